@@ -1,0 +1,64 @@
+/** Why a background load was started. */
+export type RefreshCause = 'xfetch' | 'refreshAhead' | 'stale' | 'retry';
+
+/**
+ * How a load ended: its value was `stored`; an invalidation had `overtaken` it; it was returned but `unstored` (a ttl
+ * of 0, a value that can't be kept, an outage); it was `answered` by an error that is no failure; or it `failed`.
+ */
+export type LoadOutcome = 'stored' | 'overtaken' | 'unstored' | 'answered' | 'failed';
+
+/** What happened to one key. `name` is the policy's label, and durations are in milliseconds. */
+export type KeyEvent = { readonly name: string; readonly key: string } & (
+  | { readonly type: 'hit'; readonly tier: 'local' | 'store' }
+  | { readonly type: 'stale'; readonly reason: 'revalidate' | 'error' }
+  | { readonly type: 'miss' }
+  | { readonly type: 'shared' }
+  | { readonly type: 'wait'; readonly duration: number }
+  | { readonly type: 'refresh'; readonly cause: RefreshCause }
+  | { readonly type: 'load'; readonly outcome: LoadOutcome; readonly duration: number }
+  | { readonly type: 'failure'; readonly error: unknown }
+);
+
+/**
+ * What `CacheService.events$` emits. Each read is a `hit`, a `stale` serve or a `miss`, and a miss that another
+ * caller's load answers is `shared` as well. No event carries a cached value. Later releases may add types.
+ */
+export type CacheEvent = KeyEvent | { readonly type: 'outage'; readonly reason: string } | { readonly type: 'recovery' };
+
+/** What has happened under one `name` in this process since it started. */
+export interface CacheCounters {
+  /** Fresh values served from the local tier. */
+  localHits: number;
+  /** Fresh values served from Redis, or from the in-process store. */
+  storeHits: number;
+  /** Values served past their ttl. */
+  staleServes: number;
+  /** Reads that found nothing to serve. */
+  misses: number;
+  /** Misses answered by another caller's load, here or in another process: the loads saved. */
+  shared: number;
+  /** Loads that have ended, however they did. A batch counts once per key. */
+  loads: number;
+  /** Waits for another process's lock. */
+  lockWaits: number;
+  /** Background loads queued, by cause. */
+  refreshes: Record<RefreshCause, number>;
+  /** Loads whose value was not stored because an invalidation came first. */
+  overtaken: number;
+  /** Loads that failed or timed out. */
+  failures: number;
+}
+
+/** The result of `CacheService.stats()`. */
+export interface CacheStats {
+  /** Counters by policy `name`. */
+  names: Record<string, CacheCounters>;
+  /** How many outages this process has seen begin. */
+  outages: number;
+}
+
+/** The result of `CacheService.health()`. While `degraded` calls still succeed, and `reason` names the cause. */
+export interface CacheHealth {
+  status: 'up' | 'degraded';
+  reason?: string;
+}
