@@ -1,0 +1,96 @@
+import { Redis } from 'ioredis';
+import { startRedis, type RedisServer } from '../../scripts/lib/redis-server.mjs';
+import { FaultProxy } from './fault-proxy.js';
+import { Replica, type AppOptions, type Outcome } from './replica.js';
+
+/** Typed as four, the most that tests take apart; a fleet has as many as its `size`. */
+type Replicas = [Replica, Replica, Replica, Replica];
+
+/** Processes and a Redis that the tests of a file share. Each test boots new apps, in a namespace of its own. */
+export class Fleet {
+  replicas = [] as unknown as Replicas;
+  server!: RedisServer;
+  /** The test's own connection, for what an operator would see or do. */
+  redis!: Redis;
+  namespace = '';
+  private testCount = 0;
+  private readonly cleanUps: (() => unknown)[] = [];
+
+  constructor(private readonly size: number) {}
+
+  /** Boots the same app on every replica at once. */
+  async boot(options?: AppOptions, ...args: unknown[]): Promise<Replicas> {
+    await this.each((replica) => replica.boot(options, ...args));
+    return this.replicas;
+  }
+
+  each<T>(action: (replica: Replica) => Promise<T>): Promise<T[]> {
+    return Promise.all(this.replicas.filter(({ isAlive }) => isAlive).map(action));
+  }
+
+  /** Makes `count` calls of `getOrSet` at once on each replica. */
+  async burst(...args: Parameters<Replica['burst']>): Promise<Outcome[]> {
+    return (await this.each((replica) => replica.burst(...args))).flat();
+  }
+
+  /** A proxy that lasts for this test, to give to a replica as its `redis`. */
+  async proxy(redisPort: number = this.server.port): Promise<FaultProxy> {
+    const proxy = await FaultProxy.start(redisPort);
+    this.afterTest(() => proxy.stop());
+    return proxy;
+  }
+
+  /** Runs `cleanUp` once this test's apps have closed. */
+  afterTest(cleanUp: () => unknown): void {
+    this.cleanUps.push(cleanUp);
+  }
+
+  async start(): Promise<void> {
+    this.server = await startRedis();
+    this.redis = new Redis(this.server.url);
+  }
+
+  /** Replaces the processes that an earlier test ended. */
+  async beginTest(): Promise<void> {
+    this.namespace = `test${++this.testCount}`;
+    const starting = Array.from({ length: this.size }, (_, i) =>
+      this.replicas[i]?.isAlive ? this.replicas[i] : Replica.start(i),
+    );
+    this.replicas = (await Promise.all(starting)) as Replicas;
+    for (const replica of this.replicas) replica.defaults = { redis: this.server.url, namespace: this.namespace };
+  }
+
+  /** Fails the test if a replica crashed. */
+  async endTest(): Promise<void> {
+    try {
+      await Promise.all(this.replicas.map((replica) => (replica.isAlive ? reset(replica) : replica.kill())));
+    } finally {
+      for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+    }
+    for (const { crash } of this.replicas) if (crash) throw crash;
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.replicas.map((replica) => replica.kill()));
+    this.redis.disconnect();
+    await this.server.stop();
+  }
+}
+
+function reset(replica: Replica): Promise<void> {
+  replica.thaw();
+  return replica.run(async (scope) => {
+    await scope.close();
+    scope.state = {};
+  });
+}
+
+/** Gives the tests of this file, or of this `describe`, a fleet of `size` processes. */
+export function useFleet(size = 4): Fleet {
+  const fleet = new Fleet(size);
+  beforeAll(() => fleet.start());
+  beforeEach(() => fleet.beginTest());
+  afterEach(() => fleet.endTest());
+  afterAll(() => fleet.stop());
+  return fleet;
+}
