@@ -1,5 +1,5 @@
 import { accessSync, constants, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const projectRoot = fileURLToPath(new URL('../..', import.meta.url));
@@ -13,7 +13,25 @@ export function findProgram(name, otherDirs = []) {
   return dirs.map((dir) => join(dir, name)).find(isProgram);
 }
 
-export function isProgram(path) {
+/** The program that the environment variable `setting` names, by path or by name; `undefined` if it is not set. */
+export function chosenProgram(setting) {
+  const chosen = process.env[setting];
+  if (!chosen) return undefined;
+  const path = isProgram(chosen) ? resolve(chosen) : findProgram(chosen);
+  if (!path) throw new Error(`${setting} is "${chosen}", which is not a program. Give its path, or unset it.`);
+  return path;
+}
+
+/** The browser that CHROMIUM names, else the one on the PATH or in macOS's applications, else `undefined`. */
+export function findChromium() {
+  return (
+    chosenProgram('CHROMIUM') ??
+    findProgram('chromium') ??
+    ['/Applications/Chromium.app/Contents/MacOS/Chromium'].find(isProgram)
+  );
+}
+
+function isProgram(path) {
   try {
     accessSync(path, constants.X_OK);
     return statSync(path).isFile();

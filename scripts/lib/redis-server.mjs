@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { endChild, ownedDirectory, spawnOwned, untilOutput } from './child.mjs';
 import { freePort } from './free-port.mjs';
-import { condaPrefix, findProgram, isProgram } from './programs.mjs';
+import { chosenProgram, condaPrefix, findProgram } from './programs.mjs';
 
 const READY = /Ready to accept connections|Sentinel ID is/;
 const MAX_PORT_ATTEMPTS = 5;
@@ -12,13 +12,11 @@ const MAX_PORT_ATTEMPTS = 5;
  * one on the PATH or installed by `npm test`, else `undefined`.
  */
 export function findRedisServer() {
-  const chosen = process.env.REDIS_SERVER;
-  if (!chosen) {
-    return findProgram('redis-server', [join(condaPrefix('redis-server'), 'bin')]) ?? findProgram('valkey-server');
-  }
-  const path = isProgram(chosen) ? resolve(chosen) : findProgram(chosen);
-  if (!path) throw new Error(`REDIS_SERVER is "${chosen}", which is not a program. Give the path of a redis-server.`);
-  return path;
+  return (
+    chosenProgram('REDIS_SERVER') ??
+    findProgram('redis-server', [join(condaPrefix('redis-server'), 'bin')]) ??
+    findProgram('valkey-server')
+  );
 }
 
 /**
