@@ -1,0 +1,128 @@
+import { asText, ATOMS } from './atoms.js';
+import type { Classes, RegisteredClass } from './classes.js';
+import { isTagged } from './encode.js';
+import type { Fields } from './kinds.js';
+import { quote, Unfit } from './path.js';
+import { type Form, Plan } from './plan.js';
+
+/** One walk that turns a JSON tree, in the format that snapshot.ts describes, into plans. It uses the tree up. */
+export class Decoder {
+  /** By the number of their object. An encoded one is absent until its data is complete. */
+  private readonly plans: (Plan | undefined)[] = [];
+
+  /** Without `classes`, the tree is plain JSON and nothing in it is a tag. */
+  constructor(private readonly classes?: Classes) {}
+
+  /** Gives a `Plan` for an object, and a primitive as itself. Throws if the tree is malformed. */
+  decode(json: unknown): unknown {
+    if (typeof json !== 'object' || json === null) return json;
+    if (!Array.isArray(json)) return this.plan({ is: 'Object', template: json as Fields }, json);
+    if (this.classes && isTagged(json)) return this.decodeTagged(json, this.classes);
+    return this.plan({ is: 'Array', template: json }, json);
+  }
+
+  private decodeTagged([tag, first, second]: [string, ...unknown[]], classes: Classes): unknown {
+    switch (tag) {
+      case '~undefined':
+        return undefined;
+      case '~Number':
+        return Number(asText(first));
+      case '~BigInt':
+        return BigInt(asText(first));
+      case '~ref':
+        return this.refer(asIndex(first));
+      case '~Map':
+      case '~Set':
+        return this.plan({ is: tag === '~Map' ? 'Map' : 'Set', template: asItems(first) }, asItems(first));
+      case '~Array':
+        return this.plan(arrayForm(asIndex(first), asFields(second)), asFields(second));
+      case '~NullPrototype':
+        return this.plan(instanceForm(null, asFields(first)), asFields(first));
+      case '~Instance': {
+        const { prototype, codec } = found(classes.withName(asText(first)));
+        if (codec) throw new TypeError('The class has gained "encode" since this was stored.');
+        return this.plan(instanceForm(prototype, asFields(second)), asFields(second));
+      }
+      case '~Encoded': {
+        const template = [second];
+        return this.plan(encodedForm(found(classes.withName(asText(first))), template), template);
+      }
+      default:
+        return this.plan({ is: 'atom', make: found(ATOMS.get(tag.slice(1))).read(first) }, []);
+    }
+  }
+
+  private plan(form: Form, template: object): Plan {
+    const plan = new Plan(form);
+    const number = this.plans.push(form.is === 'encoded' ? undefined : plan) - 1;
+    if (Array.isArray(template)) for (let index = 0; index < template.length; index++) this.slot(plan, template, index);
+    else for (const name of Object.keys(template)) this.slot(plan, template, name);
+    this.plans[number] = plan;
+    return plan;
+  }
+
+  private slot(holder: Plan, template: object, key: string | number): void {
+    const json = (template as Fields)[key];
+    if (typeof json !== 'object' || json === null) return;
+    const part = this.decode(json);
+    if (part instanceof Plan) holder.slots.push({ key, plan: part });
+    (template as Fields)[key] = part instanceof Plan ? null : part;
+  }
+
+  private refer(number: number): Plan {
+    const plan = found(this.plans[number]);
+    plan.isReferenced = true;
+    return plan;
+  }
+}
+
+function instanceForm(prototype: object | null, template: Fields): Form {
+  // Assigning is the faster way, but would run a setter that has the name of a field.
+  if (prototype === null || !Object.keys(template).some((name) => name in prototype)) {
+    return { is: 'shaped', make: () => Object.assign(Object.create(prototype) as object, template) };
+  }
+  return { is: 'shaped', make: () => Object.setPrototypeOf({ ...template }, prototype) as object };
+}
+
+function arrayForm(length: number, template: Fields): Form {
+  const make = (): object => {
+    const array: unknown[] = [];
+    if (length > 0) {
+      // Setting `length` would allocate every hole.
+      array[length - 1] = null;
+      Reflect.deleteProperty(array, length - 1);
+    }
+    return Object.defineProperties(array, Object.getOwnPropertyDescriptors(template));
+  };
+  return { is: 'shaped', make };
+}
+
+function encodedForm({ name, prototype, codec }: RegisteredClass, template: unknown[]): Form {
+  const { decode } = found(codec);
+  const checked = (data: unknown): object => {
+    const instance = decode(data) as object;
+    if (Object.prototype.isPrototypeOf.call(prototype, instance)) return instance;
+    throw new Unfit(`holds a ${quote(name)} whose "decode" gave no instance of that class`, 'Return one from it.');
+  };
+  return { is: 'encoded', template, decode: checked };
+}
+
+function found<Found>(value: Found | undefined): Found {
+  if (value === undefined) throw new TypeError('Unknown tag, class or reference.');
+  return value;
+}
+
+function asIndex(json: unknown): number {
+  if (typeof json !== 'number' || json >>> 0 !== json) throw new TypeError('Expected an index.');
+  return json;
+}
+
+function asItems(json: unknown): unknown[] {
+  if (!Array.isArray(json)) throw new TypeError('Expected items.');
+  return json;
+}
+
+function asFields(json: unknown): Fields {
+  if (typeof json !== 'object' || json === null || Array.isArray(json)) throw new TypeError('Expected fields.');
+  return json as Fields;
+}

@@ -1,0 +1,104 @@
+import { Buffer } from 'node:buffer';
+import { EventEmitter } from 'node:events';
+import { URL } from 'node:url';
+import { type Atom, ATOMS } from './atoms.js';
+import type { Classes, RegisteredClass } from './classes.js';
+import { quote, Unfit } from './path.js';
+import { classNameOf, hiddenStateOf, isBuiltIn, parentOf } from './prototypes.js';
+
+export type Fields = Record<string, unknown>;
+
+/** What an object is, as far as keeping, copying and keying it go. */
+export type Kind =
+  | { readonly is: 'Object' | 'NullPrototype' | 'Array' | 'Map' | 'Set' }
+  | Atom
+  | RegisteredClass
+  /** An instance of a class that is not registered, but whose own fields are all its state: a DTO, say. */
+  | { readonly is: 'unregistered'; readonly name: string }
+  | { readonly is: 'opaque'; readonly unfit: Unfit };
+
+export const NEEDS_CODEC = 'Return plain data in its place, or add its class to "classes" as { type, encode, decode }.';
+
+const OBJECT: Kind = { is: 'Object' };
+const ARRAY: Kind = { is: 'Array' };
+const NULL_PROTOTYPE: Kind = { is: 'NullPrototype' };
+const kindsByPrototype = new WeakMap<object, Kind>();
+
+export function kindOf(value: object, classes: Classes): Kind {
+  const prototype = parentOf(value);
+  if (prototype === Object.prototype) return OBJECT;
+  if (prototype === Array.prototype) return ARRAY;
+  if (prototype === null) return NULL_PROTOTYPE;
+  return classes.withPrototype(prototype) ?? kindOfInstances(prototype);
+}
+
+/** The kind of a prototype's instances where their class is not registered. */
+export function kindOfInstances(prototype: object): Kind {
+  let kind = kindsByPrototype.get(prototype);
+  if (!kind) kindsByPrototype.set(prototype, (kind = inspect(prototype)));
+  return kind;
+}
+
+/** Built-ins are known by name, since each realm (jest makes one) has prototypes of its own. */
+function inspect(prototype: object): Kind {
+  const name = classNameOf(prototype);
+  if (isBuiltIn(prototype) || prototype === Buffer.prototype || prototype === URL.prototype) {
+    if (name === 'Object' || name === 'Array' || name === 'Map' || name === 'Set') return { is: name };
+    const atom = ATOMS.get(name);
+    if (atom) return atom;
+  }
+  // Fastify's `query` and `params` inherit from an empty object that has no prototype.
+  if (parentOf(prototype) === null && Reflect.ownKeys(prototype).length === 0) return NULL_PROTOTYPE;
+  if (prototype instanceof EventEmitter) {
+    return { is: 'opaque', unfit: new Unfit(`is a stream, a request or another event emitter (${quote(name)})`) };
+  }
+  if (name === '') {
+    return { is: 'opaque', unfit: new Unfit('inherits from something other than a named class', NEEDS_CODEC) };
+  }
+  const hidden = hiddenStateOf(prototype);
+  if (!hidden) return { is: 'unregistered', name };
+  return {
+    is: 'opaque',
+    unfit: new Unfit(`is an instance of ${quote(name)} with hidden state: ${hidden}`, NEEDS_CODEC),
+  };
+}
+
+/** The names of an object's own fields. Throws if it has other properties, but for an array's `length`. */
+export function fieldNamesOf(value: object): string[] {
+  const names = Object.keys(value);
+  const expected = Array.isArray(value) ? names.length + 1 : names.length;
+  if (Object.getOwnPropertyNames(value).length !== expected) {
+    const name = Object.getOwnPropertyNames(value).findLast((own) => !names.includes(own)) ?? '';
+    throw new Unfit(`has hidden state: the non-enumerable property ${quote(name)}`, NEEDS_CODEC);
+  }
+  if (Object.getOwnPropertySymbols(value).length > 0) {
+    throw new Unfit('has hidden state: a property whose key is a symbol', NEEDS_CODEC);
+  }
+  return names;
+}
+
+/** True for an array with no holes and no properties but its items. */
+export function isDense(array: readonly unknown[]): boolean {
+  if (!Array.isArray(array)) throw new Unfit('inherits from Array without being one');
+  const names = fieldNamesOf(array);
+  // Indexes are listed first and in order, so the last name tells.
+  return names.length === array.length && (names.length === 0 || names.at(-1) === String(names.length - 1));
+}
+
+/** A Set's members, or a Map's keys and values in turn. */
+export function itemsOf(collection: object, is: 'Map' | 'Set'): unknown[] {
+  if (Reflect.ownKeys(collection).length > 0) throw withExtras(is);
+  if (is === 'Set') return [...(collection as Set<unknown>)];
+  const items: unknown[] = [];
+  for (const [key, value] of collection as Map<unknown, unknown>) items.push(key, value);
+  return items;
+}
+
+export function writeAtom(atom: Atom, value: object): string | number | null {
+  if (!atom.isPlain(value)) throw withExtras(atom.name);
+  return atom.write(value);
+}
+
+function withExtras(name: string): Unfit {
+  return new Unfit(`has more state than a plain ${name}, such as an added property`);
+}

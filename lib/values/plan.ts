@@ -1,0 +1,90 @@
+import type { Fields } from './kinds.js';
+
+/** How to start one object. `template` holds its primitives, and `null` wherever a slot puts another object. */
+export type Form =
+  | { readonly is: 'Object'; readonly template: Fields }
+  | { readonly is: 'Array' | 'Map' | 'Set'; readonly template: unknown[] }
+  /** An instance, an object without a prototype, or an array with holes or fields. */
+  | { readonly is: 'shaped'; readonly make: () => object }
+  | { readonly is: 'atom'; readonly make: () => object }
+  | { readonly is: 'encoded'; readonly template: unknown[]; readonly decode: (data: unknown) => object };
+
+interface Slot {
+  readonly key: string | number;
+  readonly plan: Plan;
+}
+
+/** How to make one object of a value. Plans refer to each other just as the objects do, in cycles too. */
+export class Plan {
+  readonly slots: Slot[] = [];
+  /** True if more than one place refers to the object. */
+  isReferenced = false;
+  /** What readers of an immutable value get: one object for all, or a frozen or plain one each. See freezing.ts. */
+  sharing: 'shared' | 'frozen copy' | 'copy' = 'shared';
+  sharedObject: object | undefined = undefined;
+
+  constructor(readonly form: Form) {}
+}
+
+/** Makes the objects of one reader's value. */
+class Builder {
+  private referenced: Map<Plan, object> | undefined = undefined;
+
+  constructor(private readonly immutable: boolean) {}
+
+  build(plan: Plan): object {
+    if (this.immutable && plan.sharedObject) return plan.sharedObject;
+    const earlier = plan.isReferenced ? this.referenced?.get(plan) : undefined;
+    if (earlier) return earlier;
+
+    const object = this.make(plan);
+    if (this.immutable && plan.sharing !== 'copy') {
+      Object.freeze(object);
+      if (plan.sharing === 'shared') plan.sharedObject = object;
+    }
+    return object;
+  }
+
+  private make(plan: Plan): object {
+    const { form } = plan;
+    switch (form.is) {
+      case 'Object':
+        return this.fill(plan, this.remember(plan, { ...form.template }));
+      case 'Array':
+        return this.fill(plan, this.remember(plan, form.template.slice()));
+      case 'shaped':
+      case 'atom':
+        return this.fill(plan, this.remember(plan, form.make()));
+      case 'Map': {
+        const map = this.remember(plan, new Map<unknown, unknown>());
+        const items = this.fill(plan, form.template.slice());
+        for (let index = 0; index < items.length; index += 2) map.set(items[index], items[index + 1]);
+        return map;
+      }
+      case 'Set': {
+        const set = this.remember(plan, new Set<unknown>());
+        for (const item of this.fill(plan, form.template.slice())) set.add(item);
+        return set;
+      }
+      case 'encoded':
+        return this.remember(plan, form.decode(this.fill(plan, form.template.slice())[0]));
+    }
+  }
+
+  /** Each slot is already an own field of `target`, so no setter runs, not even `__proto__`. */
+  private fill<Target extends object>({ slots }: Plan, target: Target): Target {
+    for (const { key, plan } of slots) (target as Fields)[key] = this.build(plan);
+    return target;
+  }
+
+  /** Comes before `fill`, so that a cycle finds the object. */
+  private remember<Made extends object>(plan: Plan, object: Made): Made {
+    if (plan.isReferenced) (this.referenced ??= new Map()).set(plan, object);
+    return object;
+  }
+}
+
+/** Makes a reader's value from what `decode` gave: a plan, or a primitive. */
+export function build(root: unknown, immutable: boolean): unknown {
+  return root instanceof Plan ? new Builder(immutable).build(root) : root;
+}

@@ -1,0 +1,55 @@
+import { quote } from './path.js';
+
+const NATIVE_SOURCE = /^function [^{]*\{\s*\[native code\]\s*\}$/;
+const COMMENT_OR_STRING = /\/\*[^]*?\*\/|\/\/.*|(['"])(?:\\.|(?!\1)[^\\\n])*\1|`(?:\\[^]|[^\\`])*`/g;
+const PRIVATE_MEMBER =
+  /(?<=[\s;{}])(static\s+(?:(?:async|get|set)\s+)?\*?\s*)?(#[\p{ID_Start}_$][\p{ID_Continue}$]*)/gu;
+const PRIVATE_ACCESS = /\bthis\.(#[\p{ID_Continue}$]+)/gu;
+/** What tsc, SWC, Babel and esbuild make of `#private` members for a target before ES2022. */
+const COMPILED_PRIVATE =
+  /(?:_class_?private_?(?:field|method)\w*|__private(?:Add|Get|Set))\)?\(this\b|\b_\w+_\w+\.(?:set\(this,|add\(this\))/i;
+
+export function parentOf(object: object): object | null {
+  return Object.getPrototypeOf(object) as object | null;
+}
+
+/** The name of the class that a prototype belongs to; empty if it has none. */
+export function classNameOf(prototype: object): string {
+  const name: unknown = classOf(prototype)?.name;
+  return typeof name === 'string' ? name : '';
+}
+
+/** True for the prototype of one of the language's own classes, in any realm. */
+export function isBuiltIn(prototype: object): boolean {
+  return NATIVE_SOURCE.test(sourceOf(prototype));
+}
+
+/** Why an instance is more than its own fields, or `undefined` if those are all there is to see. */
+export function hiddenStateOf(prototype: object): string | undefined {
+  for (let level: object | null = prototype; level !== null; level = parentOf(level)) {
+    const name = classNameOf(level);
+    if (isBuiltIn(level) && name !== 'Object') return `the built-in ${quote(name)} has internal state`;
+    if (hasPrivateMembers(sourceOf(level))) return `${quote(name)} has #private members`;
+  }
+  return undefined;
+}
+
+function classOf(prototype: object): { name: unknown } | undefined {
+  const type: unknown = Object.getOwnPropertyDescriptor(prototype, 'constructor')?.value;
+  return typeof type === 'function' && type.prototype === prototype ? type : undefined;
+}
+
+function sourceOf(prototype: object): string {
+  const type = classOf(prototype);
+  return type ? Function.prototype.toString.call(type) : '';
+}
+
+/** Reflection can't see `#private` members: only the source shows them. Static ones are no part of an instance. */
+function hasPrivateMembers(source: string): boolean {
+  const code = source.replace(COMMENT_OR_STRING, '""');
+  const members = [...code.matchAll(PRIVATE_MEMBER)];
+  const statics = new Set(members.filter(([, isStatic]) => isStatic).map(([, , name]) => name));
+  // A quote inside a regular expression can hide a declaration above, so uses count too.
+  const names = [...members.map(([, , name]) => name), ...[...source.matchAll(PRIVATE_ACCESS)].map(([, name]) => name)];
+  return names.some((name) => !statics.has(name)) || COMPILED_PRIVATE.test(code);
+}

@@ -1,0 +1,140 @@
+/*
+ * The stored text of a value. Every later release must still read it: add to it, never change it.
+ *
+ * It is one letter and then JSON, with lone surrogates escaped. After `j` the JSON is the value. After `t`, an array
+ * whose first item is a string that starts with `~` is one of these forms, and all else stands for itself:
+ *
+ *   ["~undefined"]
+ *   ["~Number", "NaN" | "Infinity" | "-Infinity" | "-0"]
+ *   ["~BigInt", decimal digits]
+ *   ["~Date", milliseconds | null]          null is an invalid date
+ *   ["~RegExp", "lastIndex/flags/source"]
+ *   ["~URL", href]
+ *   ["~Buffer", base64]                     also ~ArrayBuffer, and ~Uint8Array and its like, in the host's byte order
+ *   ["~Map", [key, value, ...]]
+ *   ["~Set", [member, ...]]
+ *   ["~Array", length, { fields }]          one with holes or added fields, or whose first item looks like a tag
+ *   ["~NullPrototype", { fields }]
+ *   ["~Instance", class name, { fields }]
+ *   ["~Encoded", class name, data]          data is what the class's `encode` gave
+ *   ["~ref", number]                        an object met before; a value's objects count from 0, as each begins
+ */
+import type { ClassRegistry } from './classes.js';
+import { Decoder } from './decode.js';
+import { Encoder } from './encode.js';
+import { decideSharing } from './freezing.js';
+import type { Fields } from './kinds.js';
+import { MAX_DEPTH, Unfit, UNREADABLE } from './path.js';
+import { build, Plan } from './plan.js';
+
+export { MAX_DEPTH };
+
+const PLAIN = 'j';
+const TAGGED = 't';
+/** A form takes two levels of JSON for one of the value, and a primitive at the bottom may take one more. */
+const MAX_JSON_DEPTH = 2 * MAX_DEPTH + 1;
+const NONE = Symbol('none');
+const TOO_LARGE = new Unfit('is too large to be written as one string', 'Cache it in parts.');
+const UNDECODABLE = new Unfit('holds an instance whose "decode" threw', 'Make "decode" accept what "encode" gives.');
+
+/** Why a value can't be kept faithfully. */
+export class Refusal {
+  constructor(
+    /** Names the path and the fix, and holds nothing of the value but the names along that path. */
+    readonly reason: string,
+  ) {}
+}
+
+/** A value as it was when it was captured. Nothing that a reader does to what it is given changes it. */
+export class Snapshot {
+  /** A private copy that nobody has been given yet. */
+  private spare: unknown;
+  /** A plan, or a primitive. Plain JSON gets one only when it is needed. */
+  private root: unknown = NONE;
+  private shared: unknown = NONE;
+  private isSharingDecided = false;
+
+  /** Takes over `json`, the tree of `text`. A tagged one is built once here, so that it throws now if it ever will. */
+  constructor(
+    readonly text: string,
+    json: unknown,
+    tagsOf?: ClassRegistry,
+  ) {
+    if (tagsOf) this.root = new Decoder(tagsOf).decode(json);
+    this.spare = tagsOf ? build(this.root, false) : json;
+  }
+
+  /** A private deep copy. */
+  copy(): unknown {
+    return build(this.planned(), false);
+  }
+
+  /** A private deep copy too, and free for the first reader. */
+  take(): unknown {
+    const { spare } = this;
+    this.spare = NONE;
+    return spare === NONE ? this.copy() : spare;
+  }
+
+  /** One deeply frozen value for all. What can't be frozen, and whatever holds it, is made anew for each reader. */
+  frozen(): unknown {
+    return this.shared === NONE ? this.freeze() : this.shared;
+  }
+
+  private freeze(): unknown {
+    const root = this.planned();
+    if (root instanceof Plan && !this.isSharingDecided) decideSharing(root);
+    this.isSharingDecided = true;
+    const value = build(root, true);
+    if (!(root instanceof Plan) || root.sharing === 'shared') this.shared = value;
+    return value;
+  }
+
+  private planned(): unknown {
+    if (this.root === NONE) this.root = new Decoder().decode(this.spare === NONE ? parse(this.text) : this.spare);
+    this.spare = NONE;
+    return this.root;
+  }
+}
+
+/** Takes a snapshot of a value, or says why a reader wouldn't get the same value back. Never throws. */
+export function capture(value: unknown, classes: ClassRegistry): Snapshot | Refusal {
+  const encoder = new Encoder(classes);
+  let ifThrown = UNREADABLE;
+  try {
+    const json = encoder.encode(value);
+    ifThrown = TOO_LARGE;
+    const text = (encoder.usedTags ? TAGGED : PLAIN) + JSON.stringify(json);
+    ifThrown = UNDECODABLE;
+    return new Snapshot(text, json, encoder.usedTags ? classes : undefined);
+  } catch (thrown) {
+    const { problem, fix } = thrown instanceof Unfit ? thrown : ifThrown;
+    return new Refusal(`${encoder.path.describe('value')} ${problem}. ${fix}`);
+  }
+}
+
+/** Reads a snapshot's text. Gives `undefined` if it is damaged, or needs a class that this process can't make. */
+export function restore(text: string, classes: ClassRegistry): Snapshot | undefined {
+  const marker = text[0];
+  if (marker !== PLAIN && marker !== TAGGED) return undefined;
+  try {
+    const json = parse(text);
+    // `JSON.parse` takes any depth, but a later copy would overflow the stack. Each level takes two characters.
+    if (text.length > 2 * MAX_JSON_DEPTH && nestsDeeper(json, MAX_JSON_DEPTH)) return undefined;
+    return new Snapshot(text, json, marker === TAGGED ? classes : undefined);
+  } catch {
+    return undefined;
+  }
+}
+
+function parse(text: string): unknown {
+  return JSON.parse(text.slice(1));
+}
+
+function nestsDeeper(json: unknown, levels: number): boolean {
+  if (typeof json !== 'object' || json === null) return false;
+  if (levels === 0) return true;
+  if (Array.isArray(json)) return json.some((item) => nestsDeeper(item, levels - 1));
+  for (const name in json) if (nestsDeeper((json as Fields)[name], levels - 1)) return true;
+  return false;
+}
