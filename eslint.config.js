@@ -31,6 +31,7 @@ export default defineConfig(
       '@typescript-eslint/prefer-promise-reject-errors': 'off',
     },
   },
+  { files: ['sample-app/lab/public/**'], languageOptions: { globals: globals.browser } },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
   layer(['lib/nest/**'], [...entryPoints, 'ioredis']),
   layer(['lib/stores/redis/**'], [...nest, ...above('memory')]),
