@@ -1,0 +1,63 @@
+import { Injectable, NotFoundException } from '@nestjs/common';
+import { Cached, CacheEvict, CacheService } from 'nestjs-stampede';
+import type { Article, HomePage, Section } from './article.js';
+import type { ArticleText, Draft } from './news.dto.js';
+import { NewsRepository } from './news.repository.js';
+
+/** One policy for a single article and for a batch, so that the two share entries and loads. */
+const ARTICLE_POLICY = {
+  name: 'articles',
+  key: (id: number) => `article:${id}`,
+  tags: (id: number) => [`article:${id}`],
+  ttl: '10m',
+  // A crawler that asks for every article at once gets half of the pool, and the other routes keep the rest.
+  maxConcurrentLoads: 5,
+} as const;
+
+@Injectable()
+export class NewsService {
+  constructor(
+    private readonly repository: NewsRepository,
+    private readonly cache: CacheService,
+  ) {}
+
+  @Cached({ ttl: '60s', staleIfError: '10m', tags: ['home'] })
+  homePage(): Promise<HomePage> {
+    return this.repository.homePage();
+  }
+
+  @Cached(ARTICLE_POLICY)
+  async article(id: number): Promise<Article> {
+    const [article] = await this.repository.findByIds([id]);
+    return article ?? notFound(id);
+  }
+
+  /** The list is cached as ids, so a correction to one article reloads that article alone. */
+  async section(section: Section): Promise<Article[]> {
+    const articles = await this.cache.getOrSetMany(
+      await this.newestIds(section),
+      async (missingIds) => new Map((await this.repository.findByIds(missingIds)).map((found) => [found.id, found])),
+      ARTICLE_POLICY,
+    );
+    return [...articles.values()];
+  }
+
+  @Cached({ ttl: '10m', tags: (section) => [`section:${section}`] })
+  newestIds(section: Section): Promise<number[]> {
+    return this.repository.newestIds(section);
+  }
+
+  @CacheEvict({ tags: (draft) => ['home', `section:${draft.section}`] })
+  publish(draft: Draft): Promise<Article> {
+    return this.repository.insert(draft);
+  }
+
+  @CacheEvict({ tags: (id) => ['home', `article:${id}`] })
+  async correct(id: number, text: ArticleText): Promise<Article> {
+    return (await this.repository.update(id, text)) ?? notFound(id);
+  }
+}
+
+function notFound(id: number): never {
+  throw new NotFoundException(`There is no article ${id}.`);
+}
