@@ -1,0 +1,54 @@
+import { Injectable } from '@nestjs/common';
+import { Cached, CacheService } from 'nestjs-stampede';
+import type { HomePage } from '../news/article.js';
+import { NewsRepository } from '../news/news.repository.js';
+import { PlainCache } from './plain-cache.js';
+import { policyOf, type Trial } from './strategy.js';
+
+const KEY = 'comparison:home';
+
+/** The site's home page, cached in whichever way is on trial. Every way runs the same query on the same pool. */
+@Injectable()
+export class ComparisonService {
+  trial: Trial = { strategy: 'decorator', ttl: 60_000 };
+
+  constructor(
+    private readonly repository: NewsRepository,
+    private readonly cache: CacheService,
+    private readonly plainCache: PlainCache,
+  ) {}
+
+  homePage(): Promise<HomePage> {
+    switch (this.trial.strategy) {
+      case 'cache-aside':
+        return this.cacheAside(this.trial.ttl);
+      case 'decorator':
+        return this.decorated();
+      default:
+        return this.cache.getOrSet(KEY, () => this.repository.homePage(), policyOf(this.trial));
+    }
+  }
+
+  /** Does now what the end of the ttl would do. */
+  async expire(): Promise<void> {
+    await Promise.all([this.plainCache.delete(KEY), this.cache.markStale(KEY)]);
+  }
+
+  private async cacheAside(ttl: number): Promise<HomePage> {
+    const cached = await this.plainCache.get(KEY);
+    if (cached !== undefined) return JSON.parse(cached);
+    const page = await this.repository.homePage();
+    await this.plainCache.set(KEY, JSON.stringify(page), ttl);
+    return page;
+  }
+
+  @Cached({
+    key: KEY,
+    ttl(this: ComparisonService): number {
+      return this.trial.ttl;
+    },
+  })
+  private decorated(): Promise<HomePage> {
+    return this.repository.homePage();
+  }
+}

@@ -1,0 +1,76 @@
+// One replica of the demo or the lab. Its parent commands it, and hears from it, over the IPC channel.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { INestApplication } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { CacheService } from 'nestjs-stampede';
+import { Pool } from 'pg';
+import type { AppSettings } from '../app.module.js';
+import { POOL_SIZE } from '../database/database.module.js';
+import { HOME_PAGE_SQL } from '../news/news.repository.js';
+import { ComparisonModule } from './comparison.module.js';
+import { ComparisonService } from './comparison.service.js';
+import type { Trial } from './strategy.js';
+
+const POOL_POLL_MS = 20;
+
+type Command = { id: number } & (
+  { type: 'start'; settings: AppSettings } | { type: 'configure'; trial: Trial } | { type: 'expire' | 'settle' }
+);
+
+let app: INestApplication;
+
+process.on('message', async (command: Command) =>
+  report({ type: 'reply', id: command.id, result: await run(command) }),
+);
+
+async function run(command: Command): Promise<unknown> {
+  switch (command.type) {
+    case 'start':
+      return start(command.settings);
+    case 'configure':
+      return (app.get(ComparisonService).trial = command.trial);
+    case 'expire':
+      return app.get(ComparisonService).expire();
+    case 'settle':
+      return app.get(CacheService).idle();
+  }
+}
+
+/** Resolves to the URL that it listens on. */
+async function start(settings: AppSettings): Promise<string> {
+  // A stampede logs thousands of time-outs, and the parent counts them as errors anyway.
+  app = await NestFactory.create(ComparisonModule.register(settings), { logger: false, abortOnError: false });
+  const pool = app.get(Pool);
+  reportQueries(pool);
+  // A replica that has been up for a while has its connections open. If the database is swamped, they open on demand.
+  await Promise.allSettled(Array.from({ length: POOL_SIZE }, () => pool.query('SELECT 1')));
+  void reportPoolUse(pool);
+  // Closing an idle connection would race with the client's next request on it, and count as an error.
+  app.getHttpServer().keepAliveTimeout = 0;
+  await app.listen(0, '127.0.0.1');
+  return app.getUrl();
+}
+
+/** Counts beneath every cache, as the home page's SQL is handed to an open connection. */
+function reportQueries(pool: Pool): void {
+  pool.on('connect', (client) => {
+    client.query = new Proxy(client.query, {
+      apply(query, self, args) {
+        if (args[0] === HOME_PAGE_SQL) report({ type: 'query' });
+        return Reflect.apply(query, self, args);
+      },
+    });
+  });
+}
+
+async function reportPoolUse(pool: Pool): Promise<never> {
+  for (let last = { busy: 0, waiting: 0 }; ; await sleep(POOL_POLL_MS)) {
+    const use = { busy: pool.totalCount - pool.idleCount, waiting: pool.waitingCount };
+    if (use.busy !== last.busy || use.waiting !== last.waiting) report({ type: 'pool', use });
+    last = use;
+  }
+}
+
+function report(message: object): void {
+  process.send?.(message);
+}

@@ -1,0 +1,83 @@
+// The demo: the same traffic against plain cache-aside and against @Cached. With --short, less of it.
+import { parseArgs } from 'node:util';
+import { CONNECTION_TIMEOUT_MS, POOL_SIZE } from '../../dist/sample-app/database/database.module.js';
+import { formatCount, formatTable, withProgress } from './report.mjs';
+import { Site } from './site.mjs';
+import { CONNECTIONS_PER_REPLICA, Traffic } from './traffic.mjs';
+
+const { short } = parseArgs({ options: { short: { type: 'boolean' } } }).values;
+
+const SIDES = [
+  { label: 'cache-aside', strategy: 'cache-aside' },
+  { label: '@Cached', strategy: 'decorator' },
+];
+/** Longer than any burst, so that a burst meets one expiry. */
+const LONG_TTL_MS = 120_000;
+
+const site = new Site();
+const traffic = new Traffic(site);
+
+const burst = (count) => ({
+  title: `${formatCount(count)} requests at once on an expired home page`,
+  ttl: LONG_TTL_MS,
+  send: () => traffic.burst(count),
+});
+
+const steady = (perSecond, seconds, ttl) => ({
+  title: `${perSecond} requests a second for ${seconds} s, with a ttl of ${ttl / 1000} s`,
+  ttl,
+  startsFresh: true,
+  send: () => traffic.steady(perSecond, AbortSignal.timeout(seconds * 1000)),
+});
+
+const SCENARIOS = short ? [burst(47), steady(20, 3, 1000)] : [burst(47), burst(10_000), steady(100, 18, 3000)];
+
+try {
+  await site.start({ strategy: 'decorator', ttl: LONG_TTL_MS });
+  await warmUp();
+  console.log(`
+The home page is one expensive SQL aggregate, and the cheap route is one uncached row. Both sides
+share them and each replica's pool: ${POOL_SIZE} connections, with ${CONNECTION_TIMEOUT_MS / 1000} s to get one. Requests go over up to
+${CONNECTIONS_PER_REPLICA} connections a replica, and the time that one waits for its turn counts as latency.`);
+
+  for (const [index, scenario] of SCENARIOS.entries()) {
+    console.log(`\n${index + 1}/${SCENARIOS.length}  ${scenario.title}`);
+    const results = [];
+    for (const side of SIDES) results.push(await measure(scenario, side));
+    console.log(formatTable(results));
+  }
+  console.log('\nThe code is in sample-app/news/news.service.ts. "npm run lab" shows the same on live charts.');
+} catch (error) {
+  console.error(`The demo failed: ${error.message || error.code}`);
+  process.exitCode = 1;
+} finally {
+  await site.stop();
+}
+
+/** Opens the connections and lets the JIT see both sides, so that going first costs nothing. */
+async function warmUp() {
+  console.log('Warming up');
+  for (const { strategy } of SIDES) {
+    await site.configure({ strategy, ttl: LONG_TTL_MS });
+    await traffic.burst(1);
+    await traffic.burst(short ? 50 : 2000);
+  }
+}
+
+async function measure({ ttl, startsFresh, send }, { label, strategy }) {
+  await site.configure({ strategy, ttl });
+  if (startsFresh) await traffic.burst(1);
+  await site.settle();
+  traffic.takeTallies();
+  const queriesBefore = site.queries;
+  const queries = () => site.queries - queriesBefore;
+
+  const sent = new AbortController();
+  await withProgress(
+    label,
+    () => `database queries: ${queries()}`,
+    () => Promise.all([traffic.probe(sent.signal), send().finally(() => sent.abort())]),
+  );
+  await site.settle();
+  return { label, queries: queries(), ...traffic.takeTallies() };
+}

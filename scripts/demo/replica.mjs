@@ -1,0 +1,60 @@
+import { fileURLToPath } from 'node:url';
+import { endChild, spawnOwned } from '../lib/child.mjs';
+
+const ENTRY = fileURLToPath(new URL('../../dist/sample-app/comparison/replica.js', import.meta.url));
+
+/** A process that runs the sample app. It can be killed and started again. */
+export class Replica {
+  /** Where it listens, while it is fit for traffic. */
+  url;
+  /** Its pool's connections in use, and the callers who wait for one. */
+  pool = { busy: 0, waiting: 0 };
+  /** How many home page queries it has sent to the database, in all its lives. */
+  queries = 0;
+  #child;
+  #replies = new Map();
+  #lastId = 0;
+
+  /** `currentTrial` is asked once the process is up, since the trial may change while it boots. */
+  async start(settings, currentTrial) {
+    this.#child = spawnOwned(process.execPath, [ENTRY], { stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
+    this.#child.on('message', (message) => this.#hear(message));
+    this.#child.once('disconnect', () => this.#forget());
+    const url = await this.ask({ type: 'start', settings });
+    if (!url) throw new Error('A replica ended before it was ready.');
+    this.url = url;
+    await this.ask({ type: 'configure', trial: currentTrial() });
+  }
+
+  /** Resolves to the replica's answer, or to `undefined` if it ends first. */
+  ask(command) {
+    const id = ++this.#lastId;
+    return new Promise((resolve) => {
+      this.#replies.set(id, resolve);
+      this.#child.send({ ...command, id }, (error) => error && this.#answer(id));
+    });
+  }
+
+  /** Ends it as a crash would. */
+  async kill() {
+    this.url = undefined;
+    if (this.#child) await endChild(this.#child);
+  }
+
+  #hear(message) {
+    if (message.type === 'query') this.queries++;
+    else if (message.type === 'pool') this.pool = message.use;
+    else this.#answer(message.id, message.result);
+  }
+
+  #answer(id, result) {
+    this.#replies.get(id)?.(result);
+    this.#replies.delete(id);
+  }
+
+  #forget() {
+    this.url = undefined;
+    this.pool = { busy: 0, waiting: 0 };
+    for (const id of this.#replies.keys()) this.#answer(id);
+  }
+}

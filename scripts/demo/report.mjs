@@ -1,0 +1,41 @@
+const LABEL_WIDTH = 24;
+const COLUMN_WIDTH = 16;
+
+export const formatCount = (count) => count.toLocaleString('en-US');
+const formatMs = (ms) => `${formatCount(Math.round(ms))} ms`;
+const formatErrors = ({ errors, count }) => `${formatCount(errors)} / ${formatCount(count)}`;
+
+const ROWS = [
+  ['database queries', ({ queries }) => formatCount(queries)],
+  ['errors / requests', ({ home }) => formatErrors(home)],
+  ['p50', ({ home }) => formatMs(home.percentile(50))],
+  ['p99', ({ home }) => formatMs(home.percentile(99))],
+  ['cheap route: p99', ({ cheap }) => formatMs(cheap.percentile(99))],
+  ['cheap route: errors', ({ cheap }) => formatErrors(cheap)],
+];
+
+/** The results of one scenario, a column for each side. */
+export function formatTable(results) {
+  const line = (label, cell) =>
+    `  ${label}`.padEnd(LABEL_WIDTH) + results.map((result) => cell(result).padStart(COLUMN_WIDTH)).join('');
+  return [line('', ({ label }) => label), ...ROWS.map(([label, cell]) => line(label, cell))].join('\n');
+}
+
+/** Shows `describe()` while `work` runs: as a live line on a terminal, and once elsewhere. */
+export async function withProgress(label, describe, work) {
+  if (!process.stdout.isTTY) {
+    console.log(`  running ${label}`);
+    return work();
+  }
+  const show = (text) => process.stdout.write(`\r\x1b[K${text}`);
+  const began = performance.now();
+  const timer = setInterval(() => {
+    show(`  running ${label}: ${((performance.now() - began) / 1000).toFixed(1)} s, ${describe()}`);
+  }, 100);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+    show('');
+  }
+}

@@ -1,0 +1,114 @@
+import { randomBytes } from 'node:crypto';
+import { Redis } from 'ioredis';
+import { prepareDatabase } from '../../dist/sample-app/database/prepare-database.js';
+import { findRedisServer, startRedis } from '../lib/redis-server.mjs';
+import { Replica } from './replica.mjs';
+
+const REPLICA_COUNT = 4;
+
+/** The running site behind the demo and the lab: Redis, the database and the replicas. None outlives this process. */
+export class Site {
+  /** @type {Replica[]} */
+  replicas = [];
+  /** The Redis server, if it is ours to stop. */
+  privateRedis;
+  /** How the replicas cache the home page. */
+  trial;
+  #database;
+  #settings;
+  #turn = 0;
+
+  /** Starts it all with `trial` as the way to cache the home page, and says what it does. */
+  async start(trial) {
+    const { DATABASE_URL, REDIS_URL } = process.env;
+    const namespace = `stampede-demo-${randomBytes(4).toString('hex')}`;
+    const redisUrl = await this.#findRedis(REDIS_URL, namespace);
+
+    console.log(`Starting the database: ${DATABASE_URL ? 'DATABASE_URL' : 'embedded PostgreSQL (PGlite)'}`);
+    this.#database = await prepareDatabase(DATABASE_URL);
+
+    this.trial = trial;
+    this.#settings = { databaseUrl: this.#database.url, redisUrl, namespace };
+    this.replicas = Array.from({ length: redisUrl ? REPLICA_COUNT : 1 }, () => new Replica());
+    console.log(`Starting ${redisUrl ? `${REPLICA_COUNT} replicas` : 'one replica'} of the news site`);
+    await Promise.all(this.replicas.map((replica) => this.startReplica(replica)));
+  }
+
+  startReplica(replica) {
+    return replica.start(this.#settings, () => this.trial);
+  }
+
+  get hasRedis() {
+    return this.#settings.redisUrl !== undefined;
+  }
+
+  get liveReplicas() {
+    return this.replicas.filter((replica) => replica.url);
+  }
+
+  /** How many home page queries have reached the database. */
+  get queries() {
+    return this.replicas.reduce((sum, replica) => sum + replica.queries, 0);
+  }
+
+  /** The load balancer: live replicas take turns. */
+  nextUrl() {
+    const live = this.liveReplicas;
+    if (live.length === 0) throw new Error('Every replica has ended.');
+    return live[this.#turn++ % live.length].url;
+  }
+
+  /** Changes how the home page is cached, and expires it, for an entry keeps the ttl that it was written with. */
+  async configure(trial) {
+    this.trial = trial;
+    await this.#askAll({ type: 'configure', trial });
+    await this.expire();
+  }
+
+  /** Every replica is asked, so that none still has a local copy when this resolves. */
+  expire() {
+    return this.#askAll({ type: 'expire' });
+  }
+
+  /** Resolves once background refreshes have ended, and every query has been counted. */
+  settle() {
+    return this.#askAll({ type: 'settle' });
+  }
+
+  async stop() {
+    await Promise.all(this.replicas.map((replica) => replica.kill()));
+    await Promise.all([this.#database?.stop(), this.privateRedis?.stop()]);
+  }
+
+  #askAll(command) {
+    return Promise.all(this.liveReplicas.map((replica) => replica.ask(command)));
+  }
+
+  async #findRedis(url, namespace) {
+    if (url) {
+      console.log(`Using REDIS_URL, under the namespace ${namespace}`);
+      await checkRedis(url);
+      return url;
+    }
+    if (!findRedisServer()) {
+      console.log('Found neither REDIS_URL nor a redis-server, so one replica runs on the in-process store');
+      return undefined;
+    }
+    console.log('Starting a private redis-server');
+    this.privateRedis = await startRedis();
+    return this.privateRedis.url;
+  }
+}
+
+/** The site would carry on without Redis, and the figures would then be those of an outage. */
+async function checkRedis(url) {
+  const redis = new Redis(url, { retryStrategy: null, commandTimeout: 5000 });
+  let cause;
+  redis.on('error', (error) => (cause ??= error));
+  const failure = await redis.ping().then(
+    () => undefined,
+    (error) => cause ?? error,
+  );
+  redis.disconnect();
+  if (failure) throw new Error(`The Redis at REDIS_URL does not answer: ${failure.message || failure.code}`);
+}
