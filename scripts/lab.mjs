@@ -1,0 +1,4 @@
+import { prepareSampleApp } from './demo/prepare.mjs';
+
+prepareSampleApp();
+await import('./lab/main.mjs');
