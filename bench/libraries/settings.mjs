@@ -1,0 +1,12 @@
+// The peers get nestjs-stampede's defaults wherever they have a like setting.
+export const LOCAL_ENTRIES = 10_000;
+export const REDIS_TIMEOUT_MS = 500;
+
+/** One tag for the entry alone, one for a tenth of the entries, one for all. */
+export const tagsOf = (key) => [key, `shelf:${key.at(-1)}`, 'products'];
+
+/** For the peers that take an ioredis client. A command timeout costs a timer a command. */
+export const ioredisOptions = (guarded) => ({
+  enableAutoPipelining: true,
+  commandTimeout: guarded ? REDIS_TIMEOUT_MS : undefined,
+});

@@ -1,0 +1,59 @@
+import { setImmediate } from 'node:timers/promises';
+import { checkEnds, checkWhole } from './product.mjs';
+import { expectLoads, newKey, subject } from './subject.mjs';
+
+const KEYS = Array.from({ length: 1000 }, (_, index) => `product:${index}`);
+
+/** Stores the keys that `hits` reads, or brings back local copies that lapsed during the other contenders' turns. */
+export const prime = () => readInFull(KEYS);
+
+/** Reads stored keys for `ms`. */
+export async function hits({ inFlight, ms }) {
+  const run = () => drive((call) => KEYS[call % KEYS.length], inFlight, ms);
+  return expectLoads(run, () => 0);
+}
+
+/** Reads new keys for `ms`. */
+export async function misses({ inFlight, ms }) {
+  const run = () => drive(newKey, inFlight, ms);
+  return expectLoads(run, ({ calls }) => calls);
+}
+
+/** Reads `count` new keys at once, and checks every field. */
+export async function fill({ count }) {
+  const run = () => readInFull(Array.from({ length: count }, newKey));
+  await expectLoads(run, () => count);
+  return { calls: count };
+}
+
+export function cpuMicros() {
+  const { user, system } = process.cpuUsage();
+  return user + system;
+}
+
+async function readInFull(keys) {
+  const values = await Promise.all(keys.map((key) => subject.cache.read(key)));
+  values.forEach((value, index) => checkWhole(value, keys[index]));
+}
+
+async function drive(keyFor, inFlight, ms) {
+  const { read } = subject.cache;
+  let calls = 0;
+  let running = true;
+
+  async function caller() {
+    while (running) {
+      const key = keyFor(calls++);
+      checkEnds(await read(key), key);
+      // Local hits never leave the microtask queue, which would starve timers and a cache's background work.
+      if (inFlight === 1 && calls % 1000 === 0) await setImmediate();
+    }
+  }
+
+  setTimeout(() => (running = false), ms);
+  const cpuBefore = cpuMicros();
+  const start = performance.now();
+  await Promise.all(Array.from({ length: inFlight }, caller));
+  const seconds = (performance.now() - start) / 1000;
+  return { calls, perSecond: calls / seconds, cpuPerCall: (cpuMicros() - cpuBefore) / calls };
+}
