@@ -23,7 +23,8 @@ export type KeyEvent = { readonly name: string; readonly key: string } & (
  * What `CacheService.events$` emits. Each read is a `hit`, a `stale` serve or a `miss`, and a miss that another
  * caller's load answers is `shared` as well. No event carries a cached value. Later releases may add types.
  */
-export type CacheEvent = KeyEvent | { readonly type: 'outage'; readonly reason: string } | { readonly type: 'recovery' };
+export type CacheEvent =
+  KeyEvent | { readonly type: 'outage'; readonly reason: string } | { readonly type: 'recovery' };
 
 /** What has happened under one `name` in this process since it started. */
 export interface CacheCounters {

@@ -1,0 +1,52 @@
+import { CacheError } from '../errors.js';
+import { describe } from './checks.js';
+
+export const MAX_KEY_LENGTH = 1024;
+export const MAX_TAGS = 10_000;
+
+/** Where an entry lives. These strings are part of the stored format. */
+export interface Address {
+  /** The key within its scope: what an invalidation names. */
+  readonly key: string;
+  /** The version, escaped; `''` for none. */
+  readonly version: string;
+  /** The key and version in one: what has an entry, a lock and a flight of its own. */
+  readonly id: string;
+}
+
+/** No two of these give the same `id`, for an escaped scope or version holds none of the marks that end it. */
+export function addressOf(key: unknown, scope: string | undefined, version: string | undefined): Address {
+  const scoped = qualify(checkName('key', key), scope);
+  if (version === undefined) return { key: scoped, version: '', id: scoped };
+  const escaped = encodeURIComponent(version);
+  return { key: scoped, version: escaped, id: `@${escaped}=${scoped}` };
+}
+
+/** Checks a list of tags, and gives each once, as the store names it. */
+export function tagsOf(tags: unknown): string[] {
+  if (!Array.isArray(tags) || tags.length > MAX_TAGS) {
+    const found = Array.isArray(tags) ? `There are ${tags.length}` : `They are of type ${typeof tags}`;
+    throw new CacheError('INVALID_KEY', `Tags must be an array of at most ${MAX_TAGS} strings. ${found}.`);
+  }
+  return Array.from(new Set(tags), (tag) => qualify(checkName('tag', tag), undefined));
+}
+
+export function isName(text: unknown): text is string {
+  return typeof text === 'string' && text.length > 0 && text.length <= MAX_KEY_LENGTH;
+}
+
+function checkName(kind: 'key' | 'tag', text: unknown): string {
+  if (isName(text)) return text;
+  const found = typeof text === 'string' ? `has ${text.length}` : `is ${describe(text)}`;
+  throw new CacheError(
+    'INVALID_KEY',
+    `A ${kind} must be a string of 1 to ${MAX_KEY_LENGTH} characters. This one ${found}.`,
+  );
+}
+
+/** Most names stand as they are. A leading "}" would empty a Cluster's hash tag, and UTF-8 merges lone surrogates. */
+function qualify(name: string, scope: string | undefined): string {
+  const isWellFormed = name.isWellFormed();
+  if (scope === undefined && isWellFormed && name[0] !== '@' && name[0] !== '}') return name;
+  return `@${encodeURIComponent(scope ?? '')}${isWellFormed ? `:${name}` : `;${JSON.stringify(name)}`}`;
+}

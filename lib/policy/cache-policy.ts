@@ -1,0 +1,56 @@
+/** Milliseconds, or text such as `'250ms'`, `'30s'`, `'5 min'`, `'1.5h'` or `'7d'`. */
+export type Duration = number | string;
+
+/** What picks one of a key's entries. */
+export interface KeyOptions {
+  /** Partitions the key, as by tenant; `false` for data that all share. Default: the module's `context.scope()`. */
+  scope?: string | false;
+  /** Change it when the value's shape changes. Each version has its own entry; invalidating the key reaches all. */
+  version?: string | number;
+}
+
+/**
+ * How a value is cached. `Args` are the arguments of a decorated method, or the id in a batch. An entry keeps the
+ * lifetimes of the policy that wrote it.
+ */
+export interface CachePolicy<Value = unknown, Args extends unknown[] = [], This = unknown> extends KeyOptions {
+  /** Longest time a value is fresh, from the end of its load. A function may give 0: "don't store". Default `'60s'`. */
+  ttl?: Duration | ((this: This, value: Value, ...args: Args) => Duration);
+  /** How eagerly XFetch refreshes a value before it expires; 0 turns XFetch off. Default 1. */
+  beta?: number;
+  /** Shortens each ttl at random, by up to this fraction, or this duration with its unit (`'10s'`). Default 0.1. */
+  jitter?: number | string;
+  /** A read in this last fraction of the ttl starts a background refresh. Default 0. */
+  refreshAhead?: number;
+  /** For this long past the ttl, serve the old value at once and refresh it in the background. Default 0. */
+  staleWhileRevalidate?: Duration;
+  /** For this long past the ttl, serve the old value when its load fails or times out. Default 0. */
+  staleIfError?: Duration;
+  /**
+   * Tells a failure from an answer such as a 404, which reaches the caller and drops the entry. By default every
+   * error is a failure but a 4xx `HttpException` other than 408 and 429.
+   */
+  isFailure?: (this: This, error: unknown) => boolean;
+  /** With a `staleIfError` value at hand, serve it after this long and let the load finish behind. */
+  softTimeout?: Duration;
+  /** A load's deadline: its signal aborts and its callers get a `LoadTimeoutError`. Default `'30s'`. */
+  timeout?: Duration;
+  /** Longest wait for other processes' loads; 0 never waits. Default: twice the sum of `timeout` and the lease. */
+  wait?: Duration;
+  /** When `wait` runs out: `'throw'` a `WaitTimeoutError` (the default), or `'load'` without the lock. */
+  onWaitTimeout?: 'throw' | 'load';
+  /** After a failed load with nothing to serve, this process rethrows its error for this long. Default 0. */
+  errorTtl?: Duration;
+  /** Most loads at once in this process under one `name`. The rest queue, for up to `timeout`. Default: no limit. */
+  maxConcurrentLoads?: number;
+  /** Labels by which `invalidateTags` finds the entry. */
+  tags?: readonly string[] | ((this: This, ...args: Args) => readonly string[]);
+  /** Tags that are known only once the value is loaded. */
+  resultTags?: (this: This, value: Value, ...args: Args) => readonly string[];
+  /** `false` skips the local tier and always asks Redis, for data that may not lag at all. Default `true`. */
+  local?: boolean;
+  /** Callers share one deeply frozen value instead of each getting a copy. Default `false`. */
+  immutable?: boolean;
+  /** The label in events and metrics, and the group for `maxConcurrentLoads`. Default `Class.method` or `'default'`. */
+  name?: string;
+}

@@ -1,0 +1,112 @@
+import ms from 'ms';
+import { inspect } from 'node:util';
+import { CacheError } from '../errors.js';
+
+/** How one option is read. `parse` gives `undefined` for a value that it refuses. */
+export interface Check<T> {
+  readonly accepts: string;
+  parse(value: unknown): T | undefined;
+}
+
+export type Checks<T> = { readonly [Option in keyof T]-?: Check<T[Option]> };
+
+/** Node's timers overflow a little past this. */
+export const MAX_TIMER = ms('24d');
+export const MAX_LIFETIME = ms('10y');
+
+const DECIMAL = /^\s*-?(\d+\.?\d*|\.\d+)\s*$/;
+// Some write "5M" for five months, and some for five minutes.
+const AMBIGUOUS_UNIT = /[\d\s]M$/;
+
+/** Whether a value is a number, or one written as text, as an environment variable gives it. */
+export function isNumeric(value: unknown): boolean {
+  return typeof value === 'number' || (typeof value === 'string' && DECIMAL.test(value));
+}
+
+export function numberCheck(accepts: string, isInRange: (value: number) => boolean): Check<number> {
+  return { accepts, parse: (value) => (isNumeric(value) && isInRange(Number(value)) ? Number(value) : undefined) };
+}
+
+/** Reads a duration as whole milliseconds. */
+export function durationCheck(min: number, max: number): Check<number> {
+  return {
+    accepts: `a duration from ${min} ms to ${ms(max, { long: true })}, in milliseconds or as text like '30s' or '5 min'`,
+    parse(value) {
+      const text = typeof value === 'string' ? value.trim() : '';
+      const exact = text && !AMBIGUOUS_UNIT.test(text) ? ms(text as ms.StringValue) : value;
+      return typeof exact === 'number' && exact >= min && exact <= max ? Math.round(exact) : undefined;
+    },
+  };
+}
+
+export function functionCheck<F>(signature: string): Check<F> {
+  return {
+    accepts: `a function, ${signature}`,
+    parse: (value) => (typeof value === 'function' ? (value as F) : undefined),
+  };
+}
+
+export function choiceCheck<const T extends string>(...choices: T[]): Check<T> {
+  return {
+    accepts: choices.map((choice) => `'${choice}'`).join(' or '),
+    parse: (value) => choices.find((choice) => choice === value),
+  };
+}
+
+export function either<A, B>(first: Check<A>, second: Check<B>): Check<A | B> {
+  return {
+    accepts: `${first.accepts}; or ${second.accepts}`,
+    parse: (value) => first.parse(value) ?? second.parse(value),
+  };
+}
+
+export const countCheck: Check<number> = numberCheck(
+  'a whole number, 1 or more',
+  (count) => Number.isSafeInteger(count) && count >= 1,
+);
+
+export const booleanCheck: Check<boolean> = {
+  accepts: 'true or false',
+  parse: (value) => [true, false].find((choice) => value === choice || value === String(choice)),
+};
+
+/** Reads one option. `where` names the method or module that was given it. */
+export function checkOption<T>(check: Check<T>, value: unknown, option: string, where: string): T {
+  const parsed = check.parse(value);
+  if (parsed !== undefined) return parsed;
+  throw invalidOption(where, `"${option}" must be ${check.accepts}. It is ${describe(value)}.`);
+}
+
+/** Reads an object of options, leaving out those that are `undefined` and refusing those that `checks` lacks. */
+export function checkOptions<T>(checks: Checks<T>, input: unknown, where: string): Partial<T> {
+  if (typeof input !== 'object' || input === null || Array.isArray(input)) {
+    throw invalidOption(where, `the options must be an object. They are ${describe(input)}.`);
+  }
+  const options: Partial<T> = {};
+  for (const name in input) {
+    if (!Object.hasOwn(checks, name)) {
+      throw invalidOption(
+        where,
+        `${JSON.stringify(name)} is no option. The options: ${Object.keys(checks).join(', ')}.`,
+      );
+    }
+    const option = name as keyof T & string;
+    const value = (input as T)[option];
+    if (value !== undefined) options[option] = checkOption(checks[option], value, option, where);
+  }
+  return options;
+}
+
+export function invalidOption(where: string, problem: string): CacheError {
+  return new CacheError('INVALID_OPTION', `${where}: ${problem}`);
+}
+
+/** Shows a refused value on one short line. An object's fields stay out of it, for they may hold secrets. */
+export function describe(value: unknown): string {
+  return inspect(value, {
+    depth: Array.isArray(value) ? 0 : -1,
+    maxArrayLength: 5,
+    maxStringLength: 40,
+    breakLength: Infinity,
+  });
+}

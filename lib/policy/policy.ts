@@ -1,0 +1,151 @@
+import { isName, MAX_KEY_LENGTH, MAX_TAGS, tagsOf } from './address.js';
+import {
+  booleanCheck,
+  type Check,
+  checkOptions,
+  type Checks,
+  choiceCheck,
+  countCheck,
+  durationCheck,
+  either,
+  functionCheck,
+  invalidOption,
+  isNumeric,
+  MAX_LIFETIME,
+  MAX_TIMER,
+  numberCheck,
+} from './checks.js';
+
+export type OptionFunction = (this: unknown, ...args: unknown[]) => unknown;
+
+export type Jitter = { readonly fraction: number } | { readonly duration: number };
+
+/** A `CachePolicy` once checked: nothing left out, durations in milliseconds, tags as the store names them. */
+export interface Policy {
+  readonly ttl: number | OptionFunction;
+  readonly beta: number;
+  readonly jitter: Jitter;
+  readonly refreshAhead: number;
+  readonly staleWhileRevalidate: number;
+  readonly staleIfError: number;
+  readonly isFailure: OptionFunction;
+  readonly softTimeout: number | undefined;
+  readonly timeout: number;
+  readonly wait: number | undefined;
+  readonly onWaitTimeout: 'throw' | 'load';
+  readonly errorTtl: number;
+  readonly maxConcurrentLoads: number | undefined;
+  readonly tags: readonly string[] | OptionFunction;
+  readonly resultTags: OptionFunction | undefined;
+  readonly version: string | undefined;
+  readonly scope: string | false | undefined;
+  readonly local: boolean;
+  readonly immutable: boolean;
+  readonly name: string;
+}
+
+/** How long a store remembers when a tag was invalidated, and so the longest load that `resultTags` can guard. */
+export const TAG_MEMORY = 600_000;
+
+export const BUILT_IN_POLICY: Policy = {
+  ttl: 60_000,
+  beta: 1,
+  jitter: { fraction: 0.1 },
+  refreshAhead: 0,
+  staleWhileRevalidate: 0,
+  staleIfError: 0,
+  isFailure: () => true,
+  softTimeout: undefined,
+  timeout: 30_000,
+  wait: undefined,
+  onWaitTimeout: 'throw',
+  errorTtl: 0,
+  maxConcurrentLoads: undefined,
+  tags: [],
+  resultTags: undefined,
+  version: undefined,
+  scope: undefined,
+  local: true,
+  immutable: false,
+  name: 'default',
+};
+
+export const lifetimeCheck: Check<number> = durationCheck(0, MAX_LIFETIME);
+
+export const labelCheck: Check<string> = {
+  accepts: `well-formed text of 1 to ${MAX_KEY_LENGTH} characters`,
+  parse: (value) => (isName(value) && value.isWellFormed() ? value : undefined),
+};
+
+const positiveLifetime = durationCheck(1, MAX_LIFETIME);
+const fractionCheck = numberCheck('a fraction from 0 to below 1', (fraction) => fraction >= 0 && fraction < 1);
+
+export const policyChecks: Checks<Policy> = {
+  ttl: either(
+    { ...positiveLifetime, accepts: `${positiveLifetime.accepts} (there is no "forever")` },
+    functionCheck<OptionFunction>('(value, ...args) => duration'),
+  ),
+  beta: numberCheck('a number, 0 or more', (beta) => beta >= 0 && beta < Infinity),
+  jitter: {
+    accepts: `${fractionCheck.accepts}, or a duration with its unit, like '10s'`,
+    parse(value) {
+      const amount = (isNumeric(value) ? fractionCheck : lifetimeCheck).parse(value);
+      if (amount === undefined) return undefined;
+      return isNumeric(value) ? { fraction: amount } : { duration: amount };
+    },
+  },
+  refreshAhead: fractionCheck,
+  staleWhileRevalidate: lifetimeCheck,
+  staleIfError: lifetimeCheck,
+  isFailure: functionCheck('(error) => boolean'),
+  softTimeout: durationCheck(0, MAX_TIMER),
+  timeout: durationCheck(1, MAX_TIMER),
+  wait: durationCheck(0, MAX_TIMER),
+  onWaitTimeout: choiceCheck('throw', 'load'),
+  errorTtl: lifetimeCheck,
+  maxConcurrentLoads: countCheck,
+  tags: either(
+    {
+      accepts: `an array of at most ${MAX_TAGS} strings, each of 1 to ${MAX_KEY_LENGTH} characters`,
+      parse: (tags) =>
+        Array.isArray(tags) && tags.length <= MAX_TAGS && tags.every(isName) ? tagsOf(tags) : undefined,
+    },
+    functionCheck<OptionFunction>('(...args) => string[]'),
+  ),
+  resultTags: functionCheck('(value, ...args) => string[]'),
+  version: {
+    accepts: `a number, or ${labelCheck.accepts}`,
+    parse: (value) => labelCheck.parse(Number.isFinite(value) ? String(value) : value),
+  },
+  scope: {
+    accepts: `false, or ${labelCheck.accepts}`,
+    parse: (value) => (value === false ? value : labelCheck.parse(value)),
+  },
+  local: booleanCheck,
+  immutable: booleanCheck,
+  name: labelCheck,
+};
+
+/** A bare duration is a policy too. */
+export function asOptions(input: unknown): unknown {
+  if (input === undefined) return {};
+  return typeof input === 'string' || typeof input === 'number' ? { ttl: input } : input;
+}
+
+/** Checks each option of a policy as a user wrote it. */
+export function checkPolicy(input: unknown, where: string): Partial<Policy> {
+  return checkOptions(policyChecks, asOptions(input), where);
+}
+
+/** Lays checked options over a whole policy, and refuses options that contradict each other. */
+export function mergePolicy(base: Policy, own: Partial<Policy>, where: string): Policy {
+  const policy = Object.assign({ ...base }, own);
+  const { ttl, jitter, timeout, resultTags } = policy;
+  if ('duration' in jitter && typeof ttl === 'number' && jitter.duration >= ttl) {
+    throw invalidOption(where, `"jitter" (${jitter.duration} ms) must be shorter than "ttl" (${ttl} ms).`);
+  }
+  if (resultTags && timeout > TAG_MEMORY) {
+    throw invalidOption(where, `with "resultTags", "timeout" must be at most ${TAG_MEMORY} ms. It is ${timeout} ms.`);
+  }
+  return policy;
+}
