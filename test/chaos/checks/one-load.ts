@@ -1,0 +1,65 @@
+import { meet, type History, type Load, type Span } from '../history.js';
+import { familyOf, LEASE } from '../workload.mjs';
+import { worst, type Verdict } from './verdict.js';
+
+const DEFAULT_JITTER = 0.1;
+/** From a loader's end until its commit is sent and heard of, on a busy machine. */
+const COMMIT_MS = 250;
+
+/** G1: a load begins neither during another of its key, nor in the first half of the life of that one's entry. */
+export function checkOneLoad(load: Load, history: History): Verdict {
+  const rivals = history
+    .of(load.key)
+    .loads.filter((other) => other.version === load.version && other.start < load.start)
+    .filter((other) => load.start < other.end + (other.failed || load.isForced ? 0 : quietTime(load.key)));
+  return worst(rivals.map((earlier) => judge(earlier, load, history)));
+}
+
+/** Of two loads that rightly overlap the first to end is stored, so the entry may be older by one load. */
+function quietTime(key: string): number {
+  const { policy, longestLoad } = familyOf(key);
+  return Math.max(0, (policy.ttl * (1 - DEFAULT_JITTER)) / 2 - longestLoad - COMMIT_MS);
+}
+
+function judge(earlier: Load, later: Load, history: History): Verdict {
+  const span = { start: Math.min(earlier.asked, later.asked), end: later.start };
+  const isOverlap = later.start < earlier.end;
+  const evidence = [earlier, later];
+  if (isInvalidated(later.key, span, history)) return { allowedBy: 'G1: an invalidation came between two loads' };
+  if (isOverlap && earlier.process === later.process) {
+    return { guarantee: 'G6', problem: 'a process ran two loads of one key at once', evidence };
+  }
+  const allowedBy = trouble(earlier.process, span, history) ?? trouble(later.process, span, history);
+  if (allowedBy) return { allowedBy };
+  if (evidence.some((load) => waitedInVain(load, history))) return { allowedBy: 'G1: loads kept coming to nothing' };
+  const problem = isOverlap ? 'two loads of one key overlapped' : 'a key was loaded again while its entry was young';
+  return { guarantee: 'G1', problem, evidence };
+}
+
+/** A queued invalidation strikes at some time up to its process's recovery. A killed process's last ones are unknown. */
+function isInvalidated(key: string, span: Span, history: History): boolean {
+  const strikes = history.of(key).invalidations.map((each) => ({
+    start: each.start,
+    end: Math.max(each.end, history.outageThatQueued(each)?.end ?? 0),
+  }));
+  return strikes.some((strike) => meet(strike, span)) || history.hasDeath(span);
+}
+
+function trouble(process: number, span: Span, history: History): string | undefined {
+  if (history.blockingFaults(process, span).length + history.outagesOf(process, span).length > 0) {
+    return 'G1: Redis was out of reach';
+  }
+  // A lease is renewed before half of it is gone, so a shorter pause can't lose it.
+  const mayLoseLease = history.pausesOf(process, span).some(({ start, end }) => end - start >= LEASE / 2);
+  return mayLoseLease ? 'G1: a process was paused past its lease' : undefined;
+}
+
+/** Whether, between its call and its start, a load that others may have waited for ended without an entry. */
+function waitedInVain(load: Load, history: History): boolean {
+  return history.of(load.key).loads.some((other) => {
+    const life = { start: other.asked, end: other.end + COMMIT_MS };
+    if (other === load || other.start > load.start || life.end < load.asked) return false;
+    const hasFailed = other.failed && other.end <= load.start;
+    return hasFailed || isInvalidated(load.key, life, history) || trouble(other.process, life, history);
+  });
+}

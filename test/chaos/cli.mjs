@@ -1,0 +1,35 @@
+// npm run chaos -- --duration 20m --seed 7
+import { execFileSync } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { register } from 'node:module';
+import { parseArgs } from 'node:util';
+import { installDependencies } from '../../scripts/lib/install.mjs';
+import { projectRoot } from '../../scripts/lib/programs.mjs';
+
+async function readArguments() {
+  const { values } = parseArgs({
+    options: {
+      duration: { type: 'string', default: '1m' },
+      seed: { type: 'string', default: String(randomInt(1_000_000)) },
+    },
+  });
+  const { default: ms } = await import('ms');
+  const duration = ms(values.duration);
+  if (!(duration >= 1000)) throw new Error(`--duration is "${values.duration}". Give 1s or more, such as 30s or 20m.`);
+  if (!/^\d{1,15}$/.test(values.seed)) throw new Error(`--seed is "${values.seed}". Give a whole number.`);
+  return { duration, seed: Number(values.seed) };
+}
+
+installDependencies();
+const settings = await readArguments().catch((error) => {
+  console.error(`${error.message}\nUsage: npm run chaos -- [--duration 1m] [--seed 7]`);
+  process.exit(2);
+});
+console.log('Building');
+execFileSync(process.execPath, ['scripts/build.mjs'], { cwd: projectRoot, stdio: 'inherit' });
+
+register('./typescript-hooks.mjs', import.meta.url);
+const { runChaos } = await import('./run.js');
+const report = await runChaos({ ...settings, print: console.log });
+console.log(report.summary());
+process.exitCode = report.violationCount > 0 ? 1 : 0;
