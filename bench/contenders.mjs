@@ -5,6 +5,7 @@
  * - `local`: keep an in-process tier in front of Redis.
  * - `shared`: hand every caller the same object.
  * - `tagged`: give each entry the tags of `tagsOf`.
+ * - `pipelined`: `false` turns ioredis's auto-pipelining off, which can be the faster way to make misses.
  * - `guarded`: turn on all that the library has against expiry and a silent Redis. Where that costs a peer speed, it is
  *   off in the speed tables.
  */
@@ -23,6 +24,7 @@ export const contenders = {
   'bentocache-redis': { label: 'BentoCache, Redis alone', library: 'bentocache' },
   'bentocache-redis-tagged': { label: 'BentoCache, Redis alone, 3 tags', library: 'bentocache', tagged: true },
   dedupe: { label: 'async-cache-dedupe', library: 'async-cache-dedupe' },
+  'dedupe-plain': { label: 'async-cache-dedupe, no pipelining', library: 'async-cache-dedupe', pipelined: false },
   'dedupe-tagged': { label: 'async-cache-dedupe, 3 tags', library: 'async-cache-dedupe', tagged: true },
   'lru-floor': { label: 'floor: lru-cache', library: 'lru-floor', local: true, shared: true },
   'redis-floor': { label: 'floor: ioredis', library: 'redis-floor' },

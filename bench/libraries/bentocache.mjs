@@ -5,7 +5,7 @@ import { Redis } from 'ioredis';
 import { ioredisOptions, LOCAL_ENTRIES, tagsOf } from './settings.mjs';
 
 export async function open({ url, namespace, ttl, load, local, shared, tagged, guarded }) {
-  const connection = new Redis(url, ioredisOptions(guarded));
+  const connection = new Redis(url, ioredisOptions({ guarded }));
   await connection.ping();
   const store = bentostore().useL2Layer(redisDriver({ connection }));
   if (local) {

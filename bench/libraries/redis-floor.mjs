@@ -3,7 +3,7 @@ import { ioredisOptions } from './settings.mjs';
 
 /** Cache-aside with no library: `GET`, and on a miss `SET`. */
 export async function open({ url, namespace, ttl, load }) {
-  const client = new Redis(url, ioredisOptions(false));
+  const client = new Redis(url, ioredisOptions());
   await client.ping();
   async function read(key) {
     const text = await client.get(`${namespace}:${key}`);

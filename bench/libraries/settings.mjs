@@ -5,8 +5,11 @@ export const REDIS_TIMEOUT_MS = 500;
 /** One tag for the entry alone, one for a tenth of the entries, one for all. */
 export const tagsOf = (key) => [key, `shelf:${key.at(-1)}`, 'products'];
 
-/** For the peers that take an ioredis client. A command timeout costs a timer a command. */
-export const ioredisOptions = (guarded) => ({
-  enableAutoPipelining: true,
+/**
+ * For the peers that take an ioredis client. A command timeout costs a timer a command, and with auto-pipelining it
+ * starts late: only once the pipeline ahead has ended.
+ */
+export const ioredisOptions = ({ guarded, pipelined = !guarded } = {}) => ({
+  enableAutoPipelining: pipelined,
   commandTimeout: guarded ? REDIS_TIMEOUT_MS : undefined,
 });

@@ -3,7 +3,7 @@ import { labelOf, LIBRARIES } from '../contenders.mjs';
 import { count, figure, millis, table } from '../lib/format.mjs';
 import { alternate, medianOf, sum } from '../lib/rounds.mjs';
 import { progress } from '../lib/terminal.mjs';
-import { startWorker, startWorkers } from '../lib/workers.mjs';
+import { startWorkers } from '../lib/workers.mjs';
 
 const PROCESSES = 4;
 const BURST = { callers: 10_000, loadMs: 500 };
@@ -33,10 +33,11 @@ export async function protection({ server, rounds }) {
     coldBurst(fleet, bursts++),
   );
   const raced = await together('A delete races a load', racedDelete);
-  const killed = await together('The loading process is killed', (fleet) => killedHolder(fleet, options));
-  await together('Shortening the ttl', (fleet) => onAll(fleet, 'open', { id: fleet.id, ...options, ttl: HOT.ttl }));
+  await together('Shortening the ttl', (fleet) => reopen(fleet, { ...options, ttl: HOT.ttl }));
   const hot = await together('A hot key', hotKey);
   const [frozen] = await Promise.all([together('Redis is frozen', trafficThroughFreeze), freeze(server)]);
+  await together('Reconnecting', (fleet) => reopen(fleet, options));
+  const killed = await together('The loading process is killed', killedHolder);
 
   const row = (title, cell) => [title, ...LIBRARIES.map(cell)];
   const share = (part, whole) => `${count(part)} of ${count(whole)}`;
@@ -59,6 +60,12 @@ export async function protection({ server, rounds }) {
   return { blocks: { protection: table(rows) }, panel };
 }
 
+/** Gives each process a new cache, which has been used once and remembers no outage. */
+async function reopen(fleet, options) {
+  await onAll(fleet, 'open', { id: fleet.id, ...options });
+  await onAll(fleet, 'burst', { keys: ['first'], loadMs: LOAD_MS });
+}
+
 async function coldBurst(fleet, number) {
   const options = { keys: [`cold:${number}`], callers: BURST.callers / PROCESSES, loadMs: BURST.loadMs };
   const results = await onAll(fleet, 'burst', options);
@@ -79,15 +86,12 @@ async function racedDelete(fleet) {
   return sum(results.map((result) => result.stale));
 }
 
-async function killedHolder(fleet, options) {
+async function killedHolder(fleet) {
   const keys = ['orphaned'];
   const holder = fleet.workers.pop();
   await holder.run('beginLoads', { keys });
   await holder.kill();
   const results = await onAll(fleet, 'burst', { keys, loadMs: LOAD_MS });
-  // Starting a process takes CPU, so first let the other libraries' callers be answered.
-  await sleep(5 * LOAD_MS);
-  fleet.workers.push(await startWorker(fleet.id, options));
   return Math.max(...results.map(({ startedAt, answeredAt }) => answeredAt - startedAt));
 }
 

@@ -40,7 +40,7 @@ export async function redis(context) {
 }
 
 export async function miss(context) {
-  const peers = ['cache-manager', 'cache-manager-redis', 'bentocache', 'dedupe'];
+  const peers = ['cache-manager', 'cache-manager-redis', 'bentocache', 'dedupe', 'dedupe-plain'];
   const ids = ['stampede', 'stampede-redis', ...peers, 'redis-floor'];
   const { rows, panel, compare } = await race(context, paths.miss, ids, 'redis-floor');
   const [fastest] = peers.toSorted((a, b) => compare('stampede', a).median - compare('stampede', b).median);
