@@ -1,0 +1,24 @@
+export type { LoadContext } from './engine/call.js';
+export type { CacheCounters, CacheEvent, CacheHealth, CacheStats } from './engine/events.js';
+export {
+  CacheError,
+  type CacheErrorCode,
+  CacheUnavailableError,
+  LoadTimeoutError,
+  WaitTimeoutError,
+} from './errors.js';
+export type { WriteResult } from './nest/app-cache.js';
+export { CacheEvict, type CacheEvictOptions } from './nest/cache-evict.decorator.js';
+export { type BatchPolicy, type CacheLoader, CacheService } from './nest/cache.service.js';
+export { Cached, type CachedOptions } from './nest/cached.decorator.js';
+export { LoadSignal } from './nest/load-signal.decorator.js';
+export { StampedeModule } from './nest/stampede.module.js';
+export type {
+  CacheContext,
+  StampedeAsyncOptions,
+  StampedeOptions,
+  StampedeOptionsFactory,
+} from './nest/stampede.options.js';
+export type { CachePolicy, Duration, KeyOptions } from './policy/cache-policy.js';
+export type { RedisConnection } from './stores/redis/target.js';
+export type { CachedClass } from './values/classes.js';

@@ -1,0 +1,129 @@
+import { Logger, type OnApplicationShutdown } from '@nestjs/common';
+import type { LoadContext } from '../engine/call.js';
+import { Engine } from '../engine/engine.js';
+import { systemClock } from '../engine/settings.js';
+import type { CacheStore } from '../engine/store.js';
+import { CacheError } from '../errors.js';
+import { type Address, addressOf } from '../policy/address.js';
+import { describe } from '../policy/checks.js';
+import { labelCheck, type Policy } from '../policy/policy.js';
+import { MemoryStore } from '../stores/memory/memory-store.js';
+import { RedisStore } from '../stores/redis/redis-store.js';
+import type { ClassRegistry } from '../values/classes.js';
+import type { Settings } from './settings.js';
+
+/** `'done'` if it has reached the store; `'queued'` if it will, once an outage has ended or a transaction committed. */
+export type WriteResult = 'done' | 'queued';
+
+export const logger = new Logger('Stampede');
+
+/** One app's engine, from boot to shutdown, and the app's `context` around it. */
+export class AppCache implements OnApplicationShutdown {
+  private started: Engine | undefined;
+
+  constructor(
+    readonly settings: Settings,
+    readonly classes: ClassRegistry,
+    /** The store where there is no Redis. */
+    private readonly memoryStore: () => CacheStore = () => new MemoryStore(systemClock, settings.sizes),
+  ) {}
+
+  /** Made on first use: Nest calls no hook when a boot fails, so a connection opened earlier would stay open. */
+  get engine(): Engine {
+    return this.started ?? this.start();
+  }
+
+  get isClosed(): boolean {
+    return this.started?.closed === true;
+  }
+
+  /** Whether the call at hand goes straight to its loader. */
+  isBypassed(): boolean {
+    return !this.settings.enabled || this.isClosed || this.isInTransaction();
+  }
+
+  isInTransaction(): boolean {
+    return Boolean(this.settings.context.bypass?.());
+  }
+
+  addressOf(key: unknown, { scope, version }: Pick<Policy, 'scope' | 'version'>): Address {
+    return addressOf(key, scope === false ? undefined : (scope ?? this.currentScope()), version);
+  }
+
+  addressesOf(keys: unknown, policy: Pick<Policy, 'scope' | 'version'>): Address[] {
+    return Array.from(Array.isArray(keys) ? keys : [keys], (key) => this.addressOf(key, policy));
+  }
+
+  /**
+   * Runs an invalidation now and, in a transaction, again after the commit: until then other callers still load the
+   * old rows, and would store them.
+   */
+  async invalidate(run: (writer: Engine['writer']) => Promise<WriteResult>): Promise<WriteResult> {
+    if (!this.settings.enabled) return 'done';
+    const { writer } = this.engine;
+    const running = run(writer);
+    try {
+      return this.runAfterCommit(() => run(writer)) ? 'queued' : await running;
+    } finally {
+      await running;
+    }
+  }
+
+  /** Resolves once the first connections are open or have failed. */
+  open(): Promise<void> {
+    return this.engine.opened();
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return (this.started ??= this.engineOn(this.memoryStore())).close();
+  }
+
+  private runAfterCommit(run: () => Promise<unknown>): boolean {
+    const { afterCommit } = this.settings.context;
+    if (!afterCommit || !this.isInTransaction()) return false;
+    afterCommit(async () => {
+      // Few commit hooks await what they call, and the transaction has succeeded whatever happens here.
+      await run().catch((error) => this.engine.telemetry.warnOnce(`After a commit: ${String(error)}`));
+    });
+    return true;
+  }
+
+  private start(): Engine {
+    const { enabled, redis, namespace } = this.settings;
+    this.started = this.engineOn(enabled && redis ? new RedisStore({ ...redis, namespace }) : this.memoryStore());
+    this.announce();
+    return this.started;
+  }
+
+  private engineOn(store: CacheStore): Engine {
+    return new Engine(store, { ...this.settings.engine, clock: systemClock, logger, classes: this.classes });
+  }
+
+  private announce(): void {
+    const { enabled, redis, namespace } = this.settings;
+    if (!enabled) return logger.log('The cache is off ("enabled" is false): every call goes straight through.');
+    const under = `under the namespace ${JSON.stringify(namespace)}`;
+    if (redis) return logger.log(`Caching in Redis at ${redis.target.label}, ${under}.`);
+    const level = process.env.NODE_ENV === 'production' ? 'warn' : 'log';
+    logger[level](
+      `Caching in this process alone, ${under}. Set "redis" to share loads and invalidations with replicas.`,
+    );
+  }
+
+  private currentScope(): string | undefined {
+    const { context } = this.settings;
+    if (!context.scope) return undefined;
+    const scope = context.scope();
+    if (labelCheck.parse(scope) !== undefined) return scope;
+    throw new CacheError(
+      'INVALID_KEY',
+      `"context.scope" must give ${labelCheck.accepts}. It gave ${describe(scope)}. ` +
+        `Where there is no tenant, give the call its own "scope", or scope: false for data that all tenants share.`,
+    );
+  }
+}
+
+/** For a loader that is called straight through, with no deadline. Its own signal, since listeners stay on it. */
+export function unlimited(): LoadContext {
+  return { signal: new AbortController().signal };
+}

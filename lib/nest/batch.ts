@@ -1,0 +1,60 @@
+import { types } from 'node:util';
+import { ABSENT, type Call, type LoadContext } from '../engine/call.js';
+import { CacheError } from '../errors.js';
+import { describe, invalidOption } from '../policy/checks.js';
+import type { Policy } from '../policy/policy.js';
+import { type AppCache, unlimited } from './app-cache.js';
+
+export const BATCH = 'CacheService.getOrSetMany';
+export const MAX_BATCH = 10_000;
+
+export interface Batch<Id> {
+  readonly ids: readonly Id[];
+  readonly keyOf: (id: Id) => string;
+  readonly loader: (ids: Id[], context: LoadContext) => unknown;
+  readonly policy: Policy;
+}
+
+/** Gives the values by id, in the order asked. */
+export async function readBatch<Id>(cache: AppCache, batch: Batch<Id>): Promise<Map<Id, unknown>> {
+  const ids = distinctIds(batch.ids);
+  const found = new Map<Id, unknown>();
+  if (ids.length === 0) return found;
+  const values = await (cache.isBypassed() ? loadAll(ids, batch) : cache.engine.readMany(callsOf(ids, batch, cache)));
+  for (const [index, id] of ids.entries()) {
+    if (values[index] !== ABSENT) found.set(id, values[index]);
+  }
+  return found;
+}
+
+function distinctIds<Id>(ids: readonly Id[]): Id[] {
+  if (!Array.isArray(ids)) throw invalidIds(`the ids must be an array. They are ${describe(ids)}.`);
+  const distinct = [...new Set<Id>(ids)];
+  if (distinct.length <= MAX_BATCH) return distinct;
+  throw invalidIds(`a batch takes at most ${MAX_BATCH} ids. This one has ${distinct.length}.`);
+}
+
+function callsOf<Id>(ids: Id[], { keyOf, loader: load, policy }: Batch<Id>, cache: AppCache): Call[] {
+  const batch = {};
+  const loader: Call['loader'] = (context, missing) => load(missing as Id[], context);
+  const places = new Map<string, number>();
+  return ids.map((id, index) => {
+    const key = keyOf(id);
+    const earlier = places.get(key);
+    if (earlier !== undefined) {
+      throw invalidIds(`"key" gives one key for two ids, ${describe(ids[earlier])} and ${describe(id)}.`);
+    }
+    places.set(key, index);
+    return { key, address: cache.addressOf(key, policy), policy, self: undefined, args: [id], loader, batch };
+  });
+}
+
+async function loadAll<Id>(ids: Id[], { loader }: Batch<Id>): Promise<unknown[]> {
+  const loaded = await loader([...ids], unlimited());
+  if (!types.isMap(loaded)) throw invalidOption(BATCH, 'the loader must return a Map by id.');
+  return ids.map((id) => (loaded.has(id) ? loaded.get(id) : ABSENT));
+}
+
+function invalidIds(problem: string): CacheError {
+  return new CacheError('INVALID_KEY', `${BATCH}: ${problem}`);
+}

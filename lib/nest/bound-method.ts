@@ -1,0 +1,69 @@
+import type { Observable } from 'rxjs';
+import { mergePolicy, type Policy } from '../policy/policy.js';
+import { copyArguments } from '../values/arguments.js';
+import { argumentsKey } from '../values/keys.js';
+import type { AppCache } from './app-cache.js';
+import { type CachedMethod, withArgument } from './cached-method.js';
+import { checkHandler } from './handler-checks.js';
+import { NoValue, observe } from './observables.js';
+
+/** A `@Cached` method of one class in one app, with all that can be settled before a call. */
+export class BoundMethod {
+  private readonly policy: Policy;
+  /** The places of the arguments that are no part of a default key. */
+  private readonly unkeyed: number[];
+
+  constructor(
+    readonly method: CachedMethod,
+    /** `Class.method`. */
+    private readonly label: string,
+    private readonly cache: AppCache,
+  ) {
+    const { declared, signalIndex } = method;
+    const policy = mergePolicy(cache.settings.defaults, { name: label, ...method.policy }, declared.where);
+    this.policy = declared.returnsObservable ? withEmptyAnswers(policy) : policy;
+    this.unkeyed = checkHandler(method).concat(signalIndex ?? []);
+  }
+
+  call(self: unknown, args: readonly unknown[]): unknown {
+    const { method, cache } = this;
+    if (cache.isBypassed() || (method.when && !method.when.call(self, ...args))) return method.callThrough(self, args);
+    return method.declared.returnsObservable ? this.observe(self, args) : this.read(self, args);
+  }
+
+  keyOf(self: unknown, args: readonly unknown[]): string {
+    const { key } = this.method;
+    if (key !== undefined) return typeof key === 'string' ? key : (key.call(self, ...args) as string);
+    let keyed = args;
+    for (const index of this.unkeyed) {
+      if (keyed[index] !== undefined) keyed = withArgument(keyed, index, undefined);
+    }
+    return argumentsKey(this.label, keyed, this.cache.classes);
+  }
+
+  private read(self: unknown, args: readonly unknown[]): Promise<unknown> {
+    const { cache, policy } = this;
+    const key = this.keyOf(self, args);
+    const address = cache.addressOf(key, policy);
+    return cache.engine.read({ key, address, policy, self, args, loader: this.method.loader, batch: undefined });
+  }
+
+  /** The subscription may come after the caller has changed its arguments, or after the app has shut down. */
+  private observe(self: unknown, args: readonly unknown[]): Observable<unknown> {
+    const copies = copyArguments(args, this.cache.classes);
+    return observe(() =>
+      this.cache.isBypassed()
+        ? (this.method.callThrough(self, copies) as Observable<unknown>)
+        : this.read(self, copies),
+    );
+  }
+}
+
+function withEmptyAnswers(policy: Policy): Policy {
+  return {
+    ...policy,
+    isFailure(error) {
+      return !(error instanceof NoValue) && policy.isFailure.call(this, error);
+    },
+  };
+}

@@ -1,0 +1,177 @@
+import { defer, type Observable } from 'rxjs';
+import type { Call, LoadContext, Loader, Target } from '../engine/call.js';
+import type { CacheEvent, CacheHealth, CacheStats } from '../engine/events.js';
+import { tagsOf } from '../policy/address.js';
+import type { CachePolicy, Duration, KeyOptions } from '../policy/cache-policy.js';
+import { checkOption, functionCheck } from '../policy/checks.js';
+import type { Policy } from '../policy/policy.js';
+import { type AppCache, unlimited, type WriteResult } from './app-cache.js';
+import { BATCH, readBatch } from './batch.js';
+import type { Binder } from './binder.js';
+import { CallPolicies } from './call-policies.js';
+
+/** Makes the value of a key that the cache has nothing to serve for. */
+export type CacheLoader<Value> = (context: LoadContext) => Value | PromiseLike<Value>;
+
+/** The policy of `getOrSetMany`. Its functions are given the id. */
+export interface BatchPolicy<Id, Value = unknown> extends CachePolicy<Value, [id: Id]> {
+  /** The key of an id: the same one that `getOrSet`, `delete` and `@Cached` take. */
+  key: (id: Id) => string;
+}
+
+/** Where the other entry points find a service's `AppCache`. */
+export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
+
+const NO_ARGS: readonly unknown[] = Object.freeze([]);
+const loaderCheck = functionCheck<Loader>('({ signal }) => value');
+const batchLoaderCheck = functionCheck('(ids, { signal }) => Map');
+const batchKeyCheck = functionCheck('(id) => string');
+
+/** The cache, for where a decorator doesn't fit. Inject it anywhere once `StampedeModule.forRoot` is imported. */
+export class CacheService {
+  /** What the cache does, as it happens. While nobody subscribes it costs nothing. */
+  readonly events$: Observable<CacheEvent> = defer(() => this.cache.engine.telemetry.events$);
+
+  private readonly policies: CallPolicies;
+
+  /** Made by `StampedeModule`. */
+  constructor(
+    private readonly cache: AppCache,
+    private readonly binder: Binder,
+  ) {
+    this.policies = new CallPolicies(cache.settings.defaults);
+    Object.defineProperty(this, APP_CACHE, { value: cache });
+  }
+
+  /**
+   * Gives the cached value, or loads and stores it. However many callers in however many processes ask at once, the
+   * loader runs once. Its own error reaches them untouched.
+   *
+   * @example
+   * const user = await cache.getOrSet(`user:${id}`, ({ signal }) => api.user(id, signal), '5m');
+   */
+  getOrSet<Value>(key: string, loader: CacheLoader<Value>, policy?: Duration | CachePolicy<Value>): Promise<Value> {
+    // Not async: wrapping the engine's promise in another would double the cost of a local hit.
+    try {
+      const call = this.callOf(key, loader, this.policies.read(policy, 'CacheService.getOrSet'));
+      return (call ? this.cache.engine.read(call) : Promise.resolve(loader(unlimited()))) as Promise<Value>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /**
+   * `getOrSet` for up to 10,000 ids, with one loader call for those that this process must load. Gives the values by id
+   * in the order asked. An id that the loader leaves out is absent, and not stored.
+   */
+  async getOrSetMany<Id, Value>(
+    ids: readonly Id[],
+    loader: (missingIds: Id[], context: LoadContext) => ReadonlyMap<Id, Value> | PromiseLike<ReadonlyMap<Id, Value>>,
+    policy: BatchPolicy<Id, Value>,
+  ): Promise<Map<Id, Value>> {
+    checkOption(batchLoaderCheck, loader, 'loader', BATCH);
+    checkOption(batchKeyCheck, policy?.key, 'key', BATCH);
+    const { key: keyOf, ...own } = policy;
+    const found = await readBatch(this.cache, { ids, keyOf, loader, policy: this.policies.read(own, BATCH) });
+    return found as Map<Id, Value>;
+  }
+
+  /** Loads now, while readers keep the old value: for warming. A load that is running anywhere is adopted instead. */
+  async refresh<Value>(
+    key: string,
+    loader: CacheLoader<Value>,
+    policy?: Duration | CachePolicy<Value>,
+  ): Promise<Value> {
+    const call = this.callOf(key, loader, this.policies.read(policy, 'CacheService.refresh'));
+    return call ? (this.cache.engine.refresh(call) as Promise<Value>) : loader(unlimited());
+  }
+
+  /** Gives the value if it is fresh, else `undefined`. */
+  async get<Value = unknown>(key: string, options?: KeyOptions): Promise<Value | undefined> {
+    const policy = this.policies.read(options, 'CacheService.get');
+    if (this.cache.isBypassed()) return undefined;
+    return this.cache.engine.get(this.targetOf(key, policy)) as Promise<Value | undefined>;
+  }
+
+  /** Stores a value, overtaking any load of the key. In a transaction, or if the value can't be stored, it deletes. */
+  async set<Value>(key: string, value: Value, policy?: Duration | CachePolicy<Value>): Promise<WriteResult> {
+    const target = this.targetOf(key, this.policies.read(policy, 'CacheService.set'));
+    const deletes = this.cache.isInTransaction();
+    return this.cache.invalidate((writer) => (deletes ? writer.delete([target.address]) : writer.set(target, value)));
+  }
+
+  /**
+   * Stores a value only if the key has none, atomically across the fleet, and says whether it did. Throws a
+   * `CacheUnavailableError` in an outage. It is no mutex: an eviction or `clear` undoes it.
+   */
+  async add<Value>(key: string, value: Value, policy?: Duration | CachePolicy<Value>): Promise<boolean> {
+    const target = this.targetOf(key, this.policies.read(policy, 'CacheService.add'));
+    return this.cache.settings.enabled ? this.cache.engine.writer.add(target, value) : true;
+  }
+
+  /** Invalidates keys, in every `version`. A load that is under way can't bring their old values back. */
+  async delete(keys: string | readonly string[], options?: KeyOptions): Promise<WriteResult> {
+    const addresses = this.cache.addressesOf(keys, this.policies.read(options, 'CacheService.delete'));
+    return this.cache.invalidate((writer) => writer.delete(addresses));
+  }
+
+  /** Invalidates every entry that has one of these tags, in every scope. The cost doesn't grow with the entries. */
+  async invalidateTags(tags: readonly string[]): Promise<WriteResult> {
+    const checked = tagsOf(tags);
+    return this.cache.invalidate((writer) => writer.invalidateTags(checked));
+  }
+
+  /** Invalidates everything in this namespace, in every scope, and touches nothing else in Redis. */
+  clear(): Promise<WriteResult> {
+    return this.cache.invalidate((writer) => writer.clear());
+  }
+
+  /** Ends a value's freshness now but keeps its stale windows, so that a hot key is renewed with nobody waiting. */
+  async markStale(key: string, options?: KeyOptions): Promise<WriteResult> {
+    const address = this.cache.addressOf(key, this.policies.read(options, 'CacheService.markStale'));
+    return this.cache.invalidate((writer) => writer.markStale(address));
+  }
+
+  /**
+   * The key that a `@Cached` method uses for these arguments.
+   *
+   * @example
+   * await this.cache.delete(this.cache.keyOf(this, this.find, id));
+   */
+  keyOf<Args extends unknown[]>(instance: object, method: (...args: Args) => unknown, ...args: Args): string {
+    return this.binder.classOf(instance).find(instance, method).keyOf(instance, args);
+  }
+
+  /** Makes the decorators work on an instance that Nest didn't make, and returns it. */
+  bind<Instance extends object>(instance: Instance): Instance {
+    this.binder.bind(instance);
+    return instance;
+  }
+
+  /** Counters by policy `name`, for this process since it started. */
+  stats(): CacheStats {
+    return this.cache.engine.telemetry.stats();
+  }
+
+  /** Whether Redis is in working order. Calls still succeed while it is `degraded`. */
+  health(): CacheHealth {
+    return this.cache.engine.health();
+  }
+
+  /** Resolves when no load or refresh is queued or running in this process. */
+  idle(): Promise<void> {
+    return this.cache.engine.idle();
+  }
+
+  /** `undefined` if the call goes straight through. */
+  private callOf(key: string, loader: unknown, policy: Policy): Call | undefined {
+    if (typeof loader !== 'function') checkOption(loaderCheck, loader, 'loader', 'CacheService');
+    if (this.cache.isBypassed()) return undefined;
+    const address = this.cache.addressOf(key, policy);
+    return { key, address, policy, self: undefined, args: NO_ARGS, loader: loader as Loader, batch: undefined };
+  }
+
+  private targetOf(key: string, policy: Policy): Target {
+    return { key, address: this.cache.addressOf(key, policy), policy, self: undefined, args: NO_ARGS };
+  }
+}

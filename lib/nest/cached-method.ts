@@ -1,0 +1,87 @@
+import { isObservable } from 'rxjs';
+import type { LoadContext, Loader } from '../engine/call.js';
+import { checkOptions, type Checks, either, functionCheck, invalidOption } from '../policy/checks.js';
+import {
+  asOptions,
+  BUILT_IN_POLICY,
+  mergePolicy,
+  type OptionFunction,
+  type Policy,
+  policyChecks,
+} from '../policy/policy.js';
+import { unlimited } from './app-cache.js';
+import { type DecoratedMethod, keyCheck } from './decorated-method.js';
+import { signalIndexOf } from './load-signal.decorator.js';
+import { lastValueOf } from './observables.js';
+
+const CACHED_METHODS = Symbol.for('nestjs-stampede.methods');
+
+const checks: Checks<Policy & { key: string | OptionFunction; when: OptionFunction }> = {
+  ...policyChecks,
+  key: either(keyCheck, functionCheck<OptionFunction>('(...args) => string')),
+  when: functionCheck('(...args) => boolean'),
+};
+
+/** A `@Cached` method as its class declares it, which is the same in every app. */
+export class CachedMethod {
+  readonly key: string | OptionFunction | undefined;
+  readonly when: OptionFunction | undefined;
+  readonly policy: Partial<Policy>;
+  readonly signalIndex: number | undefined;
+  readonly loader: Loader;
+
+  constructor(
+    readonly declared: DecoratedMethod,
+    options: unknown,
+  ) {
+    const { prototype, property, where } = declared;
+    const { key, when, ...policy } = checkOptions(checks, asOptions(options), where);
+    // Options that contradict each other fail now; those that contradict the module's defaults, at boot.
+    if (policy.ttl !== undefined) mergePolicy(BUILT_IN_POLICY, policy, where);
+    this.key = key;
+    this.when = when;
+    this.policy = policy;
+    this.signalIndex = signalIndexOf(prototype, property);
+    this.loader = loaderOf(this);
+
+    const others = cachedMethodsOf(prototype);
+    if (others.some((other) => other.declared.property === property))
+      throw invalidOption(where, 'a method takes only one.');
+    Reflect.defineMetadata(CACHED_METHODS, [...others, this], prototype);
+  }
+
+  /** Calls the method as if it were not cached. */
+  callThrough(self: unknown, args: readonly unknown[]): unknown {
+    const { signalIndex } = this;
+    const lacksSignal = signalIndex !== undefined && args[signalIndex] === undefined;
+    return this.declared.original.apply(
+      self,
+      lacksSignal ? withArgument(args, signalIndex, unlimited().signal) : [...args],
+    );
+  }
+}
+
+/** Those that this very prototype declares. */
+export function cachedMethodsOf(prototype: object): readonly CachedMethod[] {
+  return (Reflect.getOwnMetadata(CACHED_METHODS, prototype) as CachedMethod[] | undefined) ?? [];
+}
+
+export function withArgument(args: readonly unknown[], index: number, value: unknown): unknown[] {
+  const changed = [...args];
+  changed[index] = value;
+  return changed;
+}
+
+function loaderOf({ declared, signalIndex }: CachedMethod): Loader {
+  return function (this: unknown, context: LoadContext, args: readonly unknown[]): unknown {
+    const given = signalIndex === undefined ? [...args] : withArgument(args, signalIndex, context.signal);
+    const result = declared.original.apply(this, given);
+    if (!isObservable(result)) return result;
+    if (declared.returnsObservable) return lastValueOf(result, context.signal);
+    throw invalidOption(
+      declared.where,
+      'the method returned an Observable. Write out its return type as Observable<...>, import Observable without ' +
+        '"type", and compile with emitDecoratorMetadata.',
+    );
+  };
+}

@@ -1,0 +1,41 @@
+import type { CachePolicy, Duration } from '../policy/cache-policy.js';
+import { CachedMethod } from './cached-method.js';
+import { type AsyncMethod, type CacheDecorator, DecoratedMethod, type ResultOf } from './decorated-method.js';
+import { linkOf } from './links.js';
+
+/** The options of `@Cached`. Their functions are given the method's arguments, with its instance as `this`. */
+export interface CachedOptions<Value = unknown, Args extends unknown[] = [], This = unknown> extends CachePolicy<
+  Value,
+  Args,
+  This
+> {
+  /** The whole key, as `CacheService` takes it. Default: the class, the method and the arguments. */
+  key?: string | ((this: This, ...args: Args) => string);
+  /** Where this gives false, the call goes straight to the method. */
+  when?: (this: This, ...args: Args) => boolean;
+}
+
+/**
+ * Caches what a method resolves to: `@Cached('5m')`, or `@Cached({ ttl: '5m', tags: (id) => ['user:' + id] })`. However
+ * many callers in however many processes ask at once, the method runs once.
+ *
+ * It fits a method that returns a Promise, or an Observable, whose last value is cached and whose return type must be
+ * written out. The default key is made of the class, the method and the arguments, never of the instance's state.
+ */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- for where there is no method to infer from
+export function Cached<This = any, Method extends AsyncMethod = any>(
+  options?: Duration | CachedOptions<ResultOf<Method>, Parameters<Method>, This>,
+): CacheDecorator<This, Method> {
+  return (target, property, descriptor) => {
+    const declared = new DecoratedMethod('Cached', target, property, descriptor);
+    const method = new CachedMethod(declared, options);
+    declared.replaceWith(function (...args) {
+      try {
+        const bound = linkOf(this)?.methodOf(method);
+        return bound ? bound.call(this, args) : method.callThrough(this, args);
+      } catch (error) {
+        return declared.fail(error);
+      }
+    });
+  };
+}

@@ -1,0 +1,21 @@
+import { invalidOption } from '../policy/checks.js';
+
+const SIGNAL_INDEX = Symbol.for('nestjs-stampede.signal');
+
+/**
+ * Marks an optional parameter of a `@Cached` method that receives the load's `AbortSignal`, which aborts when the
+ * `timeout` runs out. The parameter is no part of the key: `rates(day: string, @LoadSignal() signal?: AbortSignal)`.
+ */
+export function LoadSignal(): ParameterDecorator {
+  return (target, property, index) => {
+    if (property === undefined) throw invalidOption('@LoadSignal', 'it fits a parameter of a @Cached method only.');
+    if (signalIndexOf(target, property) !== undefined) {
+      throw invalidOption(`@LoadSignal on ${target.constructor.name}.${String(property)}`, 'a method takes only one.');
+    }
+    Reflect.defineMetadata(SIGNAL_INDEX, index, target, property);
+  };
+}
+
+export function signalIndexOf(prototype: object, property: string | symbol): number | undefined {
+  return Reflect.getOwnMetadata(SIGNAL_INDEX, prototype, property) as number | undefined;
+}

@@ -1,0 +1,152 @@
+import { HttpException, HttpStatus } from '@nestjs/common';
+import { asyncScheduler, type SchedulerLike } from 'rxjs';
+import type { EngineSettings, Sizes } from '../engine/settings.js';
+import {
+  booleanCheck,
+  type Check,
+  checkOptions,
+  type Checks,
+  choiceCheck,
+  countCheck,
+  durationCheck,
+  either,
+  functionCheck,
+  invalidOption,
+  MAX_TIMER,
+} from '../policy/checks.js';
+import { BUILT_IN_POLICY, checkPolicy, labelCheck, mergePolicy, type Policy } from '../policy/policy.js';
+import { redisTarget, type RedisTarget } from '../stores/redis/target.js';
+import type { CachedClass } from '../values/classes.js';
+import type { CacheContext } from './stampede.options.js';
+
+/** The module's options once checked, with nothing left out. */
+export interface Settings {
+  readonly enabled: boolean;
+  readonly namespace: string;
+  readonly redis:
+    { readonly target: RedisTarget; readonly quorum: RedisTarget[]; readonly timeout: number } | undefined;
+  readonly sizes: Sizes;
+  readonly defaults: Policy;
+  readonly classes: readonly CachedClass[];
+  readonly context: CacheContext;
+  readonly engine: Omit<EngineSettings, 'clock' | 'logger' | 'classes'>;
+}
+
+export const MODULE = 'StampedeModule';
+
+const MIB = 1024 * 1024;
+const MIN_QUORUM = 3;
+const DEFAULTS = `${MODULE}, in "defaults"`;
+
+const timerCheck = durationCheck(1, MAX_TIMER);
+
+/** For an option that its user checks, where the usual message might show a password. */
+export const checkedLater: Check<unknown> = { accepts: 'anything', parse: (value) => value };
+
+function groupCheck<T>(group: string, checks: Checks<T>): Check<Partial<T>> {
+  return {
+    accepts: `an object with any of ${Object.keys(checks).join(', ')}`,
+    parse: (value) => (typeof value === 'object' ? checkOptions(checks, value, `${MODULE}, in "${group}"`) : undefined),
+  };
+}
+
+const schedulerCheck: Check<SchedulerLike> = {
+  accepts: 'an RxJS scheduler, such as asyncScheduler',
+  parse: (value) =>
+    typeof (value as SchedulerLike | null)?.schedule === 'function' ? (value as SchedulerLike) : undefined,
+};
+
+const checks = {
+  redis: checkedLater,
+  namespace: {
+    accepts: `${labelCheck.accepts}, without braces`,
+    // Braces would choose the hash slot of every key.
+    parse: (value: unknown) => (typeof value === 'string' && /[{}]/.test(value) ? undefined : labelCheck.parse(value)),
+  },
+  defaults: checkedLater,
+  local: either(
+    booleanCheck,
+    groupCheck<Sizes & { maxLag: number }>('local', {
+      maxEntries: countCheck,
+      maxBytes: countCheck,
+      maxLag: timerCheck,
+    }),
+  ),
+  lock: groupCheck<{ lease: number; quorum: unknown }>('lock', { lease: timerCheck, quorum: checkedLater }),
+  refresh: groupCheck<EngineSettings['refresh']>('refresh', {
+    scheduler: schedulerCheck,
+    concurrency: countCheck,
+    maxQueued: countCheck,
+  }),
+  classes: checkedLater,
+  onUncacheable: choiceCheck('warn', 'throw'),
+  context: groupCheck<CacheContext>('context', {
+    scope: functionCheck('() => string'),
+    bypass: functionCheck('() => boolean'),
+    afterCommit: functionCheck('(run) => void'),
+    aroundRefresh: functionCheck('(run) => Promise'),
+  }),
+  redisTimeout: timerCheck,
+  onUnavailable: choiceCheck('continue', 'throw'),
+  maxValueBytes: countCheck,
+  enabled: booleanCheck,
+};
+
+type Options = { [Option in keyof typeof checks]: Exclude<ReturnType<(typeof checks)[Option]['parse']>, undefined> };
+
+/** Checks every option but `isGlobal`, which is needed earlier. Opens nothing. */
+export function settingsOf(input: unknown): Settings {
+  const options = checkOptions(checks as Checks<Options>, input, MODULE);
+  const { local = true, lock = {}, context = {} } = options;
+  const { maxEntries = 10_000, maxBytes = 64 * MIB, maxLag = 5000 } = typeof local === 'object' ? local : {};
+  const target = redisTarget(options.redis, 'redis', MODULE);
+  const quorum = lock.quorum === undefined ? [] : quorumOf(lock.quorum, target);
+  return {
+    enabled: options.enabled ?? true,
+    namespace: options.namespace ?? 'cache',
+    redis: target && { target, quorum, timeout: options.redisTimeout ?? 500 },
+    sizes: { maxEntries, maxBytes },
+    defaults: defaultsOf(options.defaults),
+    classes: options.classes === undefined ? [] : (options.classes as CachedClass[]),
+    context,
+    engine: {
+      random: () => Math.random(),
+      local: local && { maxEntries, maxBytes, maxLag },
+      lease: lock.lease ?? 2000,
+      refresh: { scheduler: asyncScheduler, concurrency: 16, maxQueued: 1000, ...options.refresh },
+      aroundRefresh: context.aroundRefresh ?? ((run) => run()),
+      onUncacheable: options.onUncacheable ?? 'warn',
+      onUnavailable: options.onUnavailable ?? 'continue',
+      maxValueBytes: options.maxValueBytes ?? 16 * MIB,
+    },
+  };
+}
+
+function defaultsOf(input: unknown): Policy {
+  const own = checkPolicy(input, DEFAULTS);
+  if (own.name !== undefined)
+    throw invalidOption(DEFAULTS, '"name" can have no default. Set it on a method or a call.');
+  return mergePolicy({ ...BUILT_IN_POLICY, isFailure }, own, DEFAULTS);
+}
+
+/** A 4xx status is the origin's answer, but for the two that say it is struggling. */
+function isFailure(error: unknown): boolean {
+  if (!(error instanceof HttpException)) return true;
+  const status: HttpStatus = error.getStatus();
+  return (
+    Math.floor(status / 100) !== 4 || status === HttpStatus.REQUEST_TIMEOUT || status === HttpStatus.TOO_MANY_REQUESTS
+  );
+}
+
+function quorumOf(input: unknown, main: RedisTarget | undefined): RedisTarget[] {
+  if (!Array.isArray(input) || input.length < MIN_QUORUM) {
+    throw invalidOption(MODULE, `"lock.quorum" must be an array of at least ${MIN_QUORUM} independent Redis servers.`);
+  }
+  if (!main) throw invalidOption(MODULE, '"lock.quorum" needs "redis" as well.');
+  return Array.from(input, (server: unknown, index) => {
+    const option = `lock.quorum[${index}]`;
+    const target = redisTarget(server, option, MODULE);
+    if (!target) throw invalidOption(MODULE, `"${option}" is empty.`);
+    return target;
+  });
+}

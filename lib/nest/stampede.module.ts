@@ -1,0 +1,138 @@
+import { type DynamicModule, type FactoryProvider, Module, type Provider } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { randomUUID } from 'node:crypto';
+import { booleanCheck, type Check, checkOption, checkOptions, functionCheck, invalidOption } from '../policy/checks.js';
+import { type CachedClass, ClassRegistry } from '../values/classes.js';
+import { AppCache } from './app-cache.js';
+import { Binder } from './binder.js';
+import { CacheService } from './cache.service.js';
+import { BINDER } from './links.js';
+import { checkedLater, MODULE, type Settings, settingsOf } from './settings.js';
+import type { StampedeAsyncOptions, StampedeOptions, StampedeOptionsFactory } from './stampede.options.js';
+
+/** Where the testing kit provides a `CacheMaker`. */
+export const CACHE_MAKER = Symbol.for('nestjs-stampede.maker');
+
+/** Makes an app's cache. */
+export class CacheMaker {
+  make(settings: Settings, classes: ClassRegistry): AppCache {
+    return new AppCache(settings, classes);
+  }
+}
+
+const OPTIONS = Symbol('StampedeOptions');
+const ASYNC = `${MODULE}.forRootAsync`;
+
+const arrayCheck: Check<never[]> = {
+  accepts: 'an array',
+  parse: (value) => (Array.isArray(value) ? (value as never[]) : undefined),
+};
+
+/** One for each app. Not a provider, for `forFeature` can't inject from a root that is not global. */
+const registries = new WeakMap<ModulesContainer, ClassRegistry>();
+
+/** Provides `CacheService`, and makes `@Cached` and `@CacheEvict` work. Import it once, in the root module. */
+@Module({})
+export class StampedeModule {
+  /**
+   * @example
+   * StampedeModule.forRoot({ redis: process.env.REDIS_URL, namespace: 'shop', classes: [Product] })
+   */
+  static forRoot(options: StampedeOptions = {}): DynamicModule {
+    if (typeof options !== 'object' || options === null) {
+      throw invalidOption(MODULE, 'the options must be an object, such as { redis, namespace }.');
+    }
+    const { isGlobal = true, ...rest } = options;
+    return rootModule(checkOption(booleanCheck, isGlobal, 'isGlobal', MODULE), [
+      { provide: OPTIONS, useFactory: () => rest },
+    ]);
+  }
+
+  /**
+   * `forRoot` with options that other providers help to make.
+   *
+   * @example
+   * StampedeModule.forRootAsync({
+   *   inject: [ConfigService],
+   *   useFactory: (config: ConfigService) => ({ redis: config.get('REDIS_URL'), namespace: 'shop' }),
+   * })
+   */
+  static forRootAsync(options: StampedeAsyncOptions): DynamicModule {
+    const {
+      imports,
+      isGlobal = true,
+      ...source
+    } = checkOptions<StampedeAsyncOptions>(
+      {
+        imports: arrayCheck,
+        inject: arrayCheck,
+        useFactory: functionCheck('(...injected) => options'),
+        useClass: functionCheck('a class with createStampedeOptions()'),
+        useExisting: functionCheck('a class with createStampedeOptions()'),
+        isGlobal: booleanCheck,
+      },
+      options,
+      ASYNC,
+    );
+    return { ...rootModule(isGlobal, optionProviders(source)), imports: imports ?? [] };
+  }
+
+  /** Adds to `classes` from the module that owns them. */
+  static forFeature(options: { classes: readonly CachedClass[] }): DynamicModule {
+    const { classes } = checkOptions<{ classes: unknown }>({ classes: checkedLater }, options, `${MODULE}.forFeature`);
+    const useFactory = (modules: ModulesContainer): ClassRegistry => register(modules, classes as CachedClass[]);
+    // A class for each call: NestJS 10 takes dynamic modules that look alike for one.
+    return {
+      module: class StampedeFeatureModule {},
+      providers: [{ provide: ClassRegistry, inject: [ModulesContainer], useFactory }],
+    };
+  }
+}
+
+function rootModule(global: boolean, optionProviders: Provider[]): DynamicModule {
+  const providers: FactoryProvider[] = [
+    { provide: BINDER, inject: [ModulesContainer], useFactory: (modules: ModulesContainer) => new Binder(modules) },
+    {
+      provide: AppCache,
+      inject: [OPTIONS, BINDER, ModulesContainer, { token: CACHE_MAKER, optional: true }],
+      useFactory(options: unknown, binder: Binder, modules: ModulesContainer, offered: unknown): AppCache {
+        const settings = settingsOf(options);
+        // A testing module's `useMocker` supplies a mock for whatever is missing.
+        const maker = offered instanceof CacheMaker ? offered : new CacheMaker();
+        return (binder.cache = maker.make(settings, register(modules, settings.classes)));
+      },
+    },
+    {
+      provide: CacheService,
+      inject: [AppCache, BINDER],
+      useFactory: (cache: AppCache, binder: Binder) => new CacheService(cache, binder),
+    },
+  ];
+  // NestJS 10 takes dynamic modules that look alike for one.
+  const identity = { provide: 'StampedeModuleId', useValue: randomUUID() };
+  return {
+    module: StampedeModule,
+    global,
+    providers: [...optionProviders, ...providers, identity],
+    exports: [CacheService, BINDER],
+  };
+}
+
+function optionProviders({ useFactory, inject = [], useClass, useExisting }: StampedeAsyncOptions): Provider[] {
+  if ([useFactory, useClass, useExisting].filter(Boolean).length !== 1) {
+    throw invalidOption(ASYNC, 'give exactly one of "useFactory", "useClass" and "useExisting".');
+  }
+  if (useFactory) return [{ provide: OPTIONS, inject, useFactory }];
+  const create = (factory: StampedeOptionsFactory): unknown => factory.createStampedeOptions();
+  return [
+    { provide: OPTIONS, inject: [(useClass ?? useExisting)!], useFactory: create },
+    ...(useClass ? [useClass] : []),
+  ];
+}
+
+function register(modules: ModulesContainer, classes: readonly CachedClass[]): ClassRegistry {
+  const registry = registries.get(modules) ?? new ClassRegistry();
+  registries.set(modules, registry);
+  registry.add(classes);
+  return registry;
+}

@@ -1,0 +1,94 @@
+import type { FactoryProvider, ModuleMetadata, Type } from '@nestjs/common';
+import type { SchedulerLike } from 'rxjs';
+import type { CachePolicy, Duration } from '../policy/cache-policy.js';
+import type { RedisConnection } from '../stores/redis/target.js';
+import type { CachedClass } from '../values/classes.js';
+
+/** What the cache asks the app about the call at hand. Each function runs in that call's async context. */
+export interface CacheContext {
+  /** The tenant, which partitions every key. `undefined` is an error, unless the call gives its own `scope`. */
+  scope?: () => string | undefined;
+  /** True, as inside a transaction, skips reading, sharing and storing, but never an invalidation. */
+  bypass?: () => boolean;
+  /** Where `bypass()` is true, each invalidation is also handed to this, which must call `run` after the commit. */
+  afterCommit?: (run: () => Promise<void>) => void;
+  /** Wraps each background load, say to give it a unit of work of its own. It must call `run`. */
+  aroundRefresh?: (run: () => Promise<void>) => unknown;
+}
+
+/** The options of `StampedeModule.forRoot`. */
+export interface StampedeOptions {
+  /**
+   * A URL, ioredis options, or a `Redis` or `Cluster` client whose settings are borrowed. Without it the cache lives in
+   * this process alone.
+   */
+  redis?: RedisConnection;
+  /** The prefix of every key and channel. Apps that share a Redis each need their own. Default `'cache'`. */
+  namespace?: string;
+  /** The policy that every call starts from. */
+  defaults?: Duration | Omit<CachePolicy<unknown, unknown[]>, 'name'>;
+  /** The in-process tier in front of Redis; `false` turns it off. Its sizes bound the in-process store too. */
+  local?:
+    | boolean
+    | {
+        /** Default 10,000. */
+        maxEntries?: number;
+        /** Default 64 MiB. */
+        maxBytes?: number;
+        /** Longest time a copy is served without Redis confirming it. Default `'5s'`. */
+        maxLag?: Duration;
+      };
+  /** The fleet-wide lock on each load. */
+  lock?: {
+    /** How long a lock outlives a holder that has died. It is renewed while the load runs. Default `'2s'`. */
+    lease?: Duration;
+    /** Three or more independent servers for a Redlock, so that loads don't overlap even across a failover. */
+    quorum?: readonly RedisConnection[];
+  };
+  /** Background loads. */
+  refresh?: {
+    /** Starts each of them. Default: RxJS's `asyncScheduler`. */
+    scheduler?: SchedulerLike;
+    /** Most that run at once. Default 16. */
+    concurrency?: number;
+    /** Most that wait for their turn. Default 1,000. */
+    maxQueued?: number;
+  };
+  /** Classes whose instances come back as instances. A value that holds an instance of any other is not cached. */
+  classes?: readonly CachedClass[];
+  /** For a value that can't be kept faithfully: return it uncached and `'warn'` (the default), or `'throw'`. */
+  onUncacheable?: 'warn' | 'throw';
+  /** Tenants and transactions. */
+  context?: CacheContext;
+  /** Silence from Redis for this long is an outage. Default `'500ms'`. */
+  redisTimeout?: Duration;
+  /** In an outage: `'continue'` without Redis (the default), or `'throw'` a `CacheUnavailableError`. */
+  onUnavailable?: 'continue' | 'throw';
+  /** A larger value is returned but not stored, with a warning. Default 16 MiB. */
+  maxValueBytes?: number;
+  /** `false` calls straight through and opens no connection. Default `true`. */
+  enabled?: boolean;
+  /** `false` keeps the cache to the modules that import it. Default `true`. */
+  isGlobal?: boolean;
+}
+
+type Made = Omit<StampedeOptions, 'isGlobal'>;
+
+/** A provider that makes the options, for `useClass` and `useExisting`. */
+export interface StampedeOptionsFactory {
+  createStampedeOptions(): Made | Promise<Made>;
+}
+
+/** The options of `StampedeModule.forRootAsync`. Give one of `useFactory`, `useClass` and `useExisting`. */
+export interface StampedeAsyncOptions extends Pick<StampedeOptions, 'isGlobal'> {
+  /** The modules that export what is injected. */
+  imports?: ModuleMetadata['imports'];
+  /** The arguments of `useFactory`. */
+  inject?: FactoryProvider['inject'];
+  /** Makes the options. */
+  useFactory?: FactoryProvider<Made>['useFactory'];
+  /** A class that Nest makes, and that makes the options. */
+  useClass?: Type<StampedeOptionsFactory>;
+  /** A provider from `imports` that makes the options. */
+  useExisting?: Type<StampedeOptionsFactory>;
+}
