@@ -1,8 +1,9 @@
 import type { Classes, ClassRegistry, RegisteredClass } from './classes.js';
 import { Decoder } from './decode.js';
 import { Encoder } from './encode.js';
-import { fieldNamesOf, type Fields, kindOf, kindOfInstances } from './kinds.js';
+import { type Fields, kindOf, kindOfInstances, refuseHiddenFields } from './kinds.js';
 import { build } from './plan.js';
+import { parentOf } from './prototypes.js';
 
 /**
  * The arguments as they are now, for a load that starts later. Data is copied, instances with their prototypes, and
@@ -27,13 +28,15 @@ function copyData(value: object, registry: ClassRegistry): unknown {
 /** A plain object such as `{ page, signal }` is not all data, yet a later change of its `page` must not reach the load. */
 function copyOptions(value: object, registry: ClassRegistry): Fields | undefined {
   try {
-    if (kindOf(value, registry).is !== 'Object') return undefined;
+    const { is } = kindOf(value, registry);
+    if (is !== 'Object' && is !== 'NullPrototype') return undefined;
+    refuseHiddenFields(value);
     const options: Fields = { ...value };
-    for (const name of fieldNamesOf(value)) {
+    for (const name of Object.keys(options)) {
       const option = options[name];
       if (isObject(option)) options[name] = copyData(option, registry) ?? option;
     }
-    return options;
+    return Object.setPrototypeOf(options, parentOf(value)) as Fields;
   } catch {
     return undefined;
   }

@@ -27,10 +27,11 @@ const TYPED_ARRAYS = [
   BigUint64Array,
 ] as readonly (new (bytes: ArrayBuffer) => NodeJS.TypedArray)[];
 
-const date: Atom<Date> = {
+export const DATE: Atom<Date> = {
   is: 'atom',
   name: 'Date',
-  isPlain: (value) => Reflect.ownKeys(value).length === 0,
+  // Fake timers give each date a `constructor` of its own.
+  isPlain: (value) => Reflect.ownKeys(value).every((key) => key === 'constructor'),
   write: (value) => (Number.isNaN(value.getTime()) ? null : value.getTime()),
   read(data) {
     if (data !== null && typeof data !== 'number') throw new TypeError('Expected a time.');
@@ -38,7 +39,7 @@ const date: Atom<Date> = {
   },
 };
 
-const regExp: Atom<RegExp> = {
+const REG_EXP: Atom<RegExp> = {
   is: 'atom',
   name: 'RegExp',
   isPlain: (value) => Reflect.ownKeys(value).length === 1 && Number.isSafeInteger(value.lastIndex),
@@ -50,7 +51,7 @@ const regExp: Atom<RegExp> = {
   },
 };
 
-const url: Atom<URL> = {
+const WEB_URL: Atom<URL> = {
   is: 'atom',
   name: 'URL',
   // Some versions of Node keep a URL's own state under symbols.
@@ -59,7 +60,7 @@ const url: Atom<URL> = {
   read: (data) => () => new URL(asText(data)),
 };
 
-const arrayBuffer: Atom<ArrayBuffer & { resizable?: boolean }> = {
+const ARRAY_BUFFER: Atom<ArrayBuffer & { resizable?: boolean }> = {
   is: 'atom',
   name: 'ArrayBuffer',
   isPlain: (value) => Reflect.ownKeys(value).length === 0 && !value.resizable,
@@ -91,10 +92,10 @@ export function asText(data: unknown): string {
 }
 
 const atoms: readonly Atom[] = [
-  date,
-  regExp,
-  url,
-  arrayBuffer,
+  DATE,
+  REG_EXP,
+  WEB_URL,
+  ARRAY_BUFFER,
   view('Buffer', (bytes) => Buffer.from(bytes)),
   ...TYPED_ARRAYS.map((Type) => view(Type.name, (bytes) => new Type(bytes.slice().buffer))),
 ];

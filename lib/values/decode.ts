@@ -4,6 +4,7 @@ import { isTagged } from './encode.js';
 import type { Fields } from './kinds.js';
 import { quote, Unfit } from './path.js';
 import { type Form, Plan } from './plan.js';
+import { spreadFor } from './spread.js';
 
 /** One walk that turns a JSON tree, in the format that snapshot.ts describes, into plans. It uses the tree up. */
 export class Decoder {
@@ -16,7 +17,7 @@ export class Decoder {
   /** Gives a `Plan` for an object, and a primitive as itself. Throws if the tree is malformed. */
   decode(json: unknown): unknown {
     if (typeof json !== 'object' || json === null) return json;
-    if (!Array.isArray(json)) return this.plan({ is: 'Object', template: json as Fields }, json);
+    if (!Array.isArray(json)) return this.planFields(json as Fields);
     if (this.classes && isTagged(json)) return this.decodeTagged(json, this.classes);
     return this.plan({ is: 'Array', template: json }, json);
   }
@@ -37,11 +38,11 @@ export class Decoder {
       case '~Array':
         return this.plan(arrayForm(asIndex(first), asFields(second)), asFields(second));
       case '~NullPrototype':
-        return this.plan(instanceForm(null, asFields(first)), asFields(first));
+        return this.planFields(asFields(first), null);
       case '~Instance': {
         const { prototype, codec } = found(classes.withName(asText(first)));
         if (codec) throw new TypeError('The class has gained "encode" since this was stored.');
-        return this.plan(instanceForm(prototype, asFields(second)), asFields(second));
+        return this.planFields(asFields(second), prototype);
       }
       case '~Encoded': {
         const template = [second];
@@ -52,11 +53,20 @@ export class Decoder {
     }
   }
 
-  private plan(form: Form, template: object): Plan {
+  /** Without a `prototype`, a plain object. */
+  private planFields(template: Fields, prototype?: object | null): Plan {
+    const names = Object.keys(template);
+    const spread = spreadFor(names);
+    const form: Form =
+      prototype === undefined ? { is: 'Object', template, spread } : { is: 'Instance', template, spread, prototype };
+    return this.plan(form, template, names);
+  }
+
+  private plan(form: Form, template: object, names?: readonly string[]): Plan {
     const plan = new Plan(form);
     const number = this.plans.push(form.is === 'encoded' ? undefined : plan) - 1;
     if (Array.isArray(template)) for (let index = 0; index < template.length; index++) this.slot(plan, template, index);
-    else for (const name of Object.keys(template)) this.slot(plan, template, name);
+    else for (const name of names ?? Object.keys(template)) this.slot(plan, template, name);
     this.plans[number] = plan;
     return plan;
   }
@@ -76,14 +86,6 @@ export class Decoder {
   }
 }
 
-function instanceForm(prototype: object | null, template: Fields): Form {
-  // Assigning is the faster way, but would run a setter that has the name of a field.
-  if (prototype === null || !Object.keys(template).some((name) => name in prototype)) {
-    return { is: 'shaped', make: () => Object.assign(Object.create(prototype) as object, template) };
-  }
-  return { is: 'shaped', make: () => Object.setPrototypeOf({ ...template }, prototype) as object };
-}
-
 function arrayForm(length: number, template: Fields): Form {
   const make = (): object => {
     const array: unknown[] = [];
@@ -94,7 +96,7 @@ function arrayForm(length: number, template: Fields): Form {
     }
     return Object.defineProperties(array, Object.getOwnPropertyDescriptors(template));
   };
-  return { is: 'shaped', make };
+  return { is: 'sparse', make };
 }
 
 function encodedForm({ name, prototype, codec }: RegisteredClass, template: unknown[]): Form {

@@ -1,5 +1,5 @@
 import type { Classes, Codec } from './classes.js';
-import { fieldNamesOf, type Fields, isDense, itemsOf, kindOf, writeAtom } from './kinds.js';
+import { type Fields, isDense, itemsOf, kindOf, refuseHiddenFields, writeAtom } from './kinds.js';
 import { ENCODE_STEP, mapStep, Path, quote, type Step, Unfit } from './path.js';
 
 /** True for an array that the stored format reads as a tagged form. */
@@ -85,10 +85,10 @@ export class Encoder {
   }
 
   private encodeFields(value: object): Fields {
-    const names = fieldNamesOf(value);
+    refuseHiddenFields(value);
     // A spread defines its fields, so an own `__proto__` stays a field, here and when it is assigned below.
     const fields: Fields = { ...value };
-    for (const name of names) {
+    for (const name of Object.keys(fields)) {
       const field = fields[name];
       if (!isJsonPrimitive(field)) fields[name] = this.encodeAt(name, field);
     }

@@ -14,7 +14,7 @@
 import { createHash } from 'node:crypto';
 import { CacheError } from '../errors.js';
 import type { ClassRegistry } from './classes.js';
-import { fieldNamesOf, type Fields, isDense, itemsOf, kindOf, writeAtom } from './kinds.js';
+import { type Fields, isDense, itemsOf, kindOf, refuseHiddenFields, writeAtom } from './kinds.js';
 import { ENCODE_STEP, isIdentifier, mapStep, Path, type Step, Unfit, UNREADABLE } from './path.js';
 
 /** The longest text of arguments that a key holds as it is. */
@@ -111,7 +111,8 @@ class KeyWriter {
   }
 
   private writeFields(value: object): string {
-    const names = fieldNamesOf(value).sort();
+    refuseHiddenFields(value);
+    const names = Object.keys(value).sort();
     return `{${names.map((name) => `${writeName(name)}:${this.writeAt(name, (value as Fields)[name])}`).join(',')}}`;
   }
 }

@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { EventEmitter } from 'node:events';
 import { URL } from 'node:url';
-import { type Atom, ATOMS } from './atoms.js';
+import { type Atom, ATOMS, DATE } from './atoms.js';
 import type { Classes, RegisteredClass } from './classes.js';
 import { quote, Unfit } from './path.js';
 import { classNameOf, hiddenStateOf, isBuiltIn, parentOf } from './prototypes.js';
@@ -17,7 +17,7 @@ export type Kind =
   | { readonly is: 'unregistered'; readonly name: string }
   | { readonly is: 'opaque'; readonly unfit: Unfit };
 
-export const NEEDS_CODEC = 'Return plain data in its place, or add its class to "classes" as { type, encode, decode }.';
+const NEEDS_CODEC = 'Return plain data in its place or, for a class, add { type, encode, decode } to "classes".';
 
 const OBJECT: Kind = { is: 'Object' };
 const ARRAY: Kind = { is: 'Array' };
@@ -41,6 +41,8 @@ export function kindOfInstances(prototype: object): Kind {
 
 /** Built-ins are known by name, since each realm (jest makes one) has prototypes of its own. */
 function inspect(prototype: object): Kind {
+  // Fake timers put a subclass in the place of the global `Date`.
+  if (prototype === Date.prototype) return DATE;
   const name = classNameOf(prototype);
   if (isBuiltIn(prototype) || prototype === Buffer.prototype || prototype === URL.prototype) {
     if (name === 'Object' || name === 'Array' || name === 'Map' || name === 'Set') return { is: name };
@@ -49,7 +51,7 @@ function inspect(prototype: object): Kind {
   }
   // Fastify's `query` and `params` inherit from an empty object that has no prototype.
   if (parentOf(prototype) === null && Reflect.ownKeys(prototype).length === 0) return NULL_PROTOTYPE;
-  if (prototype instanceof EventEmitter) {
+  if (prototype === EventEmitter.prototype || prototype instanceof EventEmitter) {
     return { is: 'opaque', unfit: new Unfit(`is a stream, a request or another event emitter (${quote(name)})`) };
   }
   if (name === '') {
@@ -63,26 +65,25 @@ function inspect(prototype: object): Kind {
   };
 }
 
-/** The names of an object's own fields. Throws if it has other properties, but for an array's `length`. */
-export function fieldNamesOf(value: object): string[] {
-  const names = Object.keys(value);
-  const expected = Array.isArray(value) ? names.length + 1 : names.length;
-  if (Object.getOwnPropertyNames(value).length !== expected) {
-    const name = Object.getOwnPropertyNames(value).findLast((own) => !names.includes(own)) ?? '';
+/** Throws if an object has own properties that a copy of its fields would lose. */
+export function refuseHiddenFields(value: object): void {
+  const names = Object.getOwnPropertyNames(value);
+  // An array's `length` is expected, and is listed before any property that was added.
+  if (names.length > Object.keys(value).length + (Array.isArray(value) ? 1 : 0)) {
+    const name = names.findLast((own) => !Object.prototype.propertyIsEnumerable.call(value, own)) ?? '';
     throw new Unfit(`has hidden state: the non-enumerable property ${quote(name)}`, NEEDS_CODEC);
   }
   if (Object.getOwnPropertySymbols(value).length > 0) {
     throw new Unfit('has hidden state: a property whose key is a symbol', NEEDS_CODEC);
   }
-  return names;
 }
 
 /** True for an array with no holes and no properties but its items. */
 export function isDense(array: readonly unknown[]): boolean {
   if (!Array.isArray(array)) throw new Unfit('inherits from Array without being one');
-  const names = fieldNamesOf(array);
-  // Indexes are listed first and in order, so the last name tells.
-  return names.length === array.length && (names.length === 0 || names.at(-1) === String(names.length - 1));
+  // Indexes are listed first, then `length`, then whatever was added.
+  const keys = Reflect.ownKeys(array);
+  return keys.length === array.length + 1 && keys[array.length] === 'length';
 }
 
 /** A Set's members, or a Map's keys and values in turn. */

@@ -1,12 +1,12 @@
 import type { Fields } from './kinds.js';
+import type { Spread } from './spread.js';
 
 /** How to start one object. `template` holds its primitives, and `null` wherever a slot puts another object. */
 export type Form =
-  | { readonly is: 'Object'; readonly template: Fields }
+  | { readonly is: 'Object'; readonly template: Fields; readonly spread: Spread }
+  | { readonly is: 'Instance'; readonly template: Fields; readonly spread: Spread; readonly prototype: object | null }
   | { readonly is: 'Array' | 'Map' | 'Set'; readonly template: unknown[] }
-  /** An instance, an object without a prototype, or an array with holes or fields. */
-  | { readonly is: 'shaped'; readonly make: () => object }
-  | { readonly is: 'atom'; readonly make: () => object }
+  | { readonly is: 'sparse' | 'atom'; readonly make: () => object }
   | { readonly is: 'encoded'; readonly template: unknown[]; readonly decode: (data: unknown) => object };
 
 interface Slot {
@@ -49,10 +49,16 @@ class Builder {
     const { form } = plan;
     switch (form.is) {
       case 'Object':
-        return this.fill(plan, this.remember(plan, { ...form.template }));
+        return this.fill(plan, this.remember(plan, form.spread(form.template)));
+      case 'Instance':
+        // The prototype comes last, so that none of its setters runs.
+        return this.fill(
+          plan,
+          this.remember(plan, Object.setPrototypeOf(form.spread(form.template), form.prototype) as object),
+        );
       case 'Array':
         return this.fill(plan, this.remember(plan, form.template.slice()));
-      case 'shaped':
+      case 'sparse':
       case 'atom':
         return this.fill(plan, this.remember(plan, form.make()));
       case 'Map': {

@@ -3,11 +3,11 @@ import { quote } from './path.js';
 const NATIVE_SOURCE = /^function [^{]*\{\s*\[native code\]\s*\}$/;
 const COMMENT_OR_STRING = /\/\*[^]*?\*\/|\/\/.*|(['"])(?:\\.|(?!\1)[^\\\n])*\1|`(?:\\[^]|[^\\`])*`/g;
 const PRIVATE_MEMBER =
-  /(?<=[\s;{}])(static\s+(?:(?:async|get|set)\s+)?\*?\s*)?(#[\p{ID_Start}_$][\p{ID_Continue}$]*)/gu;
+  /(?<=[\s;{}])(static\b\s*(?:(?:async|get|set)\s+)?\*?\s*)?(#[\p{ID_Start}_$][\p{ID_Continue}$]*)/gu;
 const PRIVATE_ACCESS = /\bthis\.(#[\p{ID_Continue}$]+)/gu;
-/** What tsc, SWC, Babel and esbuild make of `#private` members for a target before ES2022. */
-const COMPILED_PRIVATE =
-  /(?:_class_?private_?(?:field|method)\w*|__private(?:Add|Get|Set))\)?\(this\b|\b_\w+_\w+\.(?:set\(this,|add\(this\))/i;
+/** What tsc, SWC, Babel and esbuild make of `#private` members for a target before ES2022, or a WeakMap by hand. */
+const EMULATED_PRIVATE =
+  /(?:_class_?private_?(?:field|method)\w*|__private(?:Add|Get|Set))\)?\(this\b|(?<!\b(?:Reflect|_))\.set\(this,|_instances\.add\(this\)/i;
 
 export function parentOf(object: object): object | null {
   return Object.getPrototypeOf(object) as object | null;
@@ -51,5 +51,5 @@ function hasPrivateMembers(source: string): boolean {
   const statics = new Set(members.filter(([, isStatic]) => isStatic).map(([, , name]) => name));
   // A quote inside a regular expression can hide a declaration above, so uses count too.
   const names = [...members.map(([, , name]) => name), ...[...source.matchAll(PRIVATE_ACCESS)].map(([, name]) => name)];
-  return names.some((name) => !statics.has(name)) || COMPILED_PRIVATE.test(code);
+  return names.some((name) => !statics.has(name)) || EMULATED_PRIVATE.test(code);
 }

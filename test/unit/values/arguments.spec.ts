@@ -1,0 +1,64 @@
+import { Readable } from 'node:stream';
+import fc from 'fast-check';
+import { copyArguments } from '../../../lib/values/arguments.js';
+import { argumentsKey } from '../../../lib/values/keys.js';
+import { SEED, trees } from './arbitraries.js';
+import { bare, Box, classes, nest, portrait, registryOf, vandalise } from './helpers.js';
+
+const copyOf = (...args: unknown[]): any[] => copyArguments(args, classes);
+const queryClass = () =>
+  class Query {
+    page = 1;
+  };
+
+describe('the arguments of a load that starts later', () => {
+  it('keep the page that a paging loop has since changed', () => {
+    const query = new (queryClass())();
+    const [key, later] = [argumentsKey('A.list', [query], classes), copyOf(query)];
+    query.page++;
+    expect(argumentsKey('A.list', later, classes)).toBe(key);
+  });
+
+  it('keep their prototypes, even of two classes with one name', () => {
+    const types = [queryClass(), queryClass()];
+    const [copies] = copyOf(types.map((type) => new type()));
+    types.forEach((type, index) => expect(copies[index]).toBeInstanceOf(type));
+  });
+
+  it('are faithful and private, whatever the data', () => {
+    const property = fc.property(fc.array(trees, { maxLength: 3 }), (args) => {
+      const expected = args.map((arg) => portrait(arg));
+      const copies = copyOf(...args);
+      vandalise(args);
+      expect(copies.map((copy) => portrait(copy))).toEqual(expected);
+    });
+    fc.assert(property, { seed: SEED, numRuns: 300 });
+  });
+
+  it.each<[string, unknown]>([
+    ['a function', () => 1],
+    ['a symbol', Symbol()],
+    ['a stream', Readable.from([])],
+    ['a signal', new AbortController().signal],
+    ['hidden state', new (class Crate extends Box {})(1)],
+    ['an instance that holds a function', Object.assign(new (queryClass())(), { log: () => 1 })],
+    ['a proxy that throws', new Proxy({}, { ownKeys: () => JSON.parse('{') })],
+    ['excess depth', nest(100_000, (inner) => [inner])],
+  ])('include %s as it is', (_name, arg) => expect(copyOf(arg)[0] === arg).toBe(true));
+
+  it('include an instance as it is when its "decode" throws', () => {
+    const box = new Box(1);
+    const registry = registryOf({ type: Box, encode: () => '{', decode: JSON.parse });
+    expect(copyArguments([box], registry)[0]).toBe(box);
+  });
+
+  it.each([Object, bare])('keep the data in an options object beside what is passed as it is (%#)', (make) => {
+    const options = make({ page: 1, filter: { q: 'tea' }, signal: new AbortController().signal });
+    const [copy] = copyOf(options);
+    options.page++;
+    options.filter.q = 'coffee';
+    expect([copy.page, copy.filter]).toEqual([1, { q: 'tea' }]);
+    expect(copy.signal).toBe(options.signal);
+    expect(Object.getPrototypeOf(copy)).toBe(Object.getPrototypeOf(options));
+  });
+});
