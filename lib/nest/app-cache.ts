@@ -15,6 +15,9 @@ import type { Settings } from './settings.js';
 /** `'done'` if it has reached the store; `'queued'` if it will, once an outage has ended or a transaction committed. */
 export type WriteResult = 'done' | 'queued';
 
+/** The token of an app's `AppCache`, by which the other entry points find it. */
+export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
+
 export const logger = new Logger('Stampede');
 
 /** One app's engine, from boot to shutdown, and the app's `context` around it. */

@@ -1,4 +1,4 @@
-import { defer, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type { Call, LoadContext, Loader, Target } from '../engine/call.js';
 import type { CacheEvent, CacheHealth, CacheStats } from '../engine/events.js';
 import { tagsOf } from '../policy/address.js';
@@ -19,9 +19,6 @@ export interface BatchPolicy<Id, Value = unknown> extends CachePolicy<Value, [id
   key: (id: Id) => string;
 }
 
-/** Where the other entry points find a service's `AppCache`. */
-export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
-
 const NO_ARGS: readonly unknown[] = Object.freeze([]);
 const loaderCheck = functionCheck<Loader>('({ signal }) => value');
 const batchLoaderCheck = functionCheck('(ids, { signal }) => Map');
@@ -29,9 +26,6 @@ const batchKeyCheck = functionCheck('(id) => string');
 
 /** The cache, for where a decorator doesn't fit. Inject it anywhere once `StampedeModule.forRoot` is imported. */
 export class CacheService {
-  /** What the cache does, as it happens. While nobody subscribes it costs nothing. */
-  readonly events$: Observable<CacheEvent> = defer(() => this.cache.engine.telemetry.events$);
-
   private readonly policies: CallPolicies;
 
   /** Made by `StampedeModule`. */
@@ -40,7 +34,6 @@ export class CacheService {
     private readonly binder: Binder,
   ) {
     this.policies = new CallPolicies(cache.settings.defaults);
-    Object.defineProperty(this, APP_CACHE, { value: cache });
   }
 
   /**
@@ -146,6 +139,11 @@ export class CacheService {
   bind<Instance extends object>(instance: Instance): Instance {
     this.binder.bind(instance);
     return instance;
+  }
+
+  /** What the cache does, as it happens. It costs nothing while unused, and a subscriber that throws harms no call. */
+  get events$(): Observable<CacheEvent> {
+    return this.cache.engine.telemetry.events$;
   }
 
   /** Counters by policy `name`, for this process since it started. */

@@ -1,5 +1,5 @@
 import { HttpException, HttpStatus } from '@nestjs/common';
-import { asyncScheduler, type SchedulerLike } from 'rxjs';
+import { asyncScheduler } from 'rxjs';
 import type { EngineSettings, Sizes } from '../engine/settings.js';
 import {
   booleanCheck,
@@ -50,11 +50,13 @@ function groupCheck<T>(group: string, checks: Checks<T>): Check<Partial<T>> {
   };
 }
 
-const schedulerCheck: Check<SchedulerLike> = {
-  accepts: 'an RxJS scheduler, such as asyncScheduler',
-  parse: (value) =>
-    typeof (value as SchedulerLike | null)?.schedule === 'function' ? (value as SchedulerLike) : undefined,
-};
+/** For an object of another library, known by one of its methods. */
+export function methodCheck<T>(accepts: string, method: keyof T): Check<T> {
+  return {
+    accepts,
+    parse: (value) => (typeof (value as T | null)?.[method] === 'function' ? (value as T) : undefined),
+  };
+}
 
 const checks = {
   redis: checkedLater,
@@ -74,7 +76,7 @@ const checks = {
   ),
   lock: groupCheck<{ lease: number; quorum: unknown }>('lock', { lease: timerCheck, quorum: checkedLater }),
   refresh: groupCheck<EngineSettings['refresh']>('refresh', {
-    scheduler: schedulerCheck,
+    scheduler: methodCheck('an RxJS scheduler, such as asyncScheduler', 'schedule'),
     concurrency: countCheck,
     maxQueued: countCheck,
   }),

@@ -3,7 +3,7 @@ import { ModulesContainer } from '@nestjs/core';
 import { randomUUID } from 'node:crypto';
 import { booleanCheck, type Check, checkOption, checkOptions, functionCheck, invalidOption } from '../policy/checks.js';
 import { type CachedClass, ClassRegistry } from '../values/classes.js';
-import { AppCache } from './app-cache.js';
+import { APP_CACHE, AppCache } from './app-cache.js';
 import { Binder } from './binder.js';
 import { CacheService } from './cache.service.js';
 import { BINDER } from './links.js';
@@ -93,7 +93,7 @@ function rootModule(global: boolean, optionProviders: Provider[]): DynamicModule
   const providers: FactoryProvider[] = [
     { provide: BINDER, inject: [ModulesContainer], useFactory: (modules: ModulesContainer) => new Binder(modules) },
     {
-      provide: AppCache,
+      provide: APP_CACHE,
       inject: [OPTIONS, BINDER, ModulesContainer, { token: CACHE_MAKER, optional: true }],
       useFactory(options: unknown, binder: Binder, modules: ModulesContainer, offered: unknown): AppCache {
         const settings = settingsOf(options);
@@ -104,7 +104,7 @@ function rootModule(global: boolean, optionProviders: Provider[]): DynamicModule
     },
     {
       provide: CacheService,
-      inject: [AppCache, BINDER],
+      inject: [APP_CACHE, BINDER],
       useFactory: (cache: AppCache, binder: Binder) => new CacheService(cache, binder),
     },
   ];

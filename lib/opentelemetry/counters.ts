@@ -1,0 +1,55 @@
+import { type Attributes, type BatchObservableCallback, type Meter, ValueType } from '@opentelemetry/api';
+import type { Engine } from '../engine/engine.js';
+import type { CacheCounters } from '../engine/events.js';
+
+type Reading = readonly [count: number, attributes?: Attributes];
+
+const BY_NAME: Record<string, readonly [description: string, read: (counters: CacheCounters) => Reading[]]> = {
+  hits: [
+    'Fresh values served, by tier',
+    ({ localHits, storeHits }) => [
+      [localHits, { tier: 'local' }],
+      [storeHits, { tier: 'store' }],
+    ],
+  ],
+  stale_serves: ['Values served past their ttl', ({ staleServes }) => [[staleServes]]],
+  misses: ['Reads that found nothing to serve', ({ misses }) => [[misses]]],
+  shared: ["Misses answered by another caller's load: the loads saved", ({ shared }) => [[shared]]],
+  loads: ['Loads that have ended, one for each key', ({ loads }) => [[loads]]],
+  lock_waits: ["Waits for another process's lock", ({ lockWaits }) => [[lockWaits]]],
+  refreshes: [
+    'Background loads queued, by cause',
+    ({ refreshes }) => Object.entries(refreshes).map(([cause, count]) => [count, { cause }]),
+  ],
+  overtaken: ['Loads not stored because an invalidation came first', ({ overtaken }) => [[overtaken]]],
+  failures: ['Loads that failed or timed out', ({ failures }) => [[failures]]],
+};
+
+/** Reports an engine's own counters at each collection, so a hit pays nothing for it. Gives a function that stops. */
+export function observeCounters(meter: Meter, engine: Engine, common: Attributes): () => void {
+  const valueType = ValueType.INT;
+  const counters = Object.entries(BY_NAME).map(([metric, [description, read]]) => ({
+    instrument: meter.createObservableCounter(`stampede.${metric}`, { description, valueType }),
+    read,
+  }));
+  const outages = meter.createObservableCounter('stampede.outages', { description: 'Outages begun', valueType });
+  const degraded = meter.createObservableGauge('stampede.degraded', {
+    description: '1 in an outage, else 0',
+    valueType,
+  });
+
+  const collect: BatchObservableCallback = (result) => {
+    const stats = engine.telemetry.stats();
+    result.observe(outages, stats.outages, common);
+    result.observe(degraded, engine.health().status === 'up' ? 0 : 1, common);
+    for (const [name, counted] of Object.entries(stats.names)) {
+      for (const { instrument, read } of counters) {
+        for (const [count, attributes] of read(counted))
+          result.observe(instrument, count, { ...common, name, ...attributes });
+      }
+    }
+  };
+  const instruments = [...counters.map(({ instrument }) => instrument), outages, degraded];
+  meter.addBatchObservableCallback(collect, instruments);
+  return () => meter.removeBatchObservableCallback(collect, instruments);
+}

@@ -1,0 +1,1 @@
+export { StampedeTelemetryModule, type StampedeTelemetryOptions } from './telemetry.module.js';

@@ -1,0 +1,68 @@
+import { type DynamicModule, Module, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { type MeterProvider, metrics, trace, type TracerProvider } from '@opentelemetry/api';
+import { APP_CACHE, type AppCache } from '../nest/app-cache.js';
+import { methodCheck } from '../nest/settings.js';
+import { checkOptions, invalidOption } from '../policy/checks.js';
+import { observeCounters } from './counters.js';
+import { traceWith } from './spans.js';
+
+/** The options of `StampedeTelemetryModule.forRoot`. */
+export interface StampedeTelemetryOptions {
+  /** Default: the global one, which must be registered before the app is initialised. */
+  meterProvider?: MeterProvider;
+  /** Default: the global one. */
+  tracerProvider?: TracerProvider;
+}
+
+const MODULE = 'StampedeTelemetryModule';
+const LIBRARY = 'nestjs-stampede';
+
+/** Reports the cache's metrics, and spans for its loads and waits. They are labelled by `name`, never by key. */
+@Module({})
+export class StampedeTelemetryModule {
+  /** Import it once, beside `StampedeModule.forRoot`. */
+  static forRoot(options: StampedeTelemetryOptions = {}): DynamicModule {
+    const providers = checkOptions<StampedeTelemetryOptions>(
+      {
+        meterProvider: methodCheck('an OpenTelemetry MeterProvider', 'getMeter'),
+        tracerProvider: methodCheck('an OpenTelemetry TracerProvider', 'getTracer'),
+      },
+      options,
+      MODULE,
+    );
+    const useFactory = (modules: ModulesContainer): Instrumentation => new Instrumentation(modules, providers);
+    return {
+      module: StampedeTelemetryModule,
+      providers: [{ provide: Instrumentation, inject: [ModulesContainer], useFactory }],
+    };
+  }
+}
+
+class Instrumentation implements OnModuleInit, OnApplicationShutdown {
+  private readonly stops: (() => void)[] = [];
+
+  constructor(
+    private readonly modules: ModulesContainer,
+    private readonly providers: StampedeTelemetryOptions,
+  ) {}
+
+  onModuleInit(): void {
+    const caches = [...this.modules.values()].flatMap(
+      ({ providers }) => (providers.get(APP_CACHE)?.instance as AppCache | undefined) ?? [],
+    );
+    if (caches.length === 0) throw invalidOption(MODULE, 'the app imports no StampedeModule.forRoot().');
+
+    const { meterProvider = metrics.getMeterProvider(), tracerProvider = trace.getTracerProvider() } = this.providers;
+    const meter = meterProvider.getMeter(LIBRARY);
+    for (const { engine, settings } of caches) {
+      const common = { 'cache.namespace': settings.namespace };
+      engine.telemetry.trace = traceWith(tracerProvider.getTracer(LIBRARY), meter, common);
+      this.stops.push(observeCounters(meter, engine, common));
+    }
+  }
+
+  onApplicationShutdown(): void {
+    for (const stop of this.stops.splice(0)) stop();
+  }
+}

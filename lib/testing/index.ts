@@ -1,0 +1,2 @@
+export { CacheOutage } from './cache-outage.js';
+export { StampedeTestingModule } from './testing.module.js';

@@ -1,0 +1,38 @@
+import { type DynamicModule, Global, Module } from '@nestjs/common';
+import { CACHE_MAKER, StampedeModule } from '../nest/stampede.module.js';
+import type { StampedeOptions } from '../nest/stampede.options.js';
+import { CacheOutage } from './cache-outage.js';
+import { TestCacheMaker } from './test-cache-maker.js';
+
+/**
+ * The real cache for tests: in this process, with jitter and XFetch off, on a clock that fake timers control.
+ *
+ * Import it beside a module that has `StampedeModule.forRoot`, whose options it keeps but for `redis`. Where there is
+ * none, import `StampedeTestingModule.forRoot()`.
+ *
+ * @example
+ * Test.createTestingModule({ imports: [AppModule, StampedeTestingModule] })
+ */
+@Global()
+@Module({
+  providers: [
+    { provide: CACHE_MAKER, useClass: TestCacheMaker },
+    {
+      provide: CacheOutage,
+      inject: [CACHE_MAKER],
+      useFactory: (maker: TestCacheMaker) => new CacheOutage((reason) => maker.setOutage(reason)),
+    },
+  ],
+  exports: [CACHE_MAKER, CacheOutage],
+})
+export class StampedeTestingModule {
+  /**
+   * Stands in for `StampedeModule.forRoot`, with the same options.
+   *
+   * @example
+   * Test.createTestingModule({ imports: [StampedeTestingModule.forRoot()], providers: [ProductsService] })
+   */
+  static forRoot(options?: StampedeOptions): DynamicModule {
+    return { module: StampedeTestingModule, imports: [StampedeModule.forRoot(options)], exports: [StampedeModule] };
+  }
+}
