@@ -10,7 +10,8 @@ const text = fc.oneof(
 
 const leaf = fc.oneof(
   text,
-  fc.constantFrom(undefined, null, true, false, 0, -0, 1, NaN, Infinity, -Infinity, 1n),
+  fc.constantFrom(undefined, null, true, false, -0, NaN, Infinity, -Infinity),
+  fc.constantFrom(0, 0n, '0', 1, 1n, '1'),
   fc.double(),
   fc.bigInt(),
   fc.date().map((date) => new Date(date)),
@@ -26,7 +27,8 @@ export const trees = fc.letrec<{ tree: unknown }>((tie) => {
   return {
     tree: fc.oneof(
       { maxDepth: 4, depthSize: 'medium' },
-      leaf,
+      { arbitrary: leaf, weight: 6 },
+      fc.array(text, { maxLength: 2 }).map((all) => [...all]),
       items.map((all) => [...all]),
       items.map((all) => new Set(all)),
       entries.map((all) => Object.fromEntries(all)),
