@@ -39,6 +39,8 @@ try {
 The home page is one expensive SQL aggregate, and the cheap route is one uncached row. Both sides
 share them and each replica's pool: ${POOL_SIZE} connections, with ${CONNECTION_TIMEOUT_MS / 1000} s to get one. Requests go over up to
 ${CONNECTIONS_PER_REPLICA} connections a replica, and the time that one waits for its turn counts as latency.`);
+  if (!process.env.DATABASE_URL)
+    console.log('PGlite runs one query at a time, so even a single aggregate delays the cheap route.');
 
   for (const [index, scenario] of SCENARIOS.entries()) {
     console.log(`\n${index + 1}/${SCENARIOS.length}  ${scenario.title}`);
@@ -54,13 +56,12 @@ ${CONNECTIONS_PER_REPLICA} connections a replica, and the time that one waits fo
   await site.stop();
 }
 
-/** Opens the connections and lets the JIT see both sides, so that going first costs nothing. */
+/** Both sides, so that going first costs nothing. */
 async function warmUp() {
   console.log('Warming up');
   for (const { strategy } of SIDES) {
     await site.configure({ strategy, ttl: LONG_TTL_MS });
-    await traffic.burst(1);
-    await traffic.burst(short ? 50 : 2000);
+    await traffic.warmUp(short ? 50 : 2000);
   }
 }
 

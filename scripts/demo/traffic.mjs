@@ -57,6 +57,13 @@ export class Traffic {
     await Promise.all(Array.from({ length: CONNECTIONS_PER_REPLICA * this.#site.liveReplicas.length }, connection));
   }
 
+  /** Caches the page, then opens the connections and lets the JIT see the route. None of it is tallied. */
+  async warmUp(count) {
+    await this.burst(1);
+    await this.burst(count);
+    this.takeTallies();
+  }
+
   /** Asks for the home page at a fixed rate, however slow the answers, until `signal` aborts. */
   steady(perSecond, signal) {
     return this.#atRate('home', perSecond, signal);

@@ -26,6 +26,13 @@ export class LiveExperiment {
     this.#sampler = new Sampler(site, this.#traffic);
   }
 
+  /** The page is cached for long meanwhile, so that the warm-up itself is no stampede. */
+  async start(trial) {
+    await this.#site.start({ ...trial, ttl: HISTORY_MS });
+    await this.#traffic.warmUp(BURST_SIZE);
+    await this.#site.configure(trial);
+  }
+
   /** Runs for as long as the process does. */
   run() {
     const { signal } = new AbortController();

@@ -9,7 +9,7 @@ const experiment = new LiveExperiment(site);
 try {
   // First, so that a port that is taken is reported at once. By default the system picks a free one.
   const url = await serveLab(experiment, Number(process.env.PORT || 0));
-  await site.start({ strategy: 'cache-aside', ttl: 5000, beta: 1, jitter: 0.1 });
+  await experiment.start({ strategy: 'cache-aside', ttl: 5000, beta: 1, jitter: 0.1 });
   console.log(`\nThe lab is at ${url}  (Ctrl-C ends it)`);
   await experiment.run();
 } catch (error) {

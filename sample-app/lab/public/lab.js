@@ -1,9 +1,9 @@
 import { createCharts, WINDOW_SECONDS } from './charts.js';
+import { formatCount } from './format.js';
 
 const $ = (selector) => document.querySelector(selector);
 const form = $('#trial');
 const buttons = document.querySelectorAll('#actions button');
-const formatCount = (count) => count.toLocaleString('en-US');
 
 const SLIDERS = {
   ttl: { format: (ms) => `${ms / 1000} s`, usedBy: () => true },
