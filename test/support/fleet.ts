@@ -40,6 +40,11 @@ export class Fleet {
     return proxy;
   }
 
+  /** The locks held in this test's namespace. */
+  locks(): Promise<string[]> {
+    return this.redis.keys(`${this.namespace}:*:l`);
+  }
+
   /** Runs `cleanUp` once this test's apps have closed. */
   afterTest(cleanUp: () => unknown): void {
     this.cleanUps.push(cleanUp);

@@ -50,11 +50,10 @@ export class Origin {
     return this.loads[nth - 1]!;
   }
 
-  /** The loads that began before an earlier one had ended. */
-  overlapping(): Load[] {
-    return this.loads.filter(({ startedAt }, i) =>
-      this.loads.slice(0, i).some(({ endedAt = Infinity }) => endedAt > startedAt),
-    );
+  /** The loads that began before an earlier one had ended, among those that `filter` picks. */
+  overlapping(filter: (load: Load) => boolean = () => true): Load[] {
+    const loads = this.loads.filter(filter);
+    return loads.filter(({ startedAt }, i) => loads.slice(0, i).some(({ endedAt = Infinity }) => endedAt > startedAt));
   }
 
   async load(caller: Pick<Load, 'replica' | 'ids' | 'context'>): Promise<unknown> {

@@ -4,9 +4,10 @@ import * as nest from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Cluster, Redis } from 'ioredis';
 import * as stampede from 'nestjs-stampede';
+import assert from 'node:assert/strict';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { format } from 'node:util';
+import { format, inspect } from 'node:util';
 import { runInThisContext } from 'node:vm';
 import { Channel } from './channel.mjs';
 import { skewClock } from './skew-clock.mjs';
@@ -18,6 +19,8 @@ const scope = {
   stampede,
   Redis,
   Cluster,
+  assert,
+  inspect,
   sleep,
   skewClock,
   storage: new AsyncLocalStorage(),
