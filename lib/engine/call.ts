@@ -1,5 +1,7 @@
 import type { Address } from '../policy/address.js';
 import type { Policy } from '../policy/policy.js';
+import { copyArguments } from '../values/arguments.js';
+import type { ClassRegistry } from '../values/classes.js';
 
 /** What a loader is given. */
 export interface LoadContext {
@@ -31,3 +33,8 @@ export interface Call extends Target {
 
 /** What a call in a batch gets when the loader leaves its id out. */
 export const ABSENT = Symbol('absent');
+
+/** The call with its arguments as they are now, for a load that starts later. A batch's ids keep their identity. */
+export function withOwnArguments(call: Call, classes: ClassRegistry): Call {
+  return call.batch || call.args.length === 0 ? call : { ...call, args: copyArguments(call.args, classes) };
+}

@@ -111,3 +111,11 @@ export function lifetimeOf({ ttl, staleWhileRevalidate, staleIfError }: Omit<Dra
 export function outdatesEntry(ending: Ending): boolean {
   return ending === 'unstored' || ending === 'answered';
 }
+
+/** What an entry counts for against `maxBytes`: about its size as stored. */
+export function bytesOf(address: Address, { text, stamps }: Draft): number {
+  return stamps.reduce(
+    (bytes, [tag, version]) => bytes + tag.length + version.length,
+    address.id.length + Buffer.byteLength(text),
+  );
+}

@@ -1,0 +1,64 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock } from './settings.js';
+import type { Notice } from './store.js';
+
+/** How many invalidated keys are remembered, and how many tags. */
+const MAX_REMEMBERED = 20_000;
+
+/** A point in this process's history. `order` tells which of two came first, where a clock may not have moved. */
+export interface Moment {
+  readonly order: number;
+  readonly time: number;
+}
+
+/**
+ * Remembers in which order invalidations were made or heard, so that anything older can be told to be out of date
+ * without an index from tags to copies. What it has forgotten counts as changed, which only ever costs a read.
+ */
+export class Changes {
+  /** The order of the last invalidation. */
+  private latest = 0;
+  private order = 0;
+  private forgottenUpTo = 0;
+  private readonly keys = this.newLog();
+  private readonly tags = this.newLog();
+
+  constructor(private readonly clock: Clock) {}
+
+  next(): number {
+    return ++this.order;
+  }
+
+  moment(): Moment {
+    return { order: this.next(), time: this.clock.now() };
+  }
+
+  note(notice: Notice): void {
+    if (notice.kind === 'key') this.keys.set(notice.key, (this.latest = this.next()));
+    else if (notice.kind === 'tag') this.tags.set(notice.tag, (this.latest = this.next()));
+    else if (notice.kind === 'all') this.forgottenUpTo = this.latest = this.next();
+  }
+
+  anySince(order: number): boolean {
+    return this.latest > order;
+  }
+
+  /** Whether the key, or one of the tags, may have been invalidated after `order`. */
+  since(order: number, key: string, tags: readonly string[]): boolean {
+    if (!this.anySince(order)) return false;
+    return (
+      this.forgottenUpTo > order ||
+      (this.keys.peek(key) ?? 0) > order ||
+      tags.some((tag) => (this.tags.peek(tag) ?? 0) > order)
+    );
+  }
+
+  private newLog(): LRUCache<string, number> {
+    return new LRUCache({
+      max: MAX_REMEMBERED,
+      dispose: (order, _name, reason) => {
+        if (reason === 'evict') this.forgottenUpTo = Math.max(this.forgottenUpTo, order);
+      },
+    });
+  }
+}

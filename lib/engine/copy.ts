@@ -1,0 +1,57 @@
+import type { Policy } from '../policy/policy.js';
+import { type Random, xfetch } from '../policy/timing.js';
+import type { Snapshot } from '../values/snapshot.js';
+import type { Moment } from './changes.js';
+import type { Entry } from './store.js';
+
+const NO_TAGS: readonly string[] = [];
+
+/** An entry in this process's hands: decoded, and known to have been valid when the store was `asked`. */
+export class Copy {
+  readonly tags: readonly string[];
+  readonly freshUntil: number;
+  /** Until then it is served at once, while a refresh runs. */
+  readonly staleUntil: number;
+  /** Until then it is served if a load fails. */
+  readonly fallbackUntil: number;
+  /** No invalidation up to this order concerns it. */
+  checkedUpTo: number;
+  isBeingConfirmed = false;
+
+  constructor(
+    readonly entry: Entry,
+    readonly snapshot: Snapshot,
+    readonly asked: Moment,
+    /** False for one that the store can't confirm: it is good as a fallback alone. */
+    isConfirmed = true,
+  ) {
+    const expiry = entry.storedAt + entry.ttl;
+    this.tags = entry.stamps.length === 0 ? NO_TAGS : entry.stamps.map(([tag]) => tag);
+    this.freshUntil = isConfirmed ? expiry : -Infinity;
+    this.staleUntil = this.freshUntil + entry.staleWhileRevalidate;
+    this.fallbackUntil = entry.staleIfError > 0 ? expiry + entry.staleIfError : -Infinity;
+    this.checkedUpTo = asked.order;
+  }
+
+  /** Why a read of this fresh copy should refresh it early, if it should. */
+  dueEarly(policy: Policy, now: number, random: Random): 'refreshAhead' | 'xfetch' | undefined {
+    const { ttl, delta } = this.entry;
+    const remaining = this.freshUntil - now;
+    if (remaining <= ttl * policy.refreshAhead) return 'refreshAhead';
+    // Never in the first half of its life, or heavy traffic on a slow load would refresh it without pause.
+    return remaining <= ttl / 2 && xfetch(remaining, delta, policy.beta, random) ? 'xfetch' : undefined;
+  }
+}
+
+/** What a look at the store found. An entry that is unreadable, or whose tags have changed, has an id but no copy. */
+export interface Sighting {
+  readonly id: string;
+  readonly copy: Copy | undefined;
+}
+
+export const NOTHING: Sighting = { id: '', copy: undefined };
+
+/** The value for one caller, which no other caller can change. */
+export function valueOf(snapshot: Snapshot, policy: Policy): unknown {
+  return policy.immutable ? snapshot.frozen() : snapshot.take();
+}

@@ -1,0 +1,183 @@
+import { Attempts } from './attempts.js';
+import { ABSENT, type Call, type Target, withOwnArguments } from './call.js';
+import { type Copy, type Sighting, valueOf } from './copy.js';
+import type { CacheHealth } from './events.js';
+import { Flights } from './flights.js';
+import { Lookups } from './lookups.js';
+import { Misses, type Outcome } from './misses.js';
+import { Parts } from './parts.js';
+import { Refresher } from './refresher.js';
+import type { EngineSettings } from './settings.js';
+import type { CacheStore } from './store.js';
+import type { Telemetry } from './telemetry.js';
+import { Waits } from './waits.js';
+import { Writer } from './writer.js';
+
+/** The cache of one app. Start reading at `read`. */
+export class Engine {
+  readonly writer: Writer;
+  readonly telemetry: Telemetry;
+  private readonly parts: Parts;
+  private readonly lookups: Lookups;
+  private readonly attempts: Attempts;
+  private readonly misses: Misses;
+  private readonly refresher: Refresher;
+
+  constructor(
+    store: CacheStore,
+    private readonly settings: EngineSettings,
+  ) {
+    const parts = (this.parts = new Parts(store, settings));
+    const waits = new Waits(parts);
+    this.telemetry = parts.telemetry;
+    this.lookups = new Lookups(parts);
+    this.attempts = new Attempts(parts, this.lookups, waits);
+    const flights = new Flights(parts.changes, this.attempts);
+    this.misses = new Misses(parts, flights, this.attempts, waits);
+    this.refresher = new Refresher(parts, flights, waits);
+    this.writer = new Writer(parts, this.lookups);
+  }
+
+  /** The read path: serve the local copy; else look the key up in the store, and answer from what is found. */
+  read(call: Call): Promise<unknown> {
+    const now = this.settings.clock.now();
+    const copy = this.localCopy(call, now);
+    if (copy !== undefined && this.isServable(call, copy, now))
+      return Promise.resolve(this.serve(call, copy, 'local', now));
+
+    const held = withOwnArguments(call, this.settings.classes);
+    const arrivedAt = this.parts.changes.next();
+    return this.lookups.find(held, arrivedAt).then((seen) => this.answer(held, seen, arrivedAt));
+  }
+
+  /** Serves what was seen, if it can be. Else it is a miss: claim, load and commit, or wait for whoever does. */
+  private answer(call: Call, seen: Sighting, arrivedAt: number): unknown {
+    const now = this.settings.clock.now();
+    const { copy } = seen;
+    if (copy && this.isServable(call, copy, now)) {
+      return this.serve(call, copy, copy.asked.order < arrivedAt ? 'local' : 'store', now);
+    }
+    this.telemetry.record(call, { type: 'miss' });
+    const fallback = copy && now < copy.fallbackUntil ? copy : undefined;
+    if (!fallback) this.parts.failures.rethrowKept(call);
+    const outcome = this.misses.resolve(call, seen, arrivedAt, (found) => this.isServable(call, found));
+    return fallback ? this.deliverOr(fallback, call, outcome) : outcome.then((ended) => this.deliver(call, ended));
+  }
+
+  /** Fresh, stale within `staleWhileRevalidate`, or within `staleIfError` once a load has failed. */
+  private isServable(call: Call, copy: Copy, now = this.settings.clock.now()): boolean {
+    return now < copy.staleUntil || (now < copy.fallbackUntil && this.parts.failures.hasFailed(call.address.id, copy));
+  }
+
+  /** Returns at once. A copy that is stale, or due for an early refresh, is replaced in the background. */
+  private serve(call: Call, copy: Copy, tier: 'local' | 'store', now: number): unknown {
+    if (now >= copy.freshUntil) return this.serveStale(call, copy, now);
+    this.telemetry.hit(call, tier);
+    const cause = copy.dueEarly(call.policy, now, this.settings.random);
+    if (cause !== undefined) this.refresher.request(call, copy, cause, now);
+    return valueOf(copy.snapshot, call.policy);
+  }
+
+  private serveStale(call: Call, copy: Copy, now: number): unknown {
+    const isRevalidating = now < copy.staleUntil;
+    this.telemetry.record(call, { type: 'stale', reason: isRevalidating ? 'revalidate' : 'error' });
+    this.refresher.request(call, copy, isRevalidating ? 'stale' : 'retry', now);
+    return valueOf(copy.snapshot, call.policy);
+  }
+
+  /** Serves the fallback if the load fails or takes longer than `softTimeout`, and its window is still open then. */
+  private async deliverOr(fallback: Copy, call: Call, outcome: Promise<Outcome>): Promise<unknown> {
+    const { softTimeout } = call.policy;
+    const ended = await (softTimeout === undefined ? outcome : this.parts.timers.within(softTimeout, outcome));
+    const now = this.settings.clock.now();
+    const isUnanswered = !ended || (ended.kind === 'error' && ended.isFailure);
+    if (isUnanswered && now < fallback.fallbackUntil) return this.serveStale(call, fallback, now);
+    return this.deliver(call, await outcome);
+  }
+
+  private deliver(call: Call, outcome: Outcome): unknown {
+    switch (outcome.kind) {
+      case 'copy': {
+        const now = this.settings.clock.now();
+        const { copy } = outcome;
+        return now < copy.freshUntil ? valueOf(copy.snapshot, call.policy) : this.serveStale(call, copy, now);
+      }
+      case 'value':
+        return valueOf(outcome.snapshot, call.policy);
+      case 'own':
+        return outcome.value;
+      case 'absent':
+        return ABSENT;
+      case 'error':
+        throw outcome.error;
+    }
+  }
+
+  private localCopy(target: Target, now: number): Copy | undefined {
+    const copy = this.parts.local.get(target, now);
+    if (copy !== undefined && this.parts.local.needsConfirming(copy, now)) this.lookups.confirm(target, copy);
+    return copy;
+  }
+
+  /** The read path for a batch. Every lookup ends before any answer begins, so that the misses load together. */
+  async readMany(calls: readonly Call[]): Promise<unknown[]> {
+    const now = this.settings.clock.now();
+    const arrivedAt = this.parts.changes.next();
+    const looked = await Promise.all(
+      calls.map(async (call) => {
+        const copy = this.localCopy(call, now);
+        const isEnough = copy && this.isServable(call, copy, now);
+        return { call, seen: isEnough ? { id: copy.entry.id, copy } : await this.lookups.find(call, arrivedAt) };
+      }),
+    );
+    return Promise.all(looked.map(({ call, seen }) => new Promise((take) => take(this.answer(call, seen, arrivedAt)))));
+  }
+
+  /** Replaces the entry that is there now, or adopts the load that is replacing it. */
+  async refresh(call: Call): Promise<unknown> {
+    const arrivedAt = this.parts.changes.next();
+    const { id } = await this.lookups.find(call, arrivedAt);
+    const isNew = (copy: Copy): boolean => copy.entry.id !== id && this.settings.clock.now() < copy.freshUntil;
+    return this.deliver(call, await this.misses.resolve(call, { id, copy: undefined }, arrivedAt, isNew));
+  }
+
+  /** A fresh value, else `undefined`. */
+  async get(target: Target): Promise<unknown> {
+    const { clock } = this.settings;
+    const isFresh = (copy: Copy | undefined): copy is Copy => copy !== undefined && clock.now() < copy.freshUntil;
+    const local = this.localCopy(target, clock.now());
+    const copy = isFresh(local) ? local : (await this.lookups.find(target, this.parts.changes.next())).copy;
+    if (!isFresh(copy)) return this.telemetry.record(target, { type: 'miss' });
+    this.telemetry.hit(target, copy === local ? 'local' : 'store');
+    return valueOf(copy.snapshot, target.policy);
+  }
+
+  get closed(): boolean {
+    return this.parts.isClosed;
+  }
+
+  health(): CacheHealth {
+    const reason = this.parts.store.trouble;
+    return reason === undefined ? { status: 'up' } : { status: 'degraded', reason };
+  }
+
+  idle(): Promise<void> {
+    return this.parts.activity.idle();
+  }
+
+  opened(): Promise<void> {
+    return this.parts.store.opened();
+  }
+
+  /** Frees every lock and handle. Loads that are running still answer their callers. */
+  async close(): Promise<void> {
+    if (this.parts.isClosed) return;
+    this.parts.isClosed = true;
+    this.refresher.close();
+    await this.attempts.close();
+    await this.parts.store.close();
+    this.parts.timers.close();
+    this.parts.notices.tell({ kind: 'health' });
+    this.telemetry.close();
+  }
+}

@@ -1,0 +1,62 @@
+import { LRUCache } from 'lru-cache';
+import type { Address } from '../policy/address.js';
+import type { Target } from './call.js';
+import type { Changes } from './changes.js';
+import type { Copy } from './copy.js';
+import type { EngineSettings } from './settings.js';
+import { bytesOf } from './store.js';
+
+/**
+ * Copies kept in this process. One is served for at most `maxLag` after the store was last asked about it, so a lost
+ * notice delays an invalidation and can't undo it.
+ */
+export class LocalTier {
+  private readonly copies: LRUCache<string, Copy> | undefined;
+  private readonly maxLag: number;
+
+  constructor(
+    settings: EngineSettings['local'],
+    private readonly changes: Changes,
+  ) {
+    this.maxLag = settings ? settings.maxLag : 0;
+    this.copies = settings ? new LRUCache({ max: settings.maxEntries, maxSize: settings.maxBytes }) : undefined;
+  }
+
+  /** The copy that may stand in for the store now. */
+  get(target: Target, now: number): Copy | undefined {
+    const copy = this.last(target);
+    return copy !== undefined && now - copy.asked.time < this.maxLag ? copy : undefined;
+  }
+
+  /** The last copy that no known invalidation concerns, however long ago it was confirmed. */
+  last({ address, policy }: Target): Copy | undefined {
+    const copy = policy.local ? this.copies?.get(address.id) : undefined;
+    return copy === undefined || this.changes.anySince(copy.checkedUpTo) ? this.recheck(address, copy) : copy;
+  }
+
+  needsConfirming(copy: Copy, now: number): boolean {
+    return now - copy.asked.time >= this.maxLag / 2 && !copy.isBeingConfirmed;
+  }
+
+  /** Takes in what the store held when it was asked at `order`, unless a later answer is here already. */
+  update({ address, policy }: Target, copy: Copy | undefined, order: number): void {
+    if (!policy.local || !this.copies || (this.copies.peek(address.id)?.asked.order ?? 0) >= order) return;
+    if (copy) this.copies.set(address.id, copy, { size: bytesOf(address, copy.entry) });
+    else this.copies.delete(address.id);
+  }
+
+  drop(id: string): void {
+    this.copies?.delete(id);
+  }
+
+  private recheck(address: Address, copy: Copy | undefined): Copy | undefined {
+    if (copy === undefined) return undefined;
+    // Also what keeps out a reply that a notice overtook: it counts from when it was asked for, not from when it came.
+    if (this.changes.since(copy.checkedUpTo, address.key, copy.tags)) {
+      this.drop(address.id);
+      return undefined;
+    }
+    copy.checkedUpTo = this.changes.next();
+    return copy;
+  }
+}

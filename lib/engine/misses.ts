@@ -1,0 +1,68 @@
+import { WaitTimeoutError } from '../errors.js';
+import type { Loaded } from './answer.js';
+import type { Attempts } from './attempts.js';
+import type { Call } from './call.js';
+import type { Copy, Sighting } from './copy.js';
+import type { Flights } from './flights.js';
+import type { Parts } from './parts.js';
+import { Patience } from './patience.js';
+import { ANY_ENTRY } from './store.js';
+import type { Waits } from './waits.js';
+
+/** After this many new entries that were of no use, a caller replaces whichever is there. */
+const MAX_USELESS_ENTRIES = 3;
+
+export type Outcome = Loaded | { readonly kind: 'copy'; readonly copy: Copy };
+
+/** Takes a caller with nothing to serve through flights and waits, until there is an answer that it may take. */
+export class Misses {
+  constructor(
+    private readonly parts: Parts,
+    private readonly flights: Flights,
+    private readonly attempts: Attempts,
+    private readonly waits: Waits,
+  ) {}
+
+  async resolve(call: Call, seen: Sighting, arrivedAt: number, accepts: (copy: Copy) => boolean): Promise<Outcome> {
+    const patience = new Patience(this.parts, call);
+    let wait = this.waits.get(call.address.id);
+    let useless = 0;
+    this.parts.activity.begin();
+    try {
+      for (;;) {
+        if (wait && patience.lasts) {
+          await patience.sitThrough(wait);
+          // A fallback is served at once when the load that was to replace it has failed.
+          if (seen.copy && accepts(seen.copy)) return { kind: 'copy', copy: seen.copy };
+        }
+        const plan = { replaces: useless < MAX_USELESS_ENTRIES ? seen.id : ANY_ENTRY, force: patience.insists };
+        const { result, askedAt, leader } = await this.flights.join(call, plan);
+        wait = result.kind === 'busy' ? result.wait : undefined;
+
+        if (result.kind === 'own' && leader !== call) return { kind: 'own', value: await this.attempts.runAlone(call) };
+        // The sharing rule. An answer asked for before this caller arrived may be older than an invalidation:
+        // 1. a load reads a row; 2. another process changes it and invalidates; 3. this caller arrives and joins.
+        if (askedAt < arrivedAt) continue;
+
+        if (result.kind === 'busy') {
+          if (patience.lasts || patience.insists) continue;
+          return { kind: 'error', error: new WaitTimeoutError(call.policy.name, patience.limit), isFailure: true };
+        }
+        if (result.kind === 'found') {
+          seen = result.sighting;
+          if (seen.copy && accepts(seen.copy)) return this.shared(call, { kind: 'copy', copy: seen.copy });
+          useless++;
+        } else if (result.kind !== 'absent' || call.batch) {
+          return leader === call ? result : this.shared(call, result);
+        }
+      }
+    } finally {
+      this.parts.activity.end();
+    }
+  }
+
+  private shared(call: Call, outcome: Outcome): Outcome {
+    this.parts.telemetry.record(call, { type: 'shared' });
+    return outcome;
+  }
+}

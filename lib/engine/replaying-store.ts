@@ -1,0 +1,150 @@
+import { CacheUnavailableError } from '../errors.js';
+import type { Address } from '../policy/address.js';
+import type { EngineSettings, Timer } from './settings.js';
+import type { CacheStore, Change, Claim, ClaimRequest, Draft, Ending, Entry, Notice, TagState } from './store.js';
+
+/** More queued invalidations than this become one `clear`. */
+const MAX_QUEUED = 10_000;
+/** A full store refuses a `set` but takes the delete that stands in for it, so the first replay comes soon. */
+const FIRST_REPLAY = 20;
+const REPLAY_INTERVAL = 500;
+const EVERYTHING = 'all';
+const BEHIND = 'invalidations that the store did not take are waiting to be replayed';
+
+/**
+ * Queues the invalidations that a store could not take, and replays them. Until then the store is not trusted on the
+ * keys and tags that they name, and on those alone: on a Cluster the other nodes carry on.
+ */
+export class ReplayingStore implements CacheStore {
+  private readonly queue = new Map<string, () => Promise<void>>();
+  private readonly listeners: ((notice: Notice) => void)[] = [];
+  private readonly refusal = new CacheUnavailableError(BEHIND);
+  private timer: Timer | undefined;
+  private isClosed = false;
+
+  constructor(
+    private readonly store: CacheStore,
+    private readonly settings: Pick<EngineSettings, 'clock' | 'logger'>,
+  ) {
+    store.listen((notice) => {
+      if (notice.kind === 'health') void this.replay();
+      this.tell(notice);
+    });
+  }
+
+  get trouble(): string | undefined {
+    return this.store.trouble ?? (this.queue.size > 0 ? BEHIND : undefined);
+  }
+
+  listen(listener: (notice: Notice) => void): void {
+    this.listeners.push(listener);
+  }
+
+  read(address: Address): Promise<Entry | undefined> {
+    return this.distrust('key', address.key) ?? this.store.read(address);
+  }
+
+  readTag(tag: string): Promise<string | undefined> {
+    return this.distrust('tag', tag) ?? this.store.readTag(tag);
+  }
+
+  stamp(tag: string, keepFor: number): Promise<TagState> {
+    return this.distrust('tag', tag) ?? this.store.stamp(tag, keepFor);
+  }
+
+  claim(address: Address, request: ClaimRequest): Promise<Claim> {
+    return this.distrust('key', address.key) ?? this.store.claim(address, request);
+  }
+
+  renew(address: Address, token: string, lease: number): Promise<void> {
+    return this.store.renew(address, token, lease);
+  }
+
+  commit(address: Address, token: string, fence: string, draft: Draft): Promise<boolean> {
+    return this.distrust('key', address.key) ?? this.store.commit(address, token, fence, draft);
+  }
+
+  release(address: Address, token: string, fence: string, ending: Ending): Promise<void> {
+    return this.store.release(address, token, fence, ending);
+  }
+
+  add(address: Address, replaces: string, draft: Draft): Promise<boolean> {
+    return this.distrust('key', address.key) ?? this.store.add(address, replaces, draft);
+  }
+
+  /** Any change is replayed as a delete: by then another process may have stored a newer value. */
+  change(address: Address, change: Change): Promise<void> {
+    const replay = (): Promise<void> => this.store.change(address, { kind: 'delete' });
+    return this.orQueue(this.store.change(address, change), `key ${address.key}`, replay);
+  }
+
+  invalidateTag(tag: string): Promise<void> {
+    return this.orQueue(this.store.invalidateTag(tag), `tag ${tag}`, () => this.store.invalidateTag(tag));
+  }
+
+  clear(): Promise<void> {
+    return this.orQueue(this.store.clear(), EVERYTHING, () => this.store.clear());
+  }
+
+  opened(): Promise<void> {
+    return this.store.opened();
+  }
+
+  async close(): Promise<void> {
+    await this.replay();
+    this.isClosed = true;
+    this.timer?.cancel();
+    await this.store.close();
+    if (this.queue.size === 0) return;
+    this.settings.logger.warn(
+      'Closing with invalidations that the store never took. Their entries last until their ttl.',
+    );
+  }
+
+  private distrust(kind: 'key' | 'tag', name: string): Promise<never> | undefined {
+    const isBehind = this.queue.size > 0 && (this.queue.has(EVERYTHING) || this.queue.has(`${kind} ${name}`));
+    return isBehind ? Promise.reject(this.refusal) : undefined;
+  }
+
+  private async orQueue(attempt: Promise<void>, subject: string, replay: () => Promise<void>): Promise<void> {
+    try {
+      await attempt;
+    } catch (error) {
+      const wasEmpty = this.queue.size === 0;
+      this.queue.set(subject, replay);
+      if (this.queue.size > MAX_QUEUED) {
+        this.queue.clear();
+        this.queue.set(EVERYTHING, () => this.store.clear());
+      }
+      this.replayIn(FIRST_REPLAY);
+      if (wasEmpty) this.tell({ kind: 'health' });
+      throw error;
+    }
+  }
+
+  private async replay(): Promise<void> {
+    if (this.queue.size === 0) return;
+    await Promise.allSettled(
+      Array.from(this.queue, async ([subject, replay]) => {
+        await replay();
+        // One that was queued again in the meantime is a later invalidation, and needs a replay of its own.
+        if (this.queue.get(subject) === replay) this.queue.delete(subject);
+      }),
+    );
+    if (this.queue.size > 0) this.replayIn(REPLAY_INTERVAL);
+    else this.tell({ kind: 'health' });
+  }
+
+  private replayIn(delay: number): void {
+    if (this.timer || this.isClosed) return;
+    this.timer = this.settings.clock.after(delay, () => {
+      this.timer = undefined;
+      void this.replay();
+    });
+    this.timer.unref();
+  }
+
+  private tell(notice: Notice): void {
+    for (const listener of this.listeners) listener(notice);
+  }
+}

@@ -1,0 +1,39 @@
+import { tagsOf } from '../policy/address.js';
+import type { Target } from './call.js';
+import type { CacheStore, Stamp } from './store.js';
+
+/** The tags that a policy gives before the value is known. */
+export function tagsFor({ policy: { tags }, self, args }: Target): readonly string[] {
+  return typeof tags === 'function' ? tagsOf(tags.call(self, ...args)) : tags;
+}
+
+/** Whether every tag still has the version in its stamp. */
+export async function areCurrent(store: CacheStore, stamps: readonly Stamp[]): Promise<boolean> {
+  const versions = await Promise.all(stamps.map(([tag]) => store.readTag(tag)));
+  return stamps.every(([, version], index) => versions[index] === version);
+}
+
+export interface Stamped {
+  readonly stamps: readonly Stamp[];
+  readonly invalidatedAt: readonly number[];
+}
+
+/** Reads the tags' versions, and has the store keep them for at least `keepFor`. */
+export async function stamp(store: CacheStore, tags: readonly string[], keepFor: number): Promise<Stamped> {
+  const states = await Promise.all(tags.map(async (tag) => ({ tag, ...(await store.stamp(tag, keepFor)) })));
+  return {
+    stamps: states.map(({ tag, version }) => [tag, version]),
+    invalidatedAt: states.map(({ invalidatedAt }) => invalidatedAt),
+  };
+}
+
+/**
+ * Whether a tag was invalidated during a load that began at `begunAt`. A tag known then must have kept its version.
+ * One from `resultTags` had no stamp then, so it is judged by when the store last saw it invalidated.
+ */
+export function wasOvertaken(before: readonly Stamp[], after: Stamped, begunAt: number): boolean {
+  const versions = new Map(before);
+  return after.stamps.some(([tag, version], index) =>
+    versions.has(tag) ? versions.get(tag) !== version : (after.invalidatedAt[index] ?? Infinity) >= begunAt,
+  );
+}

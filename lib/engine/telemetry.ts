@@ -1,0 +1,113 @@
+import { type Observable, Subject } from 'rxjs';
+import type { Target } from './call.js';
+import type { CacheCounters, CacheEvent, CacheStats, KeyEvent } from './events.js';
+import { GuardedObservable } from './guarded-observable.js';
+import type { EngineSettings } from './settings.js';
+
+/** Names past this many are counted together, under `OTHER_NAMES`. */
+const MAX_NAMES = 1000;
+const OTHER_NAMES = '(other)';
+const MAX_WARNINGS = 1000;
+
+type Without<Event, Field extends PropertyKey> = Event extends unknown ? Omit<Event, Field> : never;
+export type Trace = <T>(kind: 'load' | 'wait', name: string, run: () => Promise<T>) => Promise<T>;
+
+/** What an engine shows of itself: counters, events, spans and log lines. */
+export class Telemetry {
+  readonly events$: Observable<CacheEvent>;
+  /** Set it to wrap loads and waits in spans. */
+  trace: Trace | undefined;
+  private readonly events = new Subject<CacheEvent>();
+  private readonly counters = new Map<string, CacheCounters>();
+  private readonly warnings = new Set<string>();
+  private outages = 0;
+  private isInOutage = false;
+
+  constructor(private readonly logger: EngineSettings['logger']) {
+    this.events$ = new GuardedObservable(this.events, () => this.warnOnce('A subscriber to events$ threw an error.'));
+  }
+
+  hit({ key, policy: { name } }: Target, tier: 'local' | 'store'): void {
+    const counters = this.countersOf(name);
+    if (tier === 'local') counters.localHits++;
+    else counters.storeHits++;
+    if (this.events.observed) this.events.next({ type: 'hit', tier, name, key });
+  }
+
+  record({ key, policy: { name } }: Target, event: Exclude<Without<KeyEvent, 'name' | 'key'>, { type: 'hit' }>): void {
+    const counters = this.countersOf(name);
+    if (event.type === 'refresh') counters.refreshes[event.cause]++;
+    else counters[COUNTER_OF[event.type]]++;
+    if (event.type === 'load' && event.outcome === 'overtaken') counters.overtaken++;
+    if (this.events.observed) this.events.next({ ...event, name, key });
+  }
+
+  span<T>(kind: 'load' | 'wait', { policy }: Target, run: () => Promise<T>): Promise<T> {
+    return this.trace ? this.trace(kind, policy.name, run) : run();
+  }
+
+  /** Logs the start and the end of an outage, once each, and says which this is. */
+  report(trouble: string | undefined): 'outage' | 'recovery' | undefined {
+    if (this.isInOutage === (trouble !== undefined)) return undefined;
+    this.isInOutage = trouble !== undefined;
+    if (trouble === undefined) {
+      this.logger.log('The cache has recovered, and is shared again.');
+      this.events.next({ type: 'recovery' });
+      return 'recovery';
+    }
+    this.outages++;
+    this.logger.warn(`The cache is degraded: ${trouble}.`);
+    this.events.next({ type: 'outage', reason: trouble });
+    return 'outage';
+  }
+
+  /** Messages that differ only in an array's index count as one. */
+  warnOnce(message: string): void {
+    const gist = message.replace(/\[\d+\]/g, '[]');
+    if (this.warnings.has(gist) || this.warnings.size >= MAX_WARNINGS) return;
+    this.warnings.add(gist);
+    this.logger.warn(message);
+  }
+
+  stats(): CacheStats {
+    const names = Array.from(
+      this.counters,
+      ([name, all]) => [name, { ...all, refreshes: { ...all.refreshes } }] as const,
+    );
+    return { names: Object.fromEntries(names), outages: this.outages };
+  }
+
+  close(): void {
+    this.events.complete();
+  }
+
+  private countersOf(name: string): CacheCounters {
+    return this.counters.get(name) ?? this.addName(this.counters.size < MAX_NAMES ? name : OTHER_NAMES);
+  }
+
+  private addName(name: string): CacheCounters {
+    const counters = this.counters.get(name) ?? {
+      localHits: 0,
+      storeHits: 0,
+      staleServes: 0,
+      misses: 0,
+      shared: 0,
+      loads: 0,
+      lockWaits: 0,
+      refreshes: { xfetch: 0, refreshAhead: 0, stale: 0, retry: 0 },
+      overtaken: 0,
+      failures: 0,
+    };
+    this.counters.set(name, counters);
+    return counters;
+  }
+}
+
+const COUNTER_OF = {
+  stale: 'staleServes',
+  miss: 'misses',
+  shared: 'shared',
+  load: 'loads',
+  wait: 'lockWaits',
+  failure: 'failures',
+} as const;

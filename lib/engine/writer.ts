@@ -1,0 +1,124 @@
+import type { Address } from '../policy/address.js';
+import type { Target } from './call.js';
+import { Copy } from './copy.js';
+import { prepare, type Storable } from './drafts.js';
+import type { Lookups } from './lookups.js';
+import { nonce } from './nonce.js';
+import type { Parts } from './parts.js';
+import { type Draft, lifetimeOf, type Notice } from './store.js';
+import { stamp, tagsFor } from './tags.js';
+
+export type Invalidation = 'done' | 'queued';
+
+/** Changes the store on a user's word, rather than from a load. */
+export class Writer {
+  constructor(
+    private readonly parts: Parts,
+    private readonly lookups: Lookups,
+  ) {}
+
+  delete(addresses: readonly Address[]): Promise<Invalidation> {
+    const { store } = this.parts;
+    return this.invalidate(addresses.map(keyNotice), () =>
+      allEnded(addresses.map((address) => store.change(address, { kind: 'delete' }))),
+    );
+  }
+
+  markStale(address: Address): Promise<Invalidation> {
+    const { store } = this.parts;
+    return this.invalidate([keyNotice(address)], () => store.change(address, { kind: 'markStale', newId: nonce() }));
+  }
+
+  invalidateTags(tags: readonly string[]): Promise<Invalidation> {
+    const notices = tags.map((tag): Notice => ({ kind: 'tag', tag }));
+    return this.invalidate(notices, () => allEnded(tags.map((tag) => this.parts.store.invalidateTag(tag))));
+  }
+
+  clear(): Promise<Invalidation> {
+    return this.invalidate([{ kind: 'all' }], () => this.parts.store.clear());
+  }
+
+  /** Whatever keeps the new value from being stored, the old one goes. */
+  async set(target: Target, value: unknown): Promise<Invalidation> {
+    const { address } = target;
+    let storable: Storable | undefined;
+    try {
+      storable = this.prepare(target, value);
+    } catch (error) {
+      await this.delete([address]);
+      throw error;
+    }
+    return storable ? this.store(target, storable) : this.delete([address]);
+  }
+
+  async add(target: Target, value: unknown): Promise<boolean> {
+    const { store, changes, settings, local } = this.parts;
+    const storable = this.prepare(target, value);
+    if (!storable) return false;
+    const seen = await this.lookups.find(target, changes.next());
+    if (seen.copy && settings.clock.now() < seen.copy.freshUntil) return false;
+    const isAdded = await store.add(target.address, seen.id, await this.stamped(storable));
+    local.update(target, undefined, changes.next());
+    return isAdded;
+  }
+
+  private async store(target: Target, storable: Storable): Promise<Invalidation> {
+    const { store, changes, local } = this.parts;
+    const { address } = target;
+    let isLatest = false;
+    const result = await this.invalidate([keyNotice(address)], async () => {
+      const calledAt = changes.next();
+      try {
+        // Without tags nothing is awaited first, so that changes to a key reach the store in the order of their calls.
+        const draft = storable.tags.length > 0 ? await this.stamped(storable).catch(() => undefined) : storable.draft;
+        await store.change(address, draft ? { kind: 'set', draft } : { kind: 'delete' });
+      } finally {
+        isLatest = !changes.since(calledAt, address.key, storable.tags);
+      }
+    });
+    if (result === 'queued' && isLatest) {
+      const asked = changes.moment();
+      local.update(
+        target,
+        new Copy({ ...storable.draft, storedAt: asked.time }, storable.snapshot, asked),
+        asked.order,
+      );
+    }
+    return result;
+  }
+
+  /** This process hears of it twice: at once, and when it is done, for what was read from the store in between. */
+  private async invalidate(notices: readonly Notice[], apply: () => Promise<void>): Promise<Invalidation> {
+    for (const notice of notices) this.parts.changes.note(notice);
+    try {
+      await apply();
+      return 'done';
+    } catch (error) {
+      this.parts.carryOn(error);
+      return 'queued';
+    } finally {
+      for (const notice of notices) this.parts.hear(notice);
+    }
+  }
+
+  private prepare(target: Target, value: unknown): Storable | undefined {
+    const prepared = prepare(this.parts, target, value, tagsFor(target), 0);
+    if (prepared.kind === 'refused' && prepared.error) throw prepared.error;
+    return prepared.kind === 'storable' ? prepared : undefined;
+  }
+
+  private async stamped({ draft, tags }: Storable): Promise<Draft> {
+    const { store, settings } = this.parts;
+    return { ...draft, stamps: (await stamp(store, tags, lifetimeOf(draft) + settings.lease)).stamps };
+  }
+}
+
+function keyNotice({ key }: Address): Notice {
+  return { kind: 'key', key };
+}
+
+/** Waits for every part, so that each is either done or queued, and then rejects if any was refused. */
+async function allEnded(parts: readonly Promise<void>[]): Promise<void> {
+  const refused = (await Promise.allSettled(parts)).find((part) => part.status === 'rejected');
+  if (refused) throw refused.reason;
+}

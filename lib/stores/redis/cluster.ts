@@ -1,0 +1,152 @@
+import slotOf from 'cluster-key-slot';
+import type { RedisOptions } from 'ioredis';
+import { CacheUnavailableError } from '../../errors.js';
+import { reasonOf } from './reasons.js';
+import { Server, type ServerSettings } from './server.js';
+import { addressOfServer, type RedisTarget } from './target.js';
+import type { Topology } from './topology.js';
+
+const SLOT_COUNT = 16_384;
+/** How often the map is read again while it is in doubt. */
+const MAP_INTERVAL = 200;
+
+type SlotRange = [first: number, last: number, ...nodes: [host: string | null, port: number, ...rest: unknown[]][]];
+
+/**
+ * The masters of a Cluster, each on a connection of its own. ioredis's Cluster client hides which node is silent, and
+ * an outage is to be judged node by node.
+ */
+export class ClusterServers implements Topology {
+  readonly hasSlots = true;
+  readonly opened: Promise<unknown>;
+  private readonly servers = new Map<string, Server>();
+  private slots: (Server | undefined)[] = [];
+  private owners = new Set<Server>();
+  /** Why some slots have no master in the map. */
+  private gap: string | undefined;
+  private firstMap: Promise<void> | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private turn = 0;
+  private isClosed = false;
+
+  constructor(
+    private readonly target: RedisTarget,
+    private readonly settings: ServerSettings,
+  ) {
+    this.firstMap = this.readMap().then(() => {
+      this.firstMap = undefined;
+      if (this.trouble !== undefined) this.readMapSoon();
+    });
+    this.opened = this.firstMap.then(() => Promise.all(this.masters().map(({ link }) => link.opened)));
+  }
+
+  get trouble(): string | undefined {
+    return this.gap ?? this.masters().find((server) => server.trouble !== undefined)?.trouble;
+  }
+
+  masters(): Server[] {
+    return [...this.owners];
+  }
+
+  serverFor(key: string): Server | Promise<Server> {
+    if (this.firstMap) return this.firstMap.then(() => this.serverFor(key));
+    const server = this.slots[slotOf(key)];
+    if (!server) throw new CacheUnavailableError(this.gap ?? 'no master is known for the slot');
+    return server;
+  }
+
+  follow(address: string, from: Server, key?: string): Server {
+    const colon = address.lastIndexOf(':');
+    const server = this.serverAt(address.slice(0, colon), Number(address.slice(colon + 1)), from);
+    if (key === undefined) return server;
+    this.slots[slotOf(key)] = server;
+    this.owners.add(server);
+    this.readMapSoon();
+    return server;
+  }
+
+  locate(attempt: number): RedisOptions {
+    const known = this.masters().filter(({ link }) => link.isUp);
+    const choices = known.length > 0 ? known.map(({ options }) => options) : this.seeds;
+    return choices[attempt % choices.length] ?? this.target.options;
+  }
+
+  close(): void {
+    this.isClosed = true;
+    clearTimeout(this.timer);
+    for (const { link } of this.servers.values()) link.close();
+  }
+
+  private get seeds(): readonly RedisOptions[] {
+    return this.target.cluster?.seeds ?? [];
+  }
+
+  /** Asks the nodes that are up, in turn; with none up, all of the startup nodes. */
+  private async readMap(): Promise<void> {
+    const up = [...this.servers.values()].filter(({ link }) => link.isUp);
+    const next = up[this.turn++ % up.length];
+    const asked = next ? [next] : this.seeds.map((options) => this.serverWith(options));
+    const before = this.trouble;
+    try {
+      const { server, ranges } = await Promise.any(
+        asked.map(async (server) => ({ server, ranges: await server.link.send((client) => client.cluster('SLOTS')) })),
+      );
+      if (!this.isClosed) this.adopt(ranges, server);
+    } catch (error) {
+      const [cause] = (error as AggregateError).errors as Error[];
+      if (this.owners.size === 0) this.gap = asked[0]?.trouble ?? `${this.target.label}: ${reasonOf(cause)}`;
+    }
+    if (this.trouble !== before) this.settings.onChange();
+  }
+
+  private adopt(ranges: readonly SlotRange[], from: Server): void {
+    const slots = new Array<Server | undefined>(SLOT_COUNT).fill(undefined);
+    this.owners = new Set();
+    for (const [first, last, master] of ranges) {
+      if (!master) continue;
+      const server = this.serverAt(master[0] ?? '', master[1], from);
+      this.owners.add(server);
+      slots.fill(server, first, last + 1);
+    }
+    this.slots = slots;
+    this.gap = slots.includes(undefined) ? `${this.target.label}: some slots have no master` : undefined;
+    for (const [address, server] of this.servers) {
+      if (this.owners.has(server)) continue;
+      this.servers.delete(address);
+      void server.link.retire();
+    }
+  }
+
+  private readMapSoon(): void {
+    if (this.timer || this.isClosed) return;
+    this.timer = setTimeout(() => {
+      void this.readMap().then(() => {
+        this.timer = undefined;
+        if (this.trouble !== undefined) this.readMapSoon();
+      });
+    }, MAP_INTERVAL);
+  }
+
+  /** A node that names no host means its own. */
+  private serverAt(host: string, port: number, from: Server): Server {
+    const announced = { host: host || from.options.host, port };
+    const natMap = this.target.cluster?.natMap;
+    const name = addressOfServer(announced);
+    const mapped = typeof natMap === 'function' ? natMap(name) : natMap?.[name];
+    return this.serverWith({ ...this.target.options, ...announced, ...mapped });
+  }
+
+  private serverWith(options: RedisOptions): Server {
+    const address = addressOfServer(options);
+    const known = this.servers.get(address);
+    if (known) return known;
+    const onChange = (): void => {
+      if (server.trouble !== undefined) this.readMapSoon();
+      this.settings.onChange();
+    };
+    const server = new Server(options, address, { ...this.settings, onChange }, true);
+    this.servers.set(address, server);
+    if (this.isClosed) server.link.close();
+    return server;
+  }
+}

@@ -1,0 +1,173 @@
+import { Redis, type RedisOptions } from 'ioredis';
+import { Deferred } from '../../engine/deferred.js';
+import { CacheUnavailableError } from '../../errors.js';
+import { isReplyError, reasonOf } from './reasons.js';
+import { Watchdog } from './watchdog.js';
+
+const RETRY_STEP = 50;
+const LONGEST_RETRY = 400;
+const HEARTBEAT_INTERVAL = 500;
+/** A connection that is opening is given this much silence before another is tried. */
+const LONGEST_OPENING = 2000;
+
+/** ioredis is to give up at once, and never to send a command later or twice: it could undo an invalidation. */
+const OWN_OPTIONS: RedisOptions = {
+  lazyConnect: true,
+  retryStrategy: null,
+  sentinelRetryStrategy: () => null,
+  reconnectOnError: null,
+  enableOfflineQueue: false,
+  enableReadyCheck: false,
+  enableAutoPipelining: false,
+  autoResendUnfulfilledCommands: false,
+  commandTimeout: undefined,
+  socketTimeout: undefined,
+  disconnectTimeout: 0,
+  keyPrefix: '',
+  stringNumbers: false,
+  monitor: false,
+  role: 'master',
+  failoverDetector: true,
+};
+
+/** What a connection is for. */
+export interface Role {
+  /** Where to connect, and what to call it. `attempt` counts from 0. */
+  locate(attempt: number): { options: RedisOptions; label: string };
+  /** Readies a new connection. It is up when this resolves. */
+  greet(client: Redis): Promise<unknown>;
+  /** Sends something, so that silence shows. */
+  beat(): Promise<unknown>;
+  onChange(): void;
+}
+
+/** One connection that knows when it is down, fails fast while it is, and opens itself again. */
+export class Link {
+  /** Set while it is down. A first connection that is still opening is not down. */
+  outage: CacheUnavailableError | undefined;
+  trouble: string | undefined;
+  isUp = false;
+  label = '';
+  private client: Redis | undefined;
+  private attempts = 0;
+  private failures = 0;
+  private timer: NodeJS.Timeout | undefined;
+  private readonly firstOutcome = new Deferred<void>();
+  private readonly pending = new Set<(error: unknown) => void>();
+  private readonly watchdog: Watchdog;
+
+  constructor(
+    private readonly timeout: number,
+    private readonly role: Role,
+  ) {
+    this.watchdog = new Watchdog(timeout, {
+      isWaiting: () => (this.isUp ? this.pending.size > 0 : this.client !== undefined),
+      progress: () => `${this.client?.status} ${this.client?.stream?.bytesRead}`,
+      onSilence: (silence) => {
+        const reason = `no answer within the "redisTimeout" of ${timeout} ms`;
+        if (this.isUp || silence >= Math.max(LONGEST_OPENING, 2 * timeout)) this.drop(reason);
+        else if (!this.outage) this.goDown(reason);
+      },
+    });
+  }
+
+  /** Resolves when the first connection is up or has failed. */
+  get opened(): Promise<void> {
+    return this.firstOutcome.promise;
+  }
+
+  /** Rejects with Redis's own error, or with a `CacheUnavailableError`. */
+  send<T>(command: (client: Redis) => Promise<T>, bytes = 0): Promise<T> {
+    const { client } = this;
+    if (this.outage) return Promise.reject(this.outage);
+    if (!client || !this.isUp) return this.opened.then(() => this.send(command, bytes));
+    this.watchdog.expect(bytes);
+    return new Promise((resolve, reject) => {
+      this.pending.add(reject);
+      command(client).then(
+        (reply) => this.pending.delete(reject) && resolve(reply),
+        (error: unknown) => {
+          if (!isReplyError(error)) return this.client === client && this.drop(reasonOf(error));
+          this.pending.delete(reject);
+          reject(error);
+        },
+      );
+    });
+  }
+
+  open(): void {
+    const attempt = this.attempts++;
+    const { options, label } = this.role.locate(attempt);
+    this.label = label;
+    const client = new Redis({
+      ...options,
+      ...OWN_OPTIONS,
+      // Starting from another Sentinel each time, so that a silent one can't hold every attempt up.
+      sentinels: options.sentinels && rotated(options.sentinels, attempt),
+      sentinelCommandTimeout: options.sentinelCommandTimeout ?? this.timeout,
+    });
+    const fail = (error: unknown): void => void (this.client === client && this.drop(reasonOf(error)));
+    this.client = client;
+    this.watchdog.expect(0);
+    client.on('error', fail).on('end', () => setImmediate(fail, new Error('the connection was closed')));
+    client
+      .connect()
+      .then(() => this.role.greet(client))
+      .then(() => this.client === client && this.goUp(), fail);
+  }
+
+  /** Gives the connection up, and opens another. */
+  drop(reason: string): void {
+    if (!this.client) return;
+    this.disconnect();
+    this.timer = setTimeout(() => this.open(), Math.min(++this.failures * RETRY_STEP, LONGEST_RETRY));
+    this.goDown(reason);
+  }
+
+  /** Closes once what was sent has been answered. */
+  async retire(): Promise<void> {
+    if (this.isUp) await this.role.beat().catch(() => {});
+    this.close();
+  }
+
+  close(): void {
+    this.disconnect();
+    this.refuseAll('its connections are closed');
+  }
+
+  private goUp(): void {
+    this.isUp = true;
+    this.outage = this.trouble = undefined;
+    this.failures = 0;
+    this.timer = setInterval(() => void this.role.beat().catch(() => {}), HEARTBEAT_INTERVAL);
+    this.firstOutcome.resolve();
+    this.role.onChange();
+  }
+
+  private goDown(reason: string): void {
+    const wasDown = this.trouble !== undefined;
+    this.trouble = `${this.label}: ${reason}`;
+    this.refuseAll(this.trouble);
+    if (!wasDown) this.role.onChange();
+  }
+
+  private refuseAll(reason: string): void {
+    this.outage = new CacheUnavailableError(reason);
+    for (const reject of this.pending) reject(this.outage);
+    this.pending.clear();
+    this.firstOutcome.resolve();
+  }
+
+  private disconnect(): void {
+    const { client } = this;
+    this.client = undefined;
+    this.isUp = false;
+    clearTimeout(this.timer);
+    this.watchdog.stop();
+    client?.disconnect();
+  }
+}
+
+function rotated<T>(items: readonly T[], by: number): T[] {
+  return [...items.slice(by % items.length), ...items.slice(0, by % items.length)];
+}

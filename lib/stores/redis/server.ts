@@ -1,0 +1,112 @@
+import type { Redis, RedisOptions } from 'ioredis';
+import { CacheUnavailableError } from '../../errors.js';
+import { Link } from './link.js';
+import { isReplyError, reasonOf } from './reasons.js';
+import type { Script } from './script.js';
+import * as scripts from './scripts.js';
+import { ServerClock } from './server-clock.js';
+
+export type Argument = string | number;
+type Scripted = Record<string, (...args: (Argument | readonly Argument[])[]) => Promise<unknown[]>>;
+
+/** What all servers of one store have in common. */
+export interface ServerSettings {
+  readonly timeout: number;
+  readonly channel: string;
+  /** Names this store in its notices. */
+  readonly origin: string;
+  onChange(): void;
+}
+
+/** A Cluster's way of saying "not here" or "not together", which is no trouble. */
+export class Redirect {
+  constructor(
+    readonly kind: 'MOVED' | 'ASK' | 'TRYAGAIN' | 'CROSSSLOT',
+    readonly address: string,
+  ) {}
+}
+
+const REDIRECT = /^(MOVED|ASK|TRYAGAIN|CROSSSLOT) (?:\d+ (\S+))?/;
+
+/** One Redis server: runs commands and scripts, keeps its time, and knows whether it is refusing them. */
+export class Server {
+  readonly clock = new ServerClock();
+  readonly link: Link;
+  /** Stands until a probe beside the refused key succeeds. Commands still go: a full server can read and delete. */
+  private refusal: { readonly reason: string; readonly key: string | undefined } | undefined;
+
+  constructor(
+    readonly options: RedisOptions,
+    label: string,
+    private readonly settings: ServerSettings,
+    private readonly isClusterNode = false,
+  ) {
+    this.link = new Link(settings.timeout, {
+      locate: () => ({ options, label: `Redis at ${label}` }),
+      greet: (client) => {
+        for (const { command, lua } of Object.values(scripts)) client.defineCommand(command, { lua });
+        return this.evaluate(client, scripts.probe, [], []);
+      },
+      beat: () => this.probe(),
+      onChange: () => {
+        if (this.link.isUp && this.refusal) void this.probe();
+        settings.onChange();
+      },
+    });
+    this.link.open();
+  }
+
+  get trouble(): string | undefined {
+    return this.refusal?.reason ?? this.link.trouble;
+  }
+
+  /** Rejects with a `Redirect` or a `CacheUnavailableError`. `key` is one of those that the command touches. */
+  async send<T>(command: (client: Redis) => Promise<T>, key?: string, bytes?: number): Promise<T> {
+    try {
+      return await this.link.send(command, bytes);
+    } catch (error) {
+      throw isReplyError(error) ? this.refused(error, key) : error;
+    }
+  }
+
+  /** Gives each item's result. */
+  async evaluate(
+    client: Redis,
+    script: Script,
+    keys: readonly string[],
+    args: readonly Argument[],
+  ): Promise<unknown[]> {
+    const { channel, origin } = this.settings;
+    const sentAt = performance.now();
+    const replies = await (client as unknown as Scripted)[script.command]!(keys.length, keys, channel, origin, args);
+    this.clock.sample(Number(replies.shift()) / 1000, sentAt, performance.now());
+    return replies;
+  }
+
+  private refused(error: Error, key: string | undefined): Redirect | CacheUnavailableError {
+    const [, kind, address = ''] = REDIRECT.exec(error.message) ?? [];
+    if (kind === 'CROSSSLOT' || (kind && this.isClusterNode)) return new Redirect(kind as Redirect['kind'], address);
+
+    const cause = kind ? 'it is one node of a Cluster, so give the module an ioredis Cluster' : reasonOf(error);
+    const wasRefusing = this.refusal !== undefined;
+    const reason = `${this.link.label}: ${cause}`;
+    this.refusal = { reason, key: this.refusal?.key ?? key };
+    // It has become a replica. A new connection asks the Sentinels, or DNS, where the master is now.
+    if (error.message.includes('READONLY')) this.link.drop(cause);
+    if (!wasRefusing) this.settings.onChange();
+    return new CacheUnavailableError(reason);
+  }
+
+  private async probe(): Promise<void> {
+    const { refusal } = this;
+    const keys = refusal?.key === undefined ? [] : [`${refusal.key} probe`];
+    try {
+      await this.send((client) => this.evaluate(client, scripts.probe, keys, []));
+    } catch (error) {
+      if (!(error instanceof Redirect)) return;
+    }
+    if (!refusal || this.refusal !== refusal) return;
+    this.refusal = undefined;
+    this.settings.onChange();
+  }
+}

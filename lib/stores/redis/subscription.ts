@@ -1,0 +1,55 @@
+import type { Ending, Notice } from '../../engine/store.js';
+import { Link } from './link.js';
+import type { ServerSettings } from './server.js';
+import type { Topology } from './topology.js';
+
+const ENDINGS: readonly unknown[] = ['stored', 'overtaken', 'unstored', 'answered', 'failed'] satisfies Ending[];
+
+/**
+ * Hears other processes' notices, on a connection of its own. A message is its sender's name, and then a JSON array of
+ * kinds and names, in turn.
+ */
+export function subscribe(
+  topology: Topology,
+  label: string,
+  settings: ServerSettings,
+  tell: (notice: Notice) => void,
+): Link {
+  const { channel, origin } = settings;
+  const link: Link = new Link(settings.timeout, {
+    locate: (attempt) => ({ options: topology.locate(attempt), label: `the subscription to Redis at ${label}` }),
+    greet(client) {
+      client.on('message', (_channel: string, message: string) => {
+        if (!message.startsWith(origin)) noticesIn(message).forEach(tell);
+      });
+      return client.subscribe(channel);
+    },
+    beat: () => link.send((client) => client.ping()),
+    onChange() {
+      // Whatever was published while it was down is lost.
+      if (link.isUp) tell({ kind: 'all' });
+      settings.onChange();
+    },
+  });
+  link.open();
+  return link;
+}
+
+/** A message that can't be read may have been any invalidation. Kinds that are not known here are passed over. */
+function noticesIn(message: string): Notice[] {
+  try {
+    const fields = JSON.parse(message.slice(message.indexOf('['))) as unknown[];
+    const notices: Notice[] = [];
+    for (let index = 0; index < fields.length; index += 2) {
+      const kind = fields[index];
+      const name = String(fields[index + 1]);
+      if (ENDINGS.includes(kind)) notices.push({ kind: 'ended', id: name, ending: kind as Ending });
+      else if (kind === 'key') notices.push({ kind, key: name });
+      else if (kind === 'tag') notices.push({ kind, tag: name });
+      else if (kind === 'all') notices.push({ kind });
+    }
+    return notices;
+  } catch {
+    return [{ kind: 'all' }];
+  }
+}
