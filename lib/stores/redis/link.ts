@@ -9,6 +9,7 @@ const LONGEST_RETRY = 400;
 const HEARTBEAT_INTERVAL = 500;
 /** A connection that is opening is given this much silence before another is tried. */
 const LONGEST_OPENING = 2000;
+const CLOSED = 'the connection was closed';
 
 /** ioredis is to give up at once, and never to send a command later or twice: it could undo an invalidation. */
 const OWN_OPTIONS: RedisOptions = {
@@ -87,7 +88,7 @@ export class Link {
       command(client).then(
         (reply) => this.pending.delete(reject) && resolve(reply),
         (error: unknown) => {
-          if (!isReplyError(error)) return this.client === client && this.drop(reasonOf(error));
+          if (!isReplyError(error)) return this.client === client && this.drop(CLOSED);
           this.pending.delete(reject);
           reject(error);
         },
@@ -109,7 +110,7 @@ export class Link {
     const fail = (error: unknown): void => void (this.client === client && this.drop(reasonOf(error)));
     this.client = client;
     this.watchdog.expect(0);
-    client.on('error', fail).on('end', () => setImmediate(fail, new Error('the connection was closed')));
+    client.on('error', fail).on('end', () => setImmediate(fail, new Error(CLOSED)));
     client
       .connect()
       .then(() => this.role.greet(client))
