@@ -25,8 +25,8 @@ export class StampedeTelemetryModule {
   static forRoot(options: StampedeTelemetryOptions = {}): DynamicModule {
     const providers = checkOptions<StampedeTelemetryOptions>(
       {
-        meterProvider: methodCheck('an OpenTelemetry MeterProvider', 'getMeter'),
-        tracerProvider: methodCheck('an OpenTelemetry TracerProvider', 'getTracer'),
+        meterProvider: methodCheck<MeterProvider>('an OpenTelemetry MeterProvider', 'getMeter'),
+        tracerProvider: methodCheck<TracerProvider>('an OpenTelemetry TracerProvider', 'getTracer'),
       },
       options,
       MODULE,
