@@ -1,3 +1,4 @@
+import { CacheUnavailableError } from '../errors.js';
 import type { Address } from '../policy/address.js';
 import type { Target } from './call.js';
 import { nonce } from './nonce.js';
@@ -36,15 +37,17 @@ export class Leases {
 
   /** Sends a claim. Unless it rejects, or grants nothing, the caller must `commit` or `release` the lease. */
   open({ address, policy }: Target, { replaces, force }: Plan): Lease {
-    const { store, settings } = this.parts;
+    const { store, settings, isClosed } = this.parts;
     const token = nonce();
     const mayArrive = store.trouble === undefined;
     const request = { token, replaces, force, lease: settings.lease, keepFor: policy.timeout + settings.lease };
-    const lease: Lease = { address, token, claim: store.claim(address, request), fence: '' };
+    // A lock taken while the store drains would outlive the process.
+    const claim = isClosed ? Promise.reject(new CacheUnavailableError('it is closing')) : store.claim(address, request);
+    const lease: Lease = { address, token, claim, fence: '' };
     this.live.add(lease);
     this.keepRenewing();
-    lease.claim.then(
-      (claim) => (claim.kind === 'granted' ? (lease.fence = claim.fence) : this.end(lease)),
+    claim.then(
+      (reply) => (reply.kind === 'granted' ? (lease.fence = reply.fence) : this.end(lease)),
       () => this.end(lease) && mayArrive && this.unanswered.add(lease),
     );
     return lease;
