@@ -1,4 +1,4 @@
-import type { Policy } from 'nestjs-stampede';
+import type { CachePolicy } from 'nestjs-stampede';
 
 /** The ways to cache the home page that the lab offers. */
 export const LAB_STRATEGIES = ['cache-aside', 'lock', 'xfetch', 'stale', 'all'] as const;
@@ -14,7 +14,7 @@ export interface Trial {
 }
 
 /** The library has no switch for its lock, so each of these adds to it. */
-export function policyOf({ strategy, ttl, beta, jitter }: Trial): Policy {
+export function policyOf({ strategy, ttl, beta, jitter }: Trial): CachePolicy {
   return {
     ttl,
     jitter,
