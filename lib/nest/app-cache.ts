@@ -36,13 +36,9 @@ export class AppCache implements OnApplicationShutdown {
     return this.started ?? this.start();
   }
 
-  get isClosed(): boolean {
-    return this.started?.closed === true;
-  }
-
   /** Whether the call at hand goes straight to its loader. */
   isBypassed(): boolean {
-    return !this.settings.enabled || this.isClosed || this.isInTransaction();
+    return !this.settings.enabled || this.started?.closed || this.isInTransaction();
   }
 
   isInTransaction(): boolean {

@@ -4,7 +4,7 @@ import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js'
 import type { Module } from '@nestjs/core/injector/module.js';
 import type { AppCache } from './app-cache.js';
 import { BoundClass } from './bound-class.js';
-import { BINDER, links, openBinders } from './links.js';
+import { BINDER, links, noteOpened } from './links.js';
 
 /**
  * Links one app's decorated instances to its cache. They are injected with this, which depends on no option, so that a
@@ -14,15 +14,15 @@ export class Binder implements OnModuleInit, OnApplicationShutdown {
   readonly [BINDER] = true;
   /** Set once the options are known. */
   cache: AppCache | undefined;
+  isClosed = false;
   /** The class that each default key's `Class.method` stands for. */
   readonly keyOwners = new Map<string, object>();
 
   private readonly classes = new WeakMap<object, BoundClass>();
   private readonly madePerRequest = new WeakSet<object>();
-  private readonly reference = new WeakRef(this);
 
   constructor(private readonly modules: ModulesContainer) {
-    openBinders.add(this.reference);
+    noteOpened(this);
   }
 
   /** Checks every decorated class before the first connection is opened. */
@@ -37,7 +37,7 @@ export class Binder implements OnModuleInit, OnApplicationShutdown {
   }
 
   onApplicationShutdown(): void {
-    openBinders.delete(this.reference);
+    this.isClosed = true;
   }
 
   bind(instance: object): void {
@@ -54,7 +54,7 @@ export class Binder implements OnModuleInit, OnApplicationShutdown {
   }
 
   provides(instance: object): boolean {
-    return this.providers().some((provider) => provider.instance === instance);
+    return this.providers().some((provider) => instancesOf(provider).includes(instance));
   }
 
   /** Also true of a class that depends on one that is. */
@@ -68,16 +68,13 @@ export class Binder implements OnModuleInit, OnApplicationShutdown {
   private adopt(provider: InstanceWrapper): void {
     const isPerRequest = !provider.isDependencyTreeStatic();
     if (provider.isFactory && (isPerRequest || provider.isTransient)) this.watchFactory(provider, isPerRequest);
-    // Where a class has no instance yet, Nest keeps a blank one with its prototype.
-    this.adoptInstance(provider.instance);
-    for (const host of provider.getStaticTransientInstances()) this.adoptInstance(host?.instance);
+    for (const instance of instancesOf(provider)) this.adoptInstance(instance);
   }
 
   private adoptInstance(instance: unknown): void {
     if (!isDecorated(instance)) return;
-    // A `useValue` instance can outlive its first app, as from one test to the next.
     const linked = links.get(instance);
-    if (linked && !linked.binder.cache?.isClosed) linked.check();
+    if (linked && !linked.binder.isClosed) linked.check();
     else this.bind(instance);
   }
 
@@ -109,6 +106,11 @@ export class Binder implements OnModuleInit, OnApplicationShutdown {
     visited.add(module);
     return [...module.imports].some((next) => module.exports.has(next.metatype) && this.isExportedBy(next, visited));
   }
+}
+
+/** Where a class has no instance yet, Nest keeps a blank one with its prototype. */
+function instancesOf(provider: InstanceWrapper<unknown>): unknown[] {
+  return [provider.instance, ...provider.getStaticTransientInstances().map((host) => host?.instance)];
 }
 
 function isDecorated(instance: unknown): instance is object {

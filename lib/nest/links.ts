@@ -9,11 +9,16 @@ export const BINDER: unique symbol = Symbol.for('nestjs-stampede.binder');
 /** Which app's cache each instance uses. Kept apart from the instance, so that it shows in no log or snapshot. */
 export const links = new WeakMap<object, BoundClass>();
 
-/** Of the apps that have not shut down. Weak, for many a test never closes its app. */
-export const openBinders = new Set<WeakRef<Binder>>();
-
-const strays = new WeakSet<object>();
+/** Weak, for many a test never closes its app. */
+let binders: WeakRef<Binder>[] = [];
+/** Instances that no open app provides. */
+let strays = new WeakSet<object>();
 const warnedClasses = new WeakSet<object>();
+
+export function noteOpened(binder: Binder): void {
+  binders = [...openBinders(), binder].map((open) => new WeakRef(open));
+  strays = new WeakSet();
+}
 
 /** Has Nest link each instance of this class that it makes, whatever its scope and whenever its module is loaded. */
 export function linkInstancesOf(prototype: object): void {
@@ -30,22 +35,27 @@ export function linkInstancesOf(prototype: object): void {
 
 /** What a decorated method was called on, as its app knows it; `undefined`, with one warning, if it is in no app. */
 export function linkOf(instance: unknown): BoundClass | undefined {
-  return links.get(instance as object) ?? search(instance);
+  const link = links.get(instance as object);
+  return link && !link.binder.isClosed ? link : (search(instance) ?? link);
 }
 
-/** A value or a factory's product is linked when its app is initialised, and may be called before that. */
+/**
+ * A value or a factory's product is linked when its app is initialised, and may be called before that. A value can
+ * also outlive its first app, as from one test to the next.
+ */
 function search(instance: unknown): BoundClass | undefined {
   if (typeof instance !== 'object' || instance === null || strays.has(instance)) return undefined;
-  for (const reference of openBinders) {
-    const binder = reference.deref();
-    if (!binder) openBinders.delete(reference);
-    else if (binder.provides(instance)) links.set(instance, binder.classOf(instance));
-  }
-  if (!links.has(instance)) {
-    strays.add(instance);
-    warnOfStray(instance.constructor);
-  }
-  return links.get(instance);
+  const found = openBinders()
+    .findLast((binder) => binder.provides(instance))
+    ?.classOf(instance);
+  if (found) links.set(instance, found);
+  else strays.add(instance);
+  if (!links.has(instance)) warnOfStray(instance.constructor);
+  return found;
+}
+
+function openBinders(): Binder[] {
+  return binders.flatMap((reference) => reference.deref() ?? []).filter((binder) => !binder.isClosed);
 }
 
 function warnOfStray(type: { name: string }): void {

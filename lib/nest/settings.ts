@@ -17,7 +17,7 @@ import {
 import { BUILT_IN_POLICY, checkPolicy, labelCheck, mergePolicy, type Policy } from '../policy/policy.js';
 import { redisTarget, type RedisTarget } from '../stores/redis/target.js';
 import type { CachedClass } from '../values/classes.js';
-import type { CacheContext } from './stampede.options.js';
+import type { CacheContext, StampedeOptions } from './stampede.options.js';
 
 /** The module's options once checked, with nothing left out. */
 export interface Settings {
@@ -96,8 +96,16 @@ const checks = {
 
 type Options = { [Option in keyof typeof checks]: Exclude<ReturnType<(typeof checks)[Option]['parse']>, undefined> };
 
+/** Says nothing of what it refuses, which may be a URL with its password. */
+export function assertOptions(input: unknown): asserts input is StampedeOptions {
+  if (typeof input === 'object' && input !== null) return;
+  throw invalidOption(MODULE, 'the options must be an object, such as { redis, namespace }.');
+}
+
 /** Checks every option but `isGlobal`, which is needed earlier. Opens nothing. */
 export function settingsOf(input: unknown): Settings {
+  assertOptions(input);
+  if ('isGlobal' in input) throw invalidOption(MODULE, '"isGlobal" goes beside "useFactory", not in what it makes.');
   const options = checkOptions(checks as Checks<Options>, input, MODULE);
   const { local = true, lock = {}, context = {} } = options;
   const { maxEntries = 10_000, maxBytes = 64 * MIB, maxLag = 5000 } = typeof local === 'object' ? local : {};

@@ -7,7 +7,7 @@ import { APP_CACHE, AppCache } from './app-cache.js';
 import { Binder } from './binder.js';
 import { CacheService } from './cache.service.js';
 import { BINDER } from './links.js';
-import { checkedLater, MODULE, type Settings, settingsOf } from './settings.js';
+import { assertOptions, checkedLater, MODULE, type Settings, settingsOf } from './settings.js';
 import type { StampedeAsyncOptions, StampedeOptions, StampedeOptionsFactory } from './stampede.options.js';
 
 /** Where the testing kit provides a `CacheMaker`. */
@@ -39,9 +39,7 @@ export class StampedeModule {
    * StampedeModule.forRoot({ redis: process.env.REDIS_URL, namespace: 'shop', classes: [Product] })
    */
   static forRoot(options: StampedeOptions = {}): DynamicModule {
-    if (typeof options !== 'object' || options === null) {
-      throw invalidOption(MODULE, 'the options must be an object, such as { redis, namespace }.');
-    }
+    assertOptions(options);
     const { isGlobal = true, ...rest } = options;
     return rootModule(checkOption(booleanCheck, isGlobal, 'isGlobal', MODULE), [
       { provide: OPTIONS, useFactory: () => rest },

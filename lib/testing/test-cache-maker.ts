@@ -8,7 +8,7 @@ import type { ClassRegistry } from '../values/classes.js';
 
 /** Keeps an app's options, but for those that would make its tests slow or uncertain. */
 export class TestCacheMaker extends CacheMaker {
-  private readonly stores: MemoryStore[] = [];
+  readonly made: { store: MemoryStore; cache: AppCache }[] = [];
 
   override make(settings: Settings, classes: ClassRegistry): AppCache {
     const { refresh } = settings.engine;
@@ -20,11 +20,8 @@ export class TestCacheMaker extends CacheMaker {
       refresh: refresh.scheduler === asyncScheduler ? { ...refresh, scheduler: asapScheduler } : refresh,
     };
     const store = new MemoryStore(systemClock, settings.sizes);
-    this.stores.push(store);
-    return new AppCache({ ...settings, redis: undefined, engine }, classes, () => store);
-  }
-
-  setOutage(reason: string | undefined): void {
-    for (const store of this.stores) store.setOutage(reason);
+    const cache = new AppCache({ ...settings, redis: undefined, engine }, classes, () => store);
+    this.made.push({ store, cache });
+    return cache;
   }
 }

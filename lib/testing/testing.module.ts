@@ -20,7 +20,7 @@ import { TestCacheMaker } from './test-cache-maker.js';
     {
       provide: CacheOutage,
       inject: [CACHE_MAKER],
-      useFactory: (maker: TestCacheMaker) => new CacheOutage((reason) => maker.setOutage(reason)),
+      useFactory: (maker: TestCacheMaker) => new CacheOutage(maker),
     },
   ],
   exports: [CACHE_MAKER, CacheOutage],
