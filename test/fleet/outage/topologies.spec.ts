@@ -1,0 +1,42 @@
+import { useFleet } from '../../support/fleet.js';
+import { startCluster, startOneNodeCluster, startSentinel, startStandalone } from '../../support/topologies.js';
+import { expectEveryFeature, STRICT_OPTIONS } from './every-feature.js';
+import { allow, CLUSTER_COMMANDS, leastRules, passwordAndTls } from './protection.js';
+import { bootAt, ownTopology } from './set-up.js';
+
+const fleet = useFleet(4);
+
+describe('every feature works, with keys and tags in many slots,', () => {
+  it.each([
+    ['one server', () => startStandalone(passwordAndTls(fleet)), []],
+    ['Sentinel', () => startSentinel(passwordAndTls(fleet)), []],
+    ['a Cluster', () => startCluster({ protection: passwordAndTls(fleet) }), [CLUSTER_COMMANDS]],
+  ])('on %s, over TLS, for a user with the least ACL', async (_name, start, moreRules) => {
+    const topology = await ownTopology(fleet, start());
+    const address = await allow(topology, [leastRules(fleet.namespace), ...moreRules].join(' '));
+    await bootAt(fleet, address, STRICT_OPTIONS);
+
+    await expectEveryFeature(fleet);
+
+    for (const server of topology.servers) expect(await topology.command(server, 'ACL', 'LOG')).toEqual([]);
+  });
+
+  it('through a plain client on one cluster-enabled server', async () => {
+    const topology = await ownTopology(fleet, startOneNodeCluster());
+    await bootAt(fleet, topology.address, STRICT_OPTIONS);
+
+    await expectEveryFeature(fleet);
+  });
+
+  it('on a Cluster whose client reads from replicas and has a keyPrefix', async () => {
+    const topology = await ownTopology(fleet, startCluster({ replicas: true }));
+    const address = { ...topology.address, scaleReads: 'slave', keyPrefix: 'prefix:' };
+    await bootAt(fleet, address, STRICT_OPTIONS);
+
+    await expectEveryFeature(fleet);
+
+    for (const replica of topology.servers.slice(3)) {
+      expect(await topology.command(replica, 'INFO', 'commandstats')).not.toMatch(/cmdstat_m?get:/);
+    }
+  });
+});
