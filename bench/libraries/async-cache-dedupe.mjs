@@ -1,10 +1,9 @@
 import { createCache } from 'async-cache-dedupe';
 import { Redis } from '../lib/root-ioredis.mjs';
-import { ioredisOptions, tagsOf } from './settings.mjs';
+import { connected, ioredisOptions, tagsOf } from './settings.mjs';
 
 export async function open({ url, namespace, ttl, load, tagged, guarded, pipelined }) {
-  const client = new Redis(url, ioredisOptions({ guarded, pipelined }));
-  await client.ping();
+  const client = await connected(new Redis(url, ioredisOptions({ guarded, pipelined })));
   const seconds = ttl / 1000;
   const cache = createCache({
     ttl: seconds,

@@ -2,11 +2,10 @@ import { BentoCache, bentostore } from 'bentocache';
 import { memoryDriver } from 'bentocache/drivers/memory';
 import { redisBusDriver, redisDriver } from 'bentocache/drivers/redis';
 import { Redis } from 'ioredis';
-import { ioredisOptions, LOCAL_ENTRIES, tagsOf } from './settings.mjs';
+import { connected, ioredisOptions, LOCAL_ENTRIES, tagsOf } from './settings.mjs';
 
 export async function open({ url, namespace, ttl, load, local, shared, tagged, guarded }) {
-  const connection = new Redis(url, ioredisOptions({ guarded }));
-  await connection.ping();
+  const connection = await connected(new Redis(url, ioredisOptions({ guarded })));
   const store = bentostore().useL2Layer(redisDriver({ connection }));
   if (local) {
     store.useL1Layer(memoryDriver({ maxItems: LOCAL_ENTRIES, serialize: !shared }));

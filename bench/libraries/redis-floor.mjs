@@ -1,10 +1,9 @@
 import { Redis } from '../lib/root-ioredis.mjs';
-import { ioredisOptions } from './settings.mjs';
+import { connected, ioredisOptions } from './settings.mjs';
 
 /** Cache-aside with no library: `GET`, and on a miss `SET`. */
 export async function open({ url, namespace, ttl, load }) {
-  const client = new Redis(url, ioredisOptions());
-  await client.ping();
+  const client = await connected(new Redis(url, ioredisOptions()));
   async function read(key) {
     const text = await client.get(`${namespace}:${key}`);
     if (text !== null) return JSON.parse(text);

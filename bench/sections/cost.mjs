@@ -25,7 +25,7 @@ export async function cost({ server, admin, rounds: asked }) {
   });
   const head = ['Redis CPU a call', `Hit, ${BUSY} in flight`, 'Hit, alone', `Miss, ${BUSY} in flight`, 'Miss, alone'];
 
-  const broadcast = await measureBroadcast({ server, admin, rounds }, { inFlight: BUSY, ms: TURN_MS });
+  const broadcast = await measureBroadcast({ server, admin, rounds }, BUSY);
   const broadcastRows = [
     ['One miss, for each other replica', `${BUSY} in flight`, 'Alone'],
     ['Redis CPU to deliver its message', micros(broadcast.busy.redisCpu), micros(broadcast.alone.redisCpu)],

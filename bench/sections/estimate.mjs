@@ -7,6 +7,7 @@ import { alternate, medians } from '../lib/rounds.mjs';
 import { startWorkers } from '../lib/workers.mjs';
 
 const LISTENERS = 100;
+const TURN_MS = 400;
 const REPLICAS = 1000;
 const HOT_KEYS = 1000;
 // A local copy that is in use is confirmed again after half of `local.maxLag`.
@@ -14,14 +15,14 @@ const CONFIRM_EVERY_SECONDS = 2.5;
 const CORE_MICROS = 1e6;
 
 /** Runs misses with and without more subscribers on the library's channels, and shares the difference among them. */
-export async function measureBroadcast({ server, admin, rounds }, { inFlight, ms }) {
+export async function measureBroadcast({ server, admin, rounds }, inFlight) {
   const [writer, replica] = await startWorkers(['stampede', 'stampede'], { url: server.url, namespace: 'shop' });
   for (const worker of [writer, replica]) await worker.run('fill', { count: 1 });
   const channels = await admin.pubsub('CHANNELS', '*shop*');
   if (channels.length === 0) throw new Error('Found no channel that nestjs-stampede listens on.');
 
   async function turn(pace) {
-    const misses = () => usagePerCall(admin, () => writer.run('misses', { inFlight: pace.inFlight, ms }));
+    const misses = () => usagePerCall(admin, () => writer.run('misses', { inFlight: pace.inFlight, ms: TURN_MS }));
     await admin.flushall();
     const cpuBefore = await replica.run('cpuMicros');
     const few = await misses();

@@ -1,12 +1,12 @@
 import { labelOf } from '../contenders.mjs';
 import { bytes, millis, table } from '../lib/format.mjs';
-import { alternate, median } from '../lib/rounds.mjs';
+import { alternate, medians } from '../lib/rounds.mjs';
 import { startWorkers } from '../lib/workers.mjs';
 
 const WITH_LOCAL_TIER = ['stampede', 'stampede-immutable', 'cache-manager', 'bentocache'];
 const REDIS_ALONE = ['stampede-redis', 'cache-manager-redis', 'bentocache-redis', 'dedupe'];
 const SIZES = [
-  { bytes: 100_000, count: 30 },
+  { bytes: 100_000, count: 20 },
   { bytes: 5_000_000, count: 2 },
 ];
 const MAX_ROUNDS = 3;
@@ -18,13 +18,12 @@ export async function large({ server, rounds }) {
     const title = `${bytes(size.bytes)} value`;
     const turn = (worker) => worker.run('largeValues', size);
     const samples = await alternate(title, workers, Math.min(rounds, MAX_ROUNDS), turn);
-    const cells = (id, kind) =>
-      ['ms', 'stall'].map((field) => millis(median(samples[id].map((sample) => sample[kind][field]))));
-    const tier = (id) => (WITH_LOCAL_TIER.includes(id) ? 'local' : 'Redis');
-    tables.push([
-      [title, 'Miss', 'Longest stall', 'Hit', 'Longest stall', 'Hit from'],
-      ...workers.map(({ id }) => [labelOf(id), ...cells(id, 'miss'), ...cells(id, 'hit'), tier(id)]),
-    ]);
+    const rows = workers.map(({ id }) => {
+      const { miss, missStall, firstHit, hit, hitStall } = medians(samples[id]);
+      const tier = WITH_LOCAL_TIER.includes(id) ? 'local' : 'Redis';
+      return [labelOf(id), ...[miss, missStall, firstHit, hit, hitStall].map(millis), tier];
+    });
+    tables.push([[title, 'Miss', 'Longest stall', 'First hit', 'Later hit', 'Longest stall', 'Hit from'], ...rows]);
   }
   return { blocks: { large: tables.map(table).join('\n\n') } };
 }

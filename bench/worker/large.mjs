@@ -2,17 +2,24 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { checkEnds, checkWhole, productOf } from './product.mjs';
 import { expectLoads, newKey, subject } from './subject.mjs';
 
-/** Misses and then hits `count` keys, one call at a time. Gives the mean time and the longest stall of each kind. */
+/** Reads `count` new keys three times over, one call at a time. Gives mean times and longest stalls. */
 export async function largeValues({ bytes, count }) {
   const values = new Map(Array.from({ length: count }, newKey).map((key) => [key, productOf(key, bytes)]));
   const keys = [...values.keys()];
   subject.origin = (key) => values.get(key);
   const run = () => timeReads(keys);
   const miss = await expectLoads(run, () => count);
+  const firstHit = await expectLoads(run, () => 0);
   const hit = await expectLoads(run, () => 0);
   checkWhole(await subject.cache.read(keys[0]), keys[0], bytes);
   await Promise.all(keys.map((key) => subject.cache.remove(key)));
-  return { miss, hit };
+  return {
+    miss: miss.ms,
+    missStall: miss.stall,
+    firstHit: firstHit.ms,
+    hit: hit.ms,
+    hitStall: Math.max(firstHit.stall, hit.stall),
+  };
 }
 
 async function timeReads(keys) {

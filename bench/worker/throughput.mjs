@@ -1,11 +1,15 @@
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { checkEnds, checkWhole } from './product.mjs';
 import { expectLoads, newKey, subject } from './subject.mjs';
 
 const KEYS = Array.from({ length: 1000 }, (_, index) => `product:${index}`);
 
 /** Stores the keys that `hits` reads, or brings back local copies that lapsed during the other contenders' turns. */
-export const prime = () => readInFull(KEYS);
+export async function prime() {
+  await readInFull(KEYS);
+  // Background work that these reads began belongs to the time that this contender sat out, not to its turn.
+  await sleep(25);
+}
 
 /** Reads stored keys for `ms`. */
 export async function hits({ inFlight, ms }) {
