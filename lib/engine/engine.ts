@@ -33,7 +33,7 @@ export class Engine {
     this.lookups = new Lookups(parts);
     this.attempts = new Attempts(parts, this.lookups, waits);
     const flights = new Flights(parts.changes, this.attempts);
-    this.misses = new Misses(parts, flights, this.attempts, waits);
+    this.misses = new Misses(parts, this.lookups, flights, this.attempts, waits);
     this.refresher = new Refresher(parts, flights, waits);
     this.writer = new Writer(parts, this.lookups);
   }

@@ -20,8 +20,9 @@ export type KeyEvent = { readonly name: string; readonly key: string } & (
 );
 
 /**
- * What `CacheService.events$` emits. Each read is a `hit`, a `stale` serve or a `miss`, and a miss that another
- * caller's load answers is `shared` as well. No event carries a cached value. Later releases may add types.
+ * What `CacheService.events$` emits. Each read begins as a `hit`, a `stale` serve or a `miss`. A miss that another
+ * caller's load answers is `shared` as well, and one that falls back on `staleIfError` is `stale` as well.
+ * No event carries a cached value. Later releases may add types.
  */
 export type CacheEvent =
   KeyEvent | { readonly type: 'outage'; readonly reason: string } | { readonly type: 'recovery' };

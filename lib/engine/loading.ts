@@ -1,4 +1,4 @@
-import { CacheUnavailableError } from '../errors.js';
+import { CacheError, CacheUnavailableError } from '../errors.js';
 import { type Answer, EVERYONE, type Loaded } from './answer.js';
 import { ABSENT, type Call } from './call.js';
 import type { Moment } from './changes.js';
@@ -75,10 +75,16 @@ export class Loading {
     let prepared;
     try {
       value = await seat.load();
-      if (value === ABSENT) return this.end('answered', { kind: 'absent' });
+    } catch (error) {
+      return this.isFailure(error)
+        ? this.fail(error)
+        : this.end('answered', { kind: 'error', error, isFailure: false });
+    }
+    if (value === ABSENT) return this.end('answered', { kind: 'absent' });
+    try {
       prepared = prepare(this.parts, this.call, value, this.tags, seat.duration);
     } catch (error) {
-      return this.reject(error);
+      return this.fail(error);
     }
     if (prepared.kind === 'refused') {
       const { error } = prepared;
@@ -89,8 +95,7 @@ export class Loading {
     return { kind: 'value', snapshot: prepared.snapshot };
   }
 
-  private reject(error: unknown): Loaded {
-    if (!this.isFailure(error)) return this.end('answered', { kind: 'error', error, isFailure: false });
+  private fail(error: unknown): Loaded {
     this.parts.failures.record(this.call, error, this.begun.order, this.tags);
     this.parts.telemetry.record(this.call, { type: 'failure', error });
     this.askedAt = EVERYONE;
@@ -99,6 +104,8 @@ export class Loading {
 
   private isFailure(error: unknown): boolean {
     const { policy, self } = this.call;
+    // A time-out says nothing about the data, whatever a policy written for the origin's errors makes of it.
+    if (error instanceof CacheError) return true;
     try {
       return Boolean(policy.isFailure.call(self, error));
     } catch {
@@ -119,7 +126,7 @@ export class Loading {
     try {
       if (storable.tags.length > 0) {
         const stamped = await stamp(parts.store, storable.tags, lifetimeOf(draft) + parts.settings.lease);
-        if (wasOvertaken(this.stamps, stamped, this.begun.time)) return;
+        if (wasOvertaken(this.stamps, stamped, this.begun, parts.changes)) return;
         draft = { ...draft, stamps: stamped.stamps };
       }
       if (!(await this.leases.commit(lease, draft))) return;

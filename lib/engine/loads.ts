@@ -103,13 +103,19 @@ class Load {
     const { policy, loader, self, batch } = this.first;
     const { timers, settings } = this.parts;
     const args = batch ? this.calls.map((call) => call.args[0]) : this.first.args;
-    const context = new Context();
+    // Made only when asked for: on Node 20 a signal costs several microseconds, and most loaders take none.
+    let controller: AbortController | undefined;
+    const context: LoadContext = {
+      get signal() {
+        return (controller ??= new AbortController()).signal;
+      },
+    };
     const outcome = new Deferred<unknown>();
     const begunAt = settings.clock.now();
     const cancel = timers.after(policy.timeout, () => {
       const error = new LoadTimeoutError(policy.name, policy.timeout);
       outcome.reject(error);
-      context.abort(error);
+      (controller ??= new AbortController()).abort(error);
     });
     try {
       Promise.resolve(loader.call(self, context, args)).then(outcome.resolve, outcome.reject);
@@ -126,18 +132,5 @@ class Load {
 
   private freeSlot(): void {
     if (this.hasSlot) this.slots.free(this.first.policy.name);
-  }
-}
-
-/** Makes its signal only when asked, for on Node 20 one costs several microseconds and most loaders take none. */
-class Context implements LoadContext {
-  #controller: AbortController | undefined;
-
-  get signal(): AbortSignal {
-    return (this.#controller ??= new AbortController()).signal;
-  }
-
-  abort(reason: unknown): void {
-    (this.#controller ??= new AbortController()).abort(reason);
   }
 }

@@ -4,6 +4,7 @@ import type { Attempts } from './attempts.js';
 import type { Call } from './call.js';
 import type { Copy, Sighting } from './copy.js';
 import type { Flights } from './flights.js';
+import type { Lookups } from './lookups.js';
 import type { Parts } from './parts.js';
 import { Patience } from './patience.js';
 import { ANY_ENTRY } from './store.js';
@@ -18,6 +19,7 @@ export type Outcome = Loaded | { readonly kind: 'copy'; readonly copy: Copy };
 export class Misses {
   constructor(
     private readonly parts: Parts,
+    private readonly lookups: Lookups,
     private readonly flights: Flights,
     private readonly attempts: Attempts,
     private readonly waits: Waits,
@@ -32,8 +34,10 @@ export class Misses {
       for (;;) {
         if (wait && patience.lasts) {
           await patience.sitThrough(wait);
-          // A fallback is served at once when the load that was to replace it has failed.
-          if (seen.copy && accepts(seen.copy)) return { kind: 'copy', copy: seen.copy };
+          // A claim would bring the new entry too, but only after queuing for a slot.
+          if (call.policy.maxConcurrentLoads) seen = await this.lookups.find(call, this.parts.changes.next());
+          // Or it is the fallback, which is served at once when the load that was to replace it has failed.
+          if (seen.copy && accepts(seen.copy)) return this.shared(call, { kind: 'copy', copy: seen.copy });
         }
         const plan = { replaces: useless < MAX_USELESS_ENTRIES ? seen.id : ANY_ENTRY, force: patience.insists };
         const { result, askedAt, leader } = await this.flights.join(call, plan);

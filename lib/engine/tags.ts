@@ -1,5 +1,6 @@
 import { tagsOf } from '../policy/address.js';
 import type { Target } from './call.js';
+import type { Changes, Moment } from './changes.js';
 import type { CacheStore, Stamp } from './store.js';
 
 /** The tags that a policy gives before the value is known. */
@@ -28,12 +29,15 @@ export async function stamp(store: CacheStore, tags: readonly string[], keepFor:
 }
 
 /**
- * Whether a tag was invalidated during a load that began at `begunAt`. A tag known then must have kept its version.
- * One from `resultTags` had no stamp then, so it is judged by when the store last saw it invalidated.
+ * Whether a tag was invalidated during a load. A tag known when it began must have kept its version. One from
+ * `resultTags` had no stamp then, so it is judged by when the store last saw it invalidated.
  */
-export function wasOvertaken(before: readonly Stamp[], after: Stamped, begunAt: number): boolean {
+export function wasOvertaken(before: readonly Stamp[], after: Stamped, begun: Moment, changes: Changes): boolean {
   const versions = new Map(before);
-  return after.stamps.some(([tag, version], index) =>
-    versions.has(tag) ? versions.get(tag) !== version : (after.invalidatedAt[index] ?? Infinity) >= begunAt,
-  );
+  return after.stamps.some(([tag, version], index) => {
+    if (versions.has(tag)) return versions.get(tag) !== version;
+    const invalidatedAt = after.invalidatedAt[index] ?? Infinity;
+    // Under a test's fake timers the clock stands still, and only the order tells.
+    return invalidatedAt === begun.time ? changes.since(begun.order, '', [tag]) : invalidatedAt > begun.time;
+  });
 }
