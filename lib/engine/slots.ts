@@ -28,7 +28,7 @@ export class Slots {
     return new Promise((resolve, reject) => {
       const cancel = this.timers.after(timeout, () => {
         waiter.admit = undefined;
-        reject(new LoadTimeoutError(name, timeout));
+        reject(new LoadTimeoutError(name, timeout, true));
         this.advance(name, group);
       });
       const waiter: Waiter = {

@@ -95,6 +95,11 @@ export class Writer {
       return 'done';
     } catch (error) {
       this.parts.carryOn(error);
+      if (this.parts.isClosed) {
+        this.parts.telemetry.warnOnce(
+          'An invalidation came after shutdown and is lost. Its entries last until their ttl.',
+        );
+      }
       return 'queued';
     } finally {
       for (const notice of notices) this.parts.hear(notice);
