@@ -7,7 +7,7 @@ import { prepare, type Storable } from './drafts.js';
 import type { Lease, Leases } from './leases.js';
 import type { Seat } from './loads.js';
 import type { Parts } from './parts.js';
-import { type Draft, type Ending, lifetimeOf, type Notice, outdatesEntry, type Stamp } from './store.js';
+import { type Draft, type Ending, entryOf, lifetimeOf, type Notice, outdatesEntry, type Stamp } from './store.js';
 import { areCurrent, stamp, wasOvertaken } from './tags.js';
 
 /** One key's way from a granted claim to its commit. Without a lease, in an outage, the value stays in this process. */
@@ -150,7 +150,7 @@ export class Loading {
   }
 
   private keep({ snapshot }: Storable, draft: Draft, asked: Moment): void {
-    this.parts.local.update(this.call, new Copy({ ...draft, storedAt: asked.time }, snapshot, asked), asked.order);
+    this.parts.local.update(this.call, new Copy(entryOf(draft, asked.time), snapshot, asked), asked.order);
   }
 
   private end(ending: Ending, loaded: Loaded): Loaded {

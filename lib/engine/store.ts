@@ -103,6 +103,12 @@ export interface CacheStore {
   close(): Promise<void>;
 }
 
+/** Written out, since on Node 20 a spread with an added field gives each object a shape of its own, and slows every hit. */
+export function entryOf(draft: Draft, storedAt: number): Entry {
+  const { id, text, ttl, staleWhileRevalidate, staleIfError, delta, stamps } = draft;
+  return { id, text, ttl, staleWhileRevalidate, staleIfError, delta, stamps, storedAt };
+}
+
 /** How long an entry is of any use. */
 export function lifetimeOf({ ttl, staleWhileRevalidate, staleIfError }: Omit<Draft, 'id' | 'stamps'>): number {
   return ttl + Math.max(staleWhileRevalidate, staleIfError);

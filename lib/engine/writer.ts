@@ -5,7 +5,7 @@ import { prepare, type Storable } from './drafts.js';
 import type { Lookups } from './lookups.js';
 import { nonce } from './nonce.js';
 import type { Parts } from './parts.js';
-import { type Draft, lifetimeOf, type Notice } from './store.js';
+import { type Draft, entryOf, lifetimeOf, type Notice } from './store.js';
 import { stamp, tagsFor } from './tags.js';
 
 export type Invalidation = 'done' | 'queued';
@@ -78,11 +78,7 @@ export class Writer {
     });
     if (result === 'queued' && isLatest) {
       const asked = changes.moment();
-      local.update(
-        target,
-        new Copy({ ...storable.draft, storedAt: asked.time }, storable.snapshot, asked),
-        asked.order,
-      );
+      local.update(target, new Copy(entryOf(storable.draft, asked.time), storable.snapshot, asked), asked.order);
     }
     return result;
   }

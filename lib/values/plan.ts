@@ -49,13 +49,10 @@ class Builder {
     const { form } = plan;
     switch (form.is) {
       case 'Object':
-        return this.fill(plan, this.remember(plan, form.spread(form.template)));
+        return this.fill(plan, this.remember(plan, this.start(form)));
       case 'Instance':
         // The prototype comes last, so that none of its setters runs.
-        return this.fill(
-          plan,
-          this.remember(plan, Object.setPrototypeOf(form.spread(form.template), form.prototype) as object),
-        );
+        return this.fill(plan, this.remember(plan, Object.setPrototypeOf(this.start(form), form.prototype) as object));
       case 'Array':
         return this.fill(plan, this.remember(plan, form.template.slice()));
       case 'sparse':
@@ -75,6 +72,11 @@ class Builder {
       case 'encoded':
         return this.remember(plan, form.decode(this.fill(plan, form.template.slice())[0]));
     }
+  }
+
+  /** On Node 20 a spread that is then frozen gets a shape of its own, which would slow the code that reads it. */
+  private start({ template, spread }: { template: Fields; spread: Spread }): Fields {
+    return this.immutable ? Object.fromEntries(Object.entries(template)) : spread(template);
   }
 
   /** Each slot is already an own field of `target`, so no setter runs, not even `__proto__`. */

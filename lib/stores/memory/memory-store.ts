@@ -10,6 +10,7 @@ import {
   type Draft,
   type Ending,
   type Entry,
+  entryOf,
   lifetimeOf,
   type Notice,
   outdatesEntry,
@@ -160,7 +161,7 @@ export class MemoryStore implements CacheStore {
     const keepFor = storedAt + lifetimeOf(draft) - this.clock.now();
     const fence = address.version && this.fences.keep(fenceOf(address), keepFor, nonce);
     if (!address.version) this.fences.delete(fenceOf(address));
-    this.entries.set(address.id, { entry: { ...draft, storedAt }, fence }, keepFor, bytesOf(address, draft));
+    this.entries.set(address.id, { entry: entryOf(draft, storedAt), fence }, keepFor, bytesOf(address, draft));
   }
 
   private unlock({ id }: Address, token: string): boolean {
