@@ -28,7 +28,7 @@ const batchKeyCheck = functionCheck('(id) => string');
 export class CacheService {
   private readonly policies: CallPolicies;
 
-  /** Made by `StampedeModule`. */
+  /** @internal */
   constructor(
     private readonly cache: AppCache,
     private readonly binder: Binder,

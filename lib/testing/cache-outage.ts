@@ -3,7 +3,7 @@ import type { TestCacheMaker } from './test-cache-maker.js';
 
 /** Makes the store of `StampedeTestingModule` act as a Redis that is down. Get it with `module.get(CacheOutage)`. */
 export class CacheOutage {
-  /** Made by `StampedeTestingModule`. */
+  /** @internal */
   constructor(private readonly maker: TestCacheMaker) {}
 
   /** From now on `health()` is `degraded` with this reason, invalidations are queued, and `add` throws. */
