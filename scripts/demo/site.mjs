@@ -65,9 +65,9 @@ export class Site {
     await this.expire();
   }
 
-  /** Every replica is asked, so that none still has a local copy when this resolves. */
-  expire() {
-    return this.#askAll({ type: 'expire' });
+  /** Through one replica: under traffic, a second expiry would overtake the load that the first one caused. */
+  async expire() {
+    await this.liveReplicas[0]?.ask({ type: 'expire' });
   }
 
   /** Resolves once background refreshes have ended, and every query has been counted. */
