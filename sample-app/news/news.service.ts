@@ -12,6 +12,8 @@ const ARTICLE_POLICY = {
   ttl: '10m',
   // A crawler that asks for every article at once gets half of the pool, and the other routes keep the rest.
   maxConcurrentLoads: 5,
+  // The time that a load spends in that queue counts towards its timeout.
+  timeout: '90s',
 } as const;
 
 @Injectable()
