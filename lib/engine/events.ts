@@ -59,8 +59,10 @@ export interface CacheStats {
   outages: number;
 }
 
-/** The result of `CacheService.health()`. While `degraded` calls still succeed, and `reason` names the cause. */
+/** The result of `CacheService.health()`. */
 export interface CacheHealth {
+  /** While it is `degraded`, calls still succeed. */
   status: 'up' | 'degraded';
+  /** Why it is `degraded`. */
   reason?: string;
 }

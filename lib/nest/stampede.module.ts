@@ -35,6 +35,8 @@ const registries = new WeakMap<ModulesContainer, ClassRegistry>();
 @Module({})
 export class StampedeModule {
   /**
+   * Sets up the app's cache. Without `redis` it lives in this process alone.
+   *
    * @example
    * StampedeModule.forRoot({ redis: process.env.REDIS_URL, namespace: 'shop', classes: [Product] })
    */

@@ -72,10 +72,12 @@ export interface StampedeOptions {
   isGlobal?: boolean;
 }
 
+/** `isGlobal` must be known before any provider runs. */
 type Made = Omit<StampedeOptions, 'isGlobal'>;
 
 /** A provider that makes the options, for `useClass` and `useExisting`. */
 export interface StampedeOptionsFactory {
+  /** Called once, when the app boots. */
   createStampedeOptions(): Made | Promise<Made>;
 }
 

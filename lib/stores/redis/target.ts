@@ -9,8 +9,11 @@ export type RedisConnection = string | RedisOptions | Client;
 
 /** Typed by its shape, so that a client from another copy of ioredis fits. */
 interface Client {
+  /** Any status fits: the client need not be connected. */
   readonly status: string;
+  /** The settings that are borrowed. */
   readonly options: object;
+  /** Tells a `Cluster` from a `Redis`. */
   readonly isCluster: boolean;
 }
 
