@@ -58,15 +58,13 @@ describe('Sentinel', () => {
 
   it('G6: after a planned failover, the fleet leaves the old master', async () => {
     const sentinel = await ownTopology(fleet, startSentinel());
-    const [master, replica] = sentinel.servers as [RedisServer, RedisServer];
+    const replica = sentinel.servers[1]!;
     const replicas = await bootAt(fleet, sentinel.address, OPTIONS);
     const traffic = await Traffic.start(fleet);
 
     await sentinel.failOver();
     await sentinel.untilMasterIs(replica);
-    // The sentinels would do this themselves, some ten seconds later.
-    await sentinel.command(master, 'REPLICAOF', replica.host, replica.port);
-    await traffic.answers(100);
+    await sentinel.until(replica, ['PUBSUB', 'NUMSUB', `${fleet.namespace}:notices`], ([, count]) => count === 4);
     await untilHealth(replicas, 'up');
 
     await expectOneLoad(fleet, 'after');

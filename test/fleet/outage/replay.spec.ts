@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { useFleet } from '../../support/fleet.js';
 import { until } from '../../support/gate.js';
 import { Origin } from '../../support/origin.js';
@@ -71,6 +73,28 @@ describe('an invalidation in an outage', () => {
     expect(await readEverywhere(fleet, 'article')).toEqual(['new']);
   });
 
+  // The system goes on resending what a closed socket had not delivered, with pauses that grow to many seconds.
+  it.each(['set', 'add'])(
+    'G4: one %s that the network delivers after the recovery undoes no later delete',
+    async (method) => {
+      const { proxy, a, b } = await bootWithArticle();
+      await a.cache[method]('other', 'loads the script', REMOTE);
+      proxy.hold('requests', 'commands');
+      const call = a.cache[method]('key', 'delayed', REMOTE);
+      await until(() => proxy.held().includes('delayed') || proxy.release());
+      const delayed = proxy.held();
+      await call.catch(() => {});
+      proxy.cut();
+      proxy.heal();
+      await untilHealth([a], 'up');
+      expect(await b.cache.delete('key')).toBe('done');
+
+      await once(connect(fleet.server.port, fleet.server.host).end(delayed).resume(), 'close');
+
+      expect(await readEverywhere(fleet, 'key')).toEqual(['new']);
+    },
+  );
+
   it.each([
     [10_000, 'old'],
     [10_001, 'new'],
@@ -78,10 +102,8 @@ describe('an invalidation in an outage', () => {
     const { proxy, a } = await bootWithArticle();
     proxy.refuse();
 
-    await a.run(async ({ cache }, count) => {
-      await cache.delete('article');
-      for (let id = 1; id < count; id++) await cache.delete(`id:${id}`);
-    }, count);
+    await a.cache.delete('article');
+    await a.cache.delete(Array.from({ length: count - 1 }, (_, id) => `id:${id}`));
     proxy.heal();
     await untilHealth([a], 'up');
 
