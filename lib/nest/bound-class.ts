@@ -37,22 +37,23 @@ export class BoundClass {
   private bindMethods(cache: AppCache): Map<CachedMethod, BoundMethod> {
     const methods = new Map<CachedMethod, BoundMethod>();
     const overrides = new Map<string | symbol, number>();
+    const isRequestScoped = this.binder.isRequestScoped(this.prototype.constructor);
     for (const method of inheritedMethods(this.prototype)) {
       const { property } = method.declared;
       // An override that calls `super` would otherwise wait for its own key.
       const depth = overrides.get(property) ?? 0;
       overrides.set(property, depth + 1);
       const label = `${this.prototype.constructor.name}.${'super.'.repeat(depth)}${String(property)}`;
-      if (method.key === undefined) this.claimDefaultKeys(label);
+      if (method.key === undefined) this.claimDefaultKeys(label, isRequestScoped);
       methods.set(method, new BoundMethod(method, label, cache));
     }
     return methods;
   }
 
-  private claimDefaultKeys(label: string): void {
+  private claimDefaultKeys(label: string, isRequestScoped: boolean): void {
     const { binder, prototype } = this;
     const where = `@Cached on ${label}`;
-    if (binder.isRequestScoped(prototype.constructor)) {
+    if (isRequestScoped) {
       throw invalidOption(
         where,
         'the class is request-scoped, or depends on one that is, and a default key leaves the request out. ' +
