@@ -33,7 +33,12 @@ export function withCache(metadata: ModuleMetadata, options?: StampedeOptions): 
 }
 
 export async function start(metadata: ModuleMetadata) {
-  const app = await (await compile(metadata)).init();
+  const app = await compile(metadata);
+  // Before NestJS 12, closing an app whose boot failed throws that error again.
+  await app.init().catch((error) => {
+    open.pop();
+    throw error;
+  });
   return { app, cache: app.get(CacheService) };
 }
 

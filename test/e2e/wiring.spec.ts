@@ -115,7 +115,7 @@ describe('an instance that has no cache', () => {
 
   it("is not taken in by useMocker's mocks", async () => {
     const anything = (): unknown =>
-      new Proxy(() => undefined, { get: (_, name) => (name === 'then' ? undefined : anything()) });
+      new Proxy(() => anything(), { get: (_, name) => (name === 'then' ? undefined : anything()) });
     const mocked = await compile({ providers: [Catalog] }, (builder) => builder.useMocker(anything));
     const real = await compile(withCache({ providers: [Catalog] }), (builder) => builder.useMocker(anything));
 
