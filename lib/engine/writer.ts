@@ -5,28 +5,29 @@ import { prepare, type Storable } from './drafts.js';
 import type { Lookups } from './lookups.js';
 import { nonce } from './nonce.js';
 import type { Parts } from './parts.js';
-import { type Draft, entryOf, lifetimeOf, type Notice } from './store.js';
+import { type Change, type Draft, entryOf, lifetimeOf, type Notice } from './store.js';
 import { stamp, tagsFor } from './tags.js';
 
 export type Invalidation = 'done' | 'queued';
 
 /** Changes the store on a user's word, rather than from a load. */
 export class Writer {
+  /** By key, the last change that is waiting to be sent. */
+  private readonly unsent = new Map<string, Promise<Change>>();
+
   constructor(
     private readonly parts: Parts,
     private readonly lookups: Lookups,
   ) {}
 
   delete(addresses: readonly Address[]): Promise<Invalidation> {
-    const { store } = this.parts;
     return this.invalidate(addresses.map(keyNotice), () =>
-      allEnded(addresses.map((address) => store.change(address, { kind: 'delete' }))),
+      allEnded(addresses.map((address) => this.change(address, { kind: 'delete' }))),
     );
   }
 
   markStale(address: Address): Promise<Invalidation> {
-    const { store } = this.parts;
-    return this.invalidate([keyNotice(address)], () => store.change(address, { kind: 'markStale', newId: nonce() }));
+    return this.invalidate([keyNotice(address)], () => this.change(address, { kind: 'markStale', newId: nonce() }));
   }
 
   invalidateTags(tags: readonly string[]): Promise<Invalidation> {
@@ -63,15 +64,13 @@ export class Writer {
   }
 
   private async store(target: Target, storable: Storable): Promise<Invalidation> {
-    const { store, changes, local } = this.parts;
+    const { changes, local } = this.parts;
     const { address } = target;
     let isLatest = false;
     const result = await this.invalidate([keyNotice(address)], async () => {
       const calledAt = changes.next();
       try {
-        // Without tags nothing is awaited first, so that changes to a key reach the store in the order of their calls.
-        const draft = storable.tags.length > 0 ? await this.stamped(storable).catch(() => undefined) : storable.draft;
-        await store.change(address, draft ? { kind: 'set', draft } : { kind: 'delete' });
+        await this.change(address, this.setting(storable));
       } finally {
         isLatest = !changes.since(calledAt, address.key, storable.tags);
       }
@@ -81,6 +80,25 @@ export class Writer {
       local.update(target, new Copy(entryOf(storable.draft, asked.time), storable.snapshot, asked), asked.order);
     }
     return result;
+  }
+
+  private setting(storable: Storable): Change | Promise<Change> {
+    if (storable.tags.length === 0) return { kind: 'set', draft: storable.draft };
+    return this.stamped(storable).then(
+      (draft) => ({ kind: 'set', draft }),
+      () => ({ kind: 'delete' }),
+    );
+  }
+
+  /** Changes to a key reach the store in the order of their calls, though a `set` must first wait for its stamps. */
+  private async change(address: Address, change: Change | Promise<Change>): Promise<void> {
+    const earlier = this.unsent.get(address.key);
+    if (!earlier && !(change instanceof Promise)) return this.parts.store.change(address, change);
+    const turn = Promise.resolve(earlier).then(() => change);
+    this.unsent.set(address.key, turn);
+    const ready = await turn;
+    if (this.unsent.get(address.key) === turn) this.unsent.delete(address.key);
+    return this.parts.store.change(address, ready);
   }
 
   /** This process hears of it twice: at once, and when it is done, for what was read from the store in between. */

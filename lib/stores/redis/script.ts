@@ -3,6 +3,8 @@ export interface Script {
   /** The name that it is defined under on a connection. */
   readonly command: string;
   readonly lua: string;
+  /** Its last argument is a deadline by Redis's clock, after which it does nothing and gives no results. */
+  readonly expires: boolean;
 }
 
 /**
@@ -50,9 +52,9 @@ return replies
 /** Builds a script whose `step` is given each item's keys and arguments under these names. */
 export function script(
   name: string,
-  parts: { keys: string[]; args: string[]; helpers?: string; step: string },
+  parts: { keys: string[]; args: string[]; helpers?: string; step: string; expires?: boolean },
 ): Script {
-  const { keys, args, helpers = '', step } = parts;
+  const { keys, args, helpers = '', step, expires = false } = parts;
   const values = [
     ...keys.map((_, index) => `KEYS[item * ${keys.length} + ${index + 1}]`),
     ...args.map((_, index) => `ARGV[item * ${args.length} + ${index + 3}]`),
@@ -62,8 +64,9 @@ local function step(${[...keys, ...args].join(', ')})${step}
 end
 
 local replies = { micros }
+${expires ? 'if tonumber(now) >= tonumber(ARGV[#ARGV]) then return replies end' : ''}
 for item = 0, #KEYS / ${keys.length} - 1 do
   replies[item + 2] = step(${values.join(', ')}) or 0
 end${CODA}`;
-  return { command: `stampede_${name}`, lua };
+  return { command: `stampede_${name}`, lua, expires };
 }

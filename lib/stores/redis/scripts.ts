@@ -99,6 +99,7 @@ export const release = script('release', {
 
 /** Stores the entry if there is none but the one that it replaces, and gives 1 if it did. */
 export const add = script('add', {
+  expires: true,
   keys: ['entryKey', 'fenceKey'],
   args: ['name', 'replaces', 'id', 'keepFor', 'body'],
   helpers: ENTRIES,
@@ -115,6 +116,7 @@ export const add = script('add', {
  * `otherFenceKey` is whichever of the two fences this entry does not use.
  */
 export const change = script('change', {
+  expires: true,
   keys: ['entryKey', 'fenceKey', 'plainEntryKey', 'otherFenceKey'],
   args: ['name', 'kind', 'id', 'keepFor', 'body'],
   helpers: `${ENTRIES}

@@ -1,4 +1,5 @@
 import type { Redis, RedisOptions } from 'ioredis';
+import { setTimeout as pause } from 'node:timers/promises';
 import { CacheUnavailableError } from '../../errors.js';
 import { Link } from './link.js';
 import { isReplyError, reasonOf } from './reasons.js';
@@ -34,6 +35,8 @@ export class Server {
   readonly link: Link;
   /** Stands until a probe beside the refused key succeeds. Commands still go: a full server can read and delete. */
   private refusal: { readonly reason: string; readonly key: string | undefined } | undefined;
+  /** When the last script that was sent with a deadline can no longer take effect. */
+  private lastDeadline = 0;
 
   constructor(
     readonly options: RedisOptions,
@@ -43,7 +46,9 @@ export class Server {
   ) {
     this.link = new Link(settings.timeout, {
       locate: () => ({ options, label: `Redis at ${label}` }),
-      greet: (client) => {
+      greet: async (client) => {
+        const remaining = this.lastDeadline - performance.now();
+        if (remaining > 0) await pause(remaining, undefined, { ref: false });
         for (const { command, lua } of Object.values(scripts)) client.defineCommand(command, { lua });
         return this.evaluate(client, scripts.probe, [], []);
       },
@@ -69,18 +74,28 @@ export class Server {
     }
   }
 
-  /** Gives each item's result. */
+  /**
+   * Gives each item's result. A script that stores a value without a fence has a deadline, which a new connection
+   * waits out: 1. the network holds a `set` back; 2. its connection is given up, and the key is deleted over the next;
+   * 3. the system, still resending for the closed socket, delivers the `set`.
+   */
   async evaluate(
     client: Redis,
     script: Script,
     keys: readonly string[],
     args: readonly Argument[],
+    allowed = this.settings.timeout,
   ): Promise<unknown[]> {
     const { channel, origin } = this.settings;
     const sentAt = performance.now();
-    const replies = await (client as unknown as Scripted)[script.command]!(keys.length, keys, channel, origin, args);
+    if (script.expires) this.lastDeadline = Math.max(this.lastDeadline, sentAt + allowed);
+    const deadline = script.expires ? [Math.floor(this.clock.earliestOnServer(sentAt + allowed))] : [];
+    const run = (client as unknown as Scripted)[script.command]!.bind(client);
+    const replies = await run(keys.length, keys, channel, origin, args, deadline);
     this.clock.sample(Number(replies.shift()) / 1000, sentAt, performance.now());
-    return replies;
+    // It was only slow, behind a long queue or for its size.
+    const isLate = script.expires && replies.length === 0;
+    return isLate ? this.evaluate(client, script, keys, args, 2 * allowed) : replies;
   }
 
   private refused(error: Error, key: string | undefined): Redirect | CacheUnavailableError {

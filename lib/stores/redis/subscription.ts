@@ -18,10 +18,12 @@ export function subscribe(
   const { channel, origin } = settings;
   const link: Link = new Link(settings.timeout, {
     locate: (attempt) => ({ options: topology.locate(attempt), label: `the subscription to Redis at ${label}` }),
-    greet(client) {
+    async greet(client) {
       client.on('message', (_channel: string, message: string) => {
         if (!message.startsWith(origin)) noticesIn(message).forEach(tell);
       });
+      // Scripts pass over a refused PUBLISH, so this is where it shows.
+      await client.publish(channel, `${origin}[]`);
       return client.subscribe(channel);
     },
     beat: () => link.send((client) => client.ping()),

@@ -5,10 +5,10 @@ import { invalidOption } from '../../policy/checks.js';
  * A Redis: its URL or `host:port`, ioredis options (for Sentinel too), or an ioredis `Redis` or `Cluster`. A client
  * only lends its settings: the cache opens its own connections, and never uses or closes yours.
  */
-export type RedisConnection = string | RedisOptions | Client;
+export type RedisConnection = string | RedisOptions | RedisClient;
 
 /** Typed by its shape, so that a client from another copy of ioredis fits. */
-interface Client {
+interface RedisClient {
   /** Any status fits: the client need not be connected. */
   readonly status: string;
   /** The settings that are borrowed. */
@@ -43,7 +43,7 @@ export function addressOfServer({ host, port, path }: RedisOptions): string {
   return path ?? `${host}:${port}`;
 }
 
-function isClient(input: unknown): input is Client {
+function isClient(input: unknown): input is RedisClient {
   const client = input as Partial<Cluster> | null;
   return typeof client?.defineCommand === 'function' && typeof client.status === 'string';
 }
