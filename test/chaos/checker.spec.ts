@@ -34,6 +34,7 @@ const fault = (start: number, end: number, process?: number): Entry => ({
   type: 'fault',
   name: 'cut',
   blocks: true,
+  liftedAt: end,
   process,
   start,
   end,
@@ -63,6 +64,9 @@ const setValue = { value: valueOf('busy:0', { source: 'set', process: 2, began: 
 const shakyRead = read(2000, { key: 'shaky:0' });
 const failedLoad = load(1, 1900, 1950, { key: 'shaky:0', failed: true });
 const overlapping = [load(1, 100, 150), load(2, 120, 170)];
+const twiceInOne = [load(1, 100, 150), load(1, 120, 170)];
+const deafening = { ...fault(0, 400, 1), blocks: false };
+const deafOutage = outage(1, 5, 500).map((entry) => ({ ...entry, reason: 'the subscription was closed' }));
 
 // Each row is a history with one planted violation, and the nearest history that the guarantees allow.
 // prettier-ignore
@@ -103,7 +107,9 @@ const CASES: [name: string, violation: string, planted: Entry[], allowed: Entry[
     [load(1, 100, 150, { failed: true }), load(2, 120, 170)], [load(3, 60, 95, { failed: true }), ...overlapping]],
   ['a second load of a young entry', RELOADED, [load(1, 100, 150), load(2, 300, 350)], [load(1, 100, 150), load(2, 900, 950)]],
   ['two loads at once in one process', 'G6: a process ran two loads of one key at once',
-    [...outage(1, 0, 500), load(1, 100, 150), load(1, 120, 170)], [...outage(1, 0, 500), ...overlapping]],
+    [fault(0, 400), ...outage(1, 5, 500), ...twiceInOne], [fault(0, 110), ...outage(1, 5, 500), ...twiceInOne]],
+  ['an overlap with only the subscription down', OVERLAPPED,
+    [...overlapping, deafening, ...deafOutage], [...overlapping, deafening, ...deafOutage, fault(10, 20)]],
 
   ['an error of the cache', 'G6: a call failed',
     [read(100, { value: undefined, error: 'Error: closed' })], [read(100, { value: undefined, error: 'origin' })]],

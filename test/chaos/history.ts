@@ -59,6 +59,8 @@ export interface Fault extends Span {
   name: string;
   process?: number;
   blocks: boolean;
+  /** When its undoing began: a restart takes a while, and accepts connections before it ends. */
+  liftedAt?: number;
 }
 
 /** `pause`: its event loop didn't run. `death`: from its last report to its end, so what it did then is unknown. */
@@ -106,8 +108,20 @@ export class History {
     return this.outages.filter((outage) => outage.process === process && meet(outage, span));
   }
 
+  /** An outage of the subscription alone doesn't count: no guarantee rests on messages. */
+  isCutOff(process: number, span: Span): boolean {
+    return this.outagesOf(process, span).some((outage) => {
+      const faults = this.faultsOn(process, outage);
+      return !outage.reason.includes('subscription') || faults.length === 0 || faults.some(({ blocks }) => blocks);
+    });
+  }
+
+  faultsOn(process: number, span: Span): Fault[] {
+    return this.faults.filter((fault) => (fault.process ?? process) === process && meet(fault, span));
+  }
+
   blockingFaults(process: number, span: Span): Fault[] {
-    return this.faults.filter((fault) => fault.blocks && (fault.process ?? process) === process && meet(fault, span));
+    return this.faultsOn(process, span).filter(({ blocks }) => blocks);
   }
 
   pausesOf(process: number, span: Span): Notice[] {

@@ -86,7 +86,9 @@ class Run implements Recorder {
     const fault: Fault = { type: 'fault', name: kind.name, process, blocks: kind.blocks, start: now(), end: Infinity };
     this.add(fault);
     await kind.begin(target);
-    if (kind.end) await sleep(duration).then(() => kind.end!(target));
+    if (kind.end) await sleep(duration);
+    fault.liftedAt = now();
+    await kind.end?.(target);
     fault.end = now();
   }
 

@@ -50,14 +50,14 @@ function isOlder(value: Value, invalidation: Invalidation, read: Read, history: 
   return (isOneProcess ? set.end : history.doneAt(set)) < invalidation.start;
 }
 
-/** In an outage a load's value goes to all who joined it, and is kept for `lag`. An unanswered commit delays both. */
+/** In an outage a load's value is kept for `lag`, and goes to all who joined before its commit was given up. */
 function isKeptInOutage(read: Read, value: Value, lag: number, history: History): boolean {
-  if (value.process !== read.process) return false;
-  return history.outagesOf(read.process, { start: read.start - lag, end: read.end }).some((outage) => {
-    const ranFor = (start: number, end: number) => history.runningTime(read.process, { start, end });
-    const keptAt = Math.max(value.ended, outage.start);
-    return ranFor(value.ended, keptAt) <= 2 * REDIS_TIMEOUT && ranFor(keptAt, read.start) <= lag + KEEP_MS;
-  });
+  const age = history.runningTime(read.process, { start: value.ended, end: read.start });
+  return (
+    value.process === read.process &&
+    history.isCutOff(read.process, { start: read.start - lag, end: read.end }) &&
+    age <= Math.max(lag, REDIS_TIMEOUT + KEEP_MS) + KEEP_MS
+  );
 }
 
 function areBothDown(read: Read, value: Value, history: History): boolean {
@@ -66,5 +66,5 @@ function areBothDown(read: Read, value: Value, history: History): boolean {
     .loads.some(
       ({ process, failed, end }) => process === read.process && failed && value.began < end && end <= read.end,
     );
-  return hasFailed && history.outagesOf(read.process, read).length > 0;
+  return hasFailed && history.isCutOff(read.process, read);
 }

@@ -27,6 +27,7 @@ function judge(earlier: Load, later: Load, history: History): Verdict {
   const evidence = [earlier, later];
   if (isInvalidated(later.key, span, history)) return { allowedBy: 'G1: an invalidation came between two loads' };
   if (isOverlap && earlier.process === later.process) {
+    if (mayResubscribe(later.process, span, history)) return { allowedBy: 'G6: a new subscription overtook a load' };
     return { guarantee: 'G6', problem: 'a process ran two loads of one key at once', evidence };
   }
   const allowedBy = trouble(earlier.process, span, history) ?? trouble(later.process, span, history);
@@ -45,8 +46,19 @@ function isInvalidated(key: string, span: Span, history: History): boolean {
   return strikes.some((strike) => meet(strike, span)) || history.hasDeath(span);
 }
 
+/** It may have missed any invalidation, so it counts as one. None is made while the faults that are on stay on. */
+function mayResubscribe(process: number, span: Span, history: History): boolean {
+  return history.outagesOf(process, span).some((outage) => {
+    const faults = history.faultsOn(process, { start: outage.start - LEASE, end: span.end });
+    return (
+      faults.length === 0 ||
+      faults.some(({ start, liftedAt = Infinity }) => start > outage.start || liftedAt <= span.end)
+    );
+  });
+}
+
 function trouble(process: number, span: Span, history: History): string | undefined {
-  if (history.blockingFaults(process, span).length + history.outagesOf(process, span).length > 0) {
+  if (history.blockingFaults(process, span).length > 0 || history.isCutOff(process, span)) {
     return 'G1: Redis was out of reach';
   }
   // A lease is renewed before half of it is gone, so a shorter pause can't lose it.

@@ -29,7 +29,7 @@ export function checkCall(call: Read | Invalidation, history: History): Verdict 
 /** G6: an outage ends by itself, soon after its cause. `until` stands for the end of one that is still open. */
 export function checkRecovery(outage: Outage, history: History, until: number): Verdict {
   const span = { start: outage.start, end: Math.min(outage.end, until) };
-  const faults = history.faults.filter(({ process = outage.process }) => process === outage.process);
+  const faults = history.faultsOn(outage.process, span);
   const calmStarts = [span.start, ...faults.map(({ end }) => end)].filter((at) => span.start <= at && at < span.end);
   const isLate = calmStarts.some((start) => {
     const end = Math.min(span.end, ...faults.filter((fault) => fault.end > start).map((fault) => fault.start));
