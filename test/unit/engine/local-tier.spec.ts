@@ -1,0 +1,116 @@
+import { MAX_LAG, SIZES } from '../support/app.js';
+import { app, clock, newReplica, origin, read, startRead, times } from '../support/rig.js';
+
+type Replica = ReturnType<typeof newReplica>;
+const lastTier = (replica: Replica) => replica.told('hit', 'tier').at(-1);
+
+describe('the local tier', () => {
+  let replica: Replica;
+  beforeEach(async () => {
+    await app.set('k', 'old', { tags: ['t'] });
+    replica = newReplica();
+    await read({}, replica);
+    replica.connection.sent.length = 0;
+  });
+  const loseNotices = () => (replica.connection.delays = (leg) => (leg === 'notice' ? Infinity : 0));
+
+  it('serves a copy without asking the store, unless the call says local: false', async () => {
+    await clock.advance(MAX_LAG / 2 - 1);
+    expect(await read({}, replica)).toBe('old');
+    expect(replica.connection.sent).toEqual([]);
+    await read({ local: false }, replica);
+    expect(replica.connection.sent).toEqual(['read', 'readTag']);
+  });
+
+  it('confirms a copy once, in the background, in the second half of maxLag', async () => {
+    replica.connection.delays = () => 10;
+    for (; clock.now() < 4 * MAX_LAG; await clock.advance(500)) times(3, () => startRead({}, replica));
+    expect(new Set(replica.told('hit', 'tier').slice(1))).toEqual(new Set(['local']));
+    expect(replica.connection.count('read')).toBe(7);
+  });
+
+  it('G4: drops a copy that the confirmation finds changed', async () => {
+    loseNotices();
+    await app.invalidateTags('t');
+    await clock.advance(MAX_LAG / 2);
+    expect(await read({}, replica)).toBe('old');
+    await clock.advance();
+    expect(await read({}, replica)).toBe('v1');
+  });
+
+  it('G4: serves no copy for longer than maxLag after the store was asked, however late it answered', async () => {
+    replica.connection.delays = (leg) => ({ command: 0, reply: 1000, notice: Infinity })[leg];
+    await app.set('slow', 'old');
+    await read({}, replica, 'slow');
+    await app.set('slow', 'new');
+    await clock.advance(MAX_LAG - 1000);
+    expect(await read({}, replica, 'slow')).toBe('new');
+  });
+
+  it.each(['delete', 'markStale', 'invalidateTags', 'clear'] as const)('G4: follows the notice of %s', async (kind) => {
+    await app[kind](kind === 'invalidateTags' ? 't' : 'k');
+    await clock.advance();
+    expect(await read({}, replica)).toBe('v1');
+  });
+
+  it('keeps its copy through the invalidation of other keys and tags', async () => {
+    await Promise.all([app.delete('t'), app.invalidateTags('k')]);
+    await clock.advance();
+    await read({}, replica);
+    expect(lastTier(replica)).toBe('local');
+  });
+
+  it('G4: is not filled by a reply that a notice overtook', async () => {
+    replica.connection.delays = (leg) => (leg === 'reply' ? 100 : 0);
+    await app.set('raced', 'old');
+    await clock.advance();
+    startRead({}, replica, 'raced');
+    await clock.advance(50);
+    await app.set('raced', 'new');
+    await clock.advance(50);
+    expect(await read({}, replica, 'raced')).toBe('new');
+  });
+
+  it('G4: does not forget an invalidation among more than it can remember', async () => {
+    await read();
+    await app.invalidateTags('t');
+    replica.connection.cut();
+    for (const round of [1, 2, 3]) await app.invalidateTags(...times(8000, (index) => `${round} ${index}`));
+    expect(await read()).toBe('v1');
+  });
+
+  it('trusts no copy after notices may have been missed', async () => {
+    replica.connection.cut();
+    await app.delete('k');
+    replica.connection.mend();
+    expect(await read({}, replica)).toBe('v1');
+  });
+});
+
+describe('G7: the bounds of the local tier', () => {
+  it.each([
+    ['maxEntries', { maxEntries: 2 }],
+    ['maxBytes', { maxBytes: 2500 }],
+  ])('%s sends the least recently used copy back to the store', async (_bound, sizes) => {
+    const small = newReplica({ local: { ...SIZES, maxLag: MAX_LAG, ...sizes } });
+    for (const key of ['a', 'b', 'a', 'c', 'a', 'c', 'b']) await clock.run(small.read(key, () => 'é'.repeat(500)));
+    expect(small.told('hit', 'tier')).toEqual(['local', 'local', 'local', 'store']);
+  });
+
+  it('a value larger than maxBytes is served from the store, and ends the copy that it replaces', async () => {
+    const small = newReplica({ local: { ...SIZES, maxLag: MAX_LAG, maxBytes: 100 } });
+    await read({}, small);
+    await clock.run(small.refresh('k', () => 'x'.repeat(200)));
+    expect(await read({}, small)).toHaveLength(200);
+    expect(lastTier(small)).toBe('store');
+  });
+
+  it('with the tier off every read asks the store, and those of one turn ask once', async () => {
+    const bare = newReplica({ local: false });
+    await read({}, bare);
+    times(100, () => startRead({}, bare));
+    await clock.advance();
+    expect(bare.told('hit', 'tier')).toEqual(times(100, () => 'store'));
+    expect([bare.connection.count('read'), origin.loads]).toEqual([2, 1]);
+  });
+});

@@ -1,0 +1,101 @@
+import type { Call, LoadContext } from '../../../lib/engine/call.js';
+import { Engine } from '../../../lib/engine/engine.js';
+import type { CacheEvent } from '../../../lib/engine/events.js';
+import type { Clock, EngineSettings } from '../../../lib/engine/settings.js';
+import type { CacheStore } from '../../../lib/engine/store.js';
+import { addressOf } from '../../../lib/policy/address.js';
+import type { CachePolicy } from '../../../lib/policy/cache-policy.js';
+import { BUILT_IN_POLICY, checkPolicy, mergePolicy } from '../../../lib/policy/policy.js';
+import { ClassRegistry } from '../../../lib/values/classes.js';
+import { schedulerOn } from './virtual-clock.js';
+
+export const SIZES = { maxEntries: 1000, maxBytes: 2 ** 20 };
+export const LEASE = 2000;
+export const MAX_LAG = 5000;
+
+/** A policy as a user writes it. Its functions are given the key, as a batch's are given the id. */
+export type Options = CachePolicy<any, [key: string]>;
+type Loader = (context: LoadContext) => unknown;
+type BatchLoader = (keys: string[], context: LoadContext) => unknown;
+
+/** An engine with no NestJS around it. Jitter and XFetch are off unless a call asks for them. */
+export class App {
+  readonly engine: Engine;
+  readonly events: CacheEvent[] = [];
+  readonly warnings: string[] = [];
+  readonly logs: string[] = [];
+
+  constructor(
+    readonly store: CacheStore,
+    clock: Clock,
+    settings: Partial<EngineSettings> = {},
+  ) {
+    this.engine = new Engine(store, {
+      clock,
+      random: () => 0,
+      logger: { log: (line) => this.logs.push(line), warn: (line) => this.warnings.push(line) },
+      classes: new ClassRegistry(),
+      local: { ...SIZES, maxLag: MAX_LAG },
+      lease: LEASE,
+      refresh: { scheduler: schedulerOn(clock), concurrency: 16, maxQueued: 1000 },
+      aroundRefresh: (run) => run(),
+      onUncacheable: 'warn',
+      onUnavailable: 'continue',
+      maxValueBytes: SIZES.maxBytes,
+      ...settings,
+    });
+    this.engine.telemetry.events$.subscribe((event) => this.events.push(event));
+  }
+
+  read(key: string, loader: Loader, options?: Options): Promise<any> {
+    return this.engine.read(callOf(key, options, loader));
+  }
+
+  readMany(keys: string[], load: BatchLoader, options?: Options): Promise<any[]> {
+    const shared: Partial<Call> = { batch: {}, loader: (context, missing) => load(missing as string[], context) };
+    return this.engine.readMany(keys.map((key) => ({ ...callOf(key, options), ...shared })));
+  }
+
+  refresh(key: string, loader: Loader, options?: Options): Promise<any> {
+    return this.engine.refresh(callOf(key, options, loader));
+  }
+
+  get(key: string, options?: Options): Promise<any> {
+    return this.engine.get(callOf(key, options));
+  }
+
+  set(key: string, value: unknown, options?: Options) {
+    return this.engine.writer.set(callOf(key, options), value);
+  }
+
+  add(key: string, value: unknown, options?: Options) {
+    return this.engine.writer.add(callOf(key, options), value);
+  }
+
+  delete(key: string, options?: Options) {
+    return this.engine.writer.delete([callOf(key, options).address]);
+  }
+
+  markStale(key: string, options?: Options) {
+    return this.engine.writer.markStale(callOf(key, options).address);
+  }
+
+  invalidateTags(...tags: string[]) {
+    return this.engine.writer.invalidateTags(tags);
+  }
+
+  clear() {
+    return this.engine.writer.clear();
+  }
+
+  /** One field of each event of a type, in order. */
+  told(type: CacheEvent['type'], field: string): unknown[] {
+    return this.events.filter((event) => event.type === type).map((event: any) => event[field]);
+  }
+}
+
+function callOf(key: string, options: Options = {}, loader: Loader = () => undefined): Call {
+  const policy = mergePolicy(BUILT_IN_POLICY, checkPolicy({ jitter: 0, beta: 0, ...options }, 'test'), 'test');
+  const address = addressOf(key, policy.scope || undefined, policy.version);
+  return { key, address, policy, self: undefined, args: [key], loader, batch: undefined };
+}

@@ -1,0 +1,85 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type SchedulerAction, type SchedulerLike, Subscription } from 'rxjs';
+import type { Clock, Timer } from '../../../lib/engine/settings.js';
+
+const LONGEST_NODE_TIMER = 2 ** 31 - 1;
+
+interface Alarm {
+  readonly at: number;
+  readonly run: () => void;
+  keepsAlive: boolean;
+}
+
+/** Time that passes only when a test says so. Every promise chain runs to its end between two timers. */
+export class VirtualClock implements Clock {
+  private time = 0;
+  /** In the order that they will fire. */
+  private readonly alarms: Alarm[] = [];
+
+  now(): number {
+    return this.time;
+  }
+
+  after(delay: number, run: () => void): Timer {
+    if (!(delay >= 0 && delay <= LONGEST_NODE_TIMER)) throw new RangeError(`Node has no timer of ${delay} ms`);
+    const alarm = { at: this.time + delay, run, keepsAlive: true };
+    this.alarms.splice(this.alarms.findLastIndex(({ at }) => at <= alarm.at) + 1, 0, alarm);
+    return {
+      cancel: () => {
+        const index = this.alarms.indexOf(alarm);
+        if (index >= 0) this.alarms.splice(index, 1);
+      },
+      unref: () => (alarm.keepsAlive = false),
+    };
+  }
+
+  get timers(): number {
+    return this.alarms.length;
+  }
+
+  /** Whether a real process would be held open. */
+  get keepsAlive(): boolean {
+    return this.alarms.some(({ keepsAlive }) => keepsAlive);
+  }
+
+  sleep(duration: number): Promise<void> {
+    return new Promise((wake) => this.after(duration, wake));
+  }
+
+  /** With no duration, it only lets what is due now run. */
+  async advance(duration = 0): Promise<void> {
+    const end = this.time + duration;
+    await nextTurn();
+    while (this.alarms[0] && this.alarms[0].at <= end) await this.fireNext();
+    this.time = end;
+  }
+
+  /** Gives what `promise` gives, and lets no more time pass than that takes. */
+  async run<T>(promise: Promise<T>): Promise<T> {
+    let isSettled = false;
+    void Promise.allSettled([promise]).then(() => (isSettled = true));
+    await nextTurn();
+    while (!isSettled) await this.fireNext();
+    return promise;
+  }
+
+  private fireNext(): Promise<void> {
+    const alarm = this.alarms.shift();
+    if (!alarm) throw new Error('It waits for ever: no timer is left');
+    this.time = alarm.at;
+    alarm.run();
+    return nextTurn();
+  }
+}
+
+/** What `asyncScheduler` is to real time. */
+export function schedulerOn(clock: Clock): SchedulerLike {
+  return {
+    now: () => clock.now(),
+    schedule<T>(work: (this: SchedulerAction<T>, state: T) => void, delay = 0, state?: T) {
+      const action = new Subscription(() => timer.cancel());
+      const timer = clock.after(delay, () => work.call(action as SchedulerAction<T>, state as T));
+      return action;
+    },
+  };
+}
