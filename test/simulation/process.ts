@@ -1,0 +1,109 @@
+import type { Clock } from '../../lib/engine/settings.js';
+import type { CacheStore } from '../../lib/engine/store.js';
+import { App, SIZES } from '../unit/support/app.js';
+import { Connection } from '../unit/support/connection.js';
+import type { Dice } from '../unit/support/dice.js';
+import { leftovers } from '../unit/support/leftovers.js';
+import { type History, NEVER, type Trouble } from './history.js';
+import { LEASE, MAX_LAG, REDIS_TIMEOUT } from './scenario.js';
+
+export interface World {
+  readonly clock: Clock;
+  readonly dice: Dice;
+  readonly history: History;
+  readonly store: CacheStore;
+}
+
+/** One engine on its own connection, and the things that can happen to it. */
+export class Process {
+  readonly app: App;
+  /** Its timers never fire once it has crashed. */
+  readonly clock: Clock;
+  private readonly connection: Connection;
+  private state: 'running' | 'closing' | 'closed' | 'crashed' = 'running';
+  private isCut = false;
+  private degraded: Trouble | undefined;
+
+  constructor(
+    readonly id: number,
+    private readonly world: World,
+  ) {
+    const { clock, dice, store, history } = world;
+    const { longestTrip, longestNotice, noticeLoss } = history.scenario;
+    this.clock = {
+      now: () => clock.now(),
+      after: (delay, run) => clock.after(delay, () => this.state === 'crashed' || run()),
+    };
+    this.connection = new Connection(store, clock);
+    this.connection.delays = (leg) => {
+      if (leg === 'notice' && dice.chance(noticeLoss)) return Infinity;
+      // Most are quick and a few are slow, which is what reorders them.
+      return (leg === 'notice' ? longestNotice : longestTrip) * dice.random() ** 3;
+    };
+    const settings = { random: dice.random, lease: LEASE, local: { ...SIZES, maxLag: MAX_LAG } };
+    this.app = new App(this.connection.store, this.clock, settings);
+    this.app.engine.telemetry.events$.subscribe(({ type }) => {
+      if (type === 'outage') this.degraded = this.suffer('degraded');
+      if (type === 'recovery') this.recover();
+    });
+  }
+
+  crash(): void {
+    this.state = 'crashed';
+    this.suffer('crash');
+    this.connection.cut();
+  }
+
+  async close(): Promise<void> {
+    const { history } = this.world;
+    this.state = 'closing';
+    const { start } = this.suffer('close');
+    await this.app.engine.close();
+    this.state = 'closed';
+    // A line that was cut may have swallowed a release, and then only the lease ends the lock.
+    if (history.troublesOf(this.id, 0, start.time).length === 1) this.reportLocks();
+  }
+
+  cutFor(duration: number): void {
+    if (this.isCut) return;
+    const trouble = this.suffer('cut');
+    this.isCut = true;
+    this.connection.cut();
+    this.clock.after(REDIS_TIMEOUT, () => this.connection.fail());
+    this.clock.after(REDIS_TIMEOUT + duration, () => {
+      trouble.end = this.world.history.now();
+      this.isCut = false;
+      if (this.state !== 'closed') this.connection.mend();
+    });
+  }
+
+  /** Records whatever it still holds. For when all has come to rest. */
+  async inspect(): Promise<void> {
+    const { history } = this.world;
+    const { engine } = this.app;
+    if (this.state === 'closing') history.leftovers.push(`process ${this.id} never finished closing`);
+    if (this.state !== 'running') return;
+    this.reportLocks();
+    const held = leftovers(engine, this.connection.store);
+    if (await Promise.race([engine.idle(), Promise.resolve('busy')])) held.push('work under way');
+    if (engine.health().status !== 'up') held.push('an outage');
+    history.leftovers.push(...held.map((what) => `process ${this.id} is left with ${what}`));
+  }
+
+  private reportLocks(): void {
+    if (this.connection.locks.size > 0) this.world.history.leftovers.push(`process ${this.id} left a lock`);
+  }
+
+  private recover(): void {
+    const { history } = this.world;
+    const now = (this.degraded!.end = history.now());
+    for (const queued of history.invalidations) {
+      if (queued.process === this.id && queued.end !== NEVER && queued.applied === NEVER) queued.applied = now;
+    }
+  }
+
+  private suffer(kind: Trouble['kind']): Trouble {
+    const { history } = this.world;
+    return history.begin(history.troubles, { process: this.id, kind });
+  }
+}

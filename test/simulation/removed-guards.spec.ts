@@ -1,0 +1,73 @@
+import { jest } from '@jest/globals';
+import { Flights } from '../../lib/engine/flights.js';
+import { Leases } from '../../lib/engine/leases.js';
+import { LocalTier } from '../../lib/engine/local-tier.js';
+import { Notices } from '../../lib/engine/notices.js';
+import { ANY_ENTRY, type CacheStore, type Entry } from '../../lib/engine/store.js';
+import { MemoryStore } from '../../lib/stores/memory/memory-store.js';
+import { simulate, violationsIn } from './simulate.js';
+
+const MOST_SEEDS = 200;
+
+/** Puts `replacement` in a method's place. It is given the real method, bound, and then the arguments. */
+function patch<T extends object>(prototype: T, method: keyof T, replacement: (this: T, ...args: any[]) => unknown) {
+  const real = prototype[method] as (...args: unknown[]) => unknown;
+  jest.spyOn(prototype as any, method as string).mockImplementation(function (this: T, ...args: unknown[]) {
+    return replacement.call(this, real.bind(this), ...args);
+  });
+}
+
+const store: CacheStore = MemoryStore.prototype;
+const unstamped = (entry: Entry | undefined) => entry && { ...entry, stamps: [] };
+
+const REMOVALS: [guard: string, guarantee: string, remove: () => void][] = [
+  [
+    'the fence',
+    'G4',
+    () =>
+      patch(store, 'commit', async function (commit, address, token, _fence, draft) {
+        const request = { token, replaces: ANY_ENTRY, lease: 1, keepFor: 1, force: true };
+        const current = await this.claim(address, request);
+        return commit(address, token, 'fence' in current && current.fence, draft);
+      }),
+  ],
+  [
+    'the sharing rule',
+    'G4',
+    () => patch(Flights.prototype, 'join', async (join, ...args) => ({ ...(await join(...args)), askedAt: Infinity })),
+  ],
+  ['the tag check', 'G4', () => patch(store, 'read', async (read, address) => unstamped(await read(address)))],
+  [
+    'the check of resultTags',
+    'G4',
+    () => patch(store, 'stamp', async (stamp, ...args) => ({ ...(await stamp(...args)), invalidatedAt: -Infinity })),
+  ],
+  ["the local tier's maxLag", 'G4', () => patch(LocalTier.prototype, 'get', (get, target) => get(target, -Infinity))],
+  [
+    'the lock',
+    'G1',
+    () => patch(store, 'claim', (claim, address, request) => claim(address, { ...request, force: true })),
+  ],
+  ["the lock's renewal", 'G1', () => patch(store, 'renew', async () => {})],
+  [
+    "the claim's look at the entry",
+    'G1',
+    () => patch(store, 'claim', (claim, address, request) => claim(address, { ...request, replaces: ANY_ENTRY })),
+  ],
+  ['the freeing of locks on close', 'G7', () => patch(Leases.prototype, 'close', async () => {})],
+  ['the removal of listeners', 'G7', () => patch(Notices.prototype, 'off', () => {})],
+];
+
+afterEach(() => jest.restoreAllMocks());
+
+it.each(REMOVALS)('without %s, the simulation finds %s broken', async (_guard, guarantee, remove) => {
+  const isBroken = async (seed: number) =>
+    violationsIn(await simulate(seed)).some((line) => line.startsWith(guarantee));
+  remove();
+  let seed = 1;
+  while (seed <= MOST_SEEDS && !(await isBroken(seed))) seed++;
+  expect(seed).toBeLessThanOrEqual(MOST_SEEDS);
+
+  jest.restoreAllMocks();
+  expect(await isBroken(seed)).toBe(false);
+});

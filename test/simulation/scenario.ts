@@ -1,0 +1,56 @@
+import type { Options } from '../unit/support/app.js';
+import type { Dice } from '../unit/support/dice.js';
+
+export const DURATION = 4000;
+export const LEASE = 300;
+export const MAX_LAG = 400;
+export const TIMEOUT = 900;
+export const JITTER = 0.1;
+/** How long a process takes to notice that its line is cut. */
+export const REDIS_TIMEOUT = 100;
+export const TAGS = ['red', 'green'];
+
+export type InvalidationKind = 'delete' | 'set' | 'markStale' | 'invalidateTags' | 'clear';
+export type Fault = 'crash' | 'close' | 'cut' | 'outage';
+/** What the origin does with a load. */
+export type Fate = 'value' | 'notFound' | 'failure' | 'hang' | 'unstored' | 'uncopyable';
+
+/** What one seed tries. Each leaves much out: a run with every fault at once would excuse almost anything. */
+export type Scenario = ReturnType<typeof scenarioOf>;
+
+export function scenarioOf(dice: Dice) {
+  const some = <T>(choices: T[], probability: number) => choices.filter(() => dice.chance(probability));
+  const keys = ['a', 'b', 'c'].slice(0, dice.pick([1, 2, 3]));
+  return {
+    processes: dice.pick([2, 3, 4]),
+    keys,
+    tags: Object.fromEntries(keys.map((key) => [key, some(TAGS, 0.35)])),
+    hasResultTags: dice.chance(0.4),
+    versions: dice.pick([[undefined], [undefined], ['1', '2'], [undefined, '1']]),
+    policy: {
+      ttl: dice.pick([200, 800, 5000]),
+      jitter: JITTER,
+      beta: dice.pick([0, 1, 3]),
+      refreshAhead: dice.pick([0, 0, 0.3]),
+      staleWhileRevalidate: dice.pick([0, 0, 600]),
+      staleIfError: dice.pick([0, 0, 2000]),
+      softTimeout: dice.pick([undefined, 30]),
+      errorTtl: dice.pick([0, 0, 150]),
+      maxConcurrentLoads: dice.pick([undefined, undefined, undefined, 2]),
+      timeout: TIMEOUT,
+    } satisfies Options,
+    /** The share of calls that may use the local tier. */
+    localShare: dice.pick([0, 0.5, 1]),
+    reads: ['read', 'read', 'read', ...some(['readMany', 'get', 'refresh'] as const, 0.4)] as const,
+    readCount: dice.pick([60, 150]),
+    longestLoad: dice.pick([5, 80, 700]),
+    misfortunes: some<Fate>(['notFound', 'failure', 'hang', 'unstored', 'uncopyable'], 0.2),
+    invalidations: some<InvalidationKind>(['delete', 'set', 'markStale', 'invalidateTags', 'clear'], 0.4),
+    invalidationCount: dice.pick([4, 15, 50]),
+    faults: some<Fault>(['crash', 'close', 'cut', 'outage'], 0.2),
+    /** Of a command or a reply: short enough for a renewal to arrive within the lease. */
+    longestTrip: dice.pick([1, 10, 40]),
+    longestNotice: dice.pick([1, 20, 150]),
+    noticeLoss: dice.pick([0, 0, 0.3, 1]),
+  };
+}
