@@ -1,0 +1,104 @@
+import { nonce } from '../../../lib/engine/nonce.js';
+import { type Change, lifetimeOf } from '../../../lib/engine/store.js';
+import { addressOf } from '../../../lib/policy/address.js';
+import { until } from '../../support/gate.js';
+import { draftOf, LONG, OTHER, type Pair, PLAIN, V1, V2 } from '../fixtures.js';
+
+const VERSIONS = [PLAIN, V1, V2];
+const markStale = (): Change => ({ kind: 'markStale', newId: nonce() });
+
+export function describeChanges(pair: Pair): void {
+  describe.each([
+    ['without a version', PLAIN],
+    ['with a version', V1],
+  ])('a change %s', (_name, address) => {
+    it.each<[string, () => Change, string | undefined]>([
+      ['delete', () => ({ kind: 'delete' }), undefined],
+      ['set', () => ({ kind: 'set', draft: draftOf('set') }), 'set'],
+      ['markStale', markStale, 'old'],
+    ])(
+      'G4: %s overtakes the loads and ends the entries of every version, of that key alone',
+      async (_kind, change, own) => {
+        const { a, b } = pair;
+        const everyAddress = [...VERSIONS, OTHER];
+        const leases = await Promise.all(
+          everyAddress.map(async (each) =>
+            b.lease(each, { replaces: await b.load(each, 'old', { staleIfError: LONG }) }),
+          ),
+        );
+        await a.store.change(address, change());
+        expect((await b.heardFrom(a)).filter(({ kind }) => kind !== 'ended')).toEqual([{ kind: 'key', key: 'k' }]);
+
+        expect(await Promise.all(leases.map((lease) => lease.commit()))).toEqual([false, false, false, true]);
+        // A claim makes a new fence, which must not bring an old entry back.
+        await b.lease(V2);
+        const texts = await Promise.all(VERSIONS.map((each) => b.text(each)));
+        expect(texts).toEqual(VERSIONS.map((each) => (each === address ? own : undefined)));
+      },
+    );
+
+    it('G4: overtakes a load even if the key has no entry, and a later claim does not undo that', async () => {
+      const { a, b } = pair;
+      const overtaken = await b.lease(address);
+      await a.store.change(address, markStale());
+      const later = await a.lease(address);
+      expect(await overtaken.commit()).toBe(false);
+      expect(await b.text(address)).toBeUndefined();
+      expect(await later.commit()).toBe(true);
+    });
+
+    it('is applied in the order of the calls', async () => {
+      const { store } = pair.a;
+      const set = (text: string) => store.change(address, { kind: 'set', draft: draftOf(text) });
+      await Promise.all([set('first'), store.change(address, { kind: 'delete' }), set('last')]);
+      expect(await pair.b.text(address)).toBe('last');
+    });
+
+    it('markStale ends freshness now, under a new id, and keeps the value, its tags and its windows', async () => {
+      const { a, b } = pair;
+      const kept = {
+        staleWhileRevalidate: 2 * LONG,
+        staleIfError: 3 * LONG,
+        delta: 40,
+        stamps: [['t', '1 x']] as const,
+      };
+      await a.load(address, 'a\n1 2 3', { ttl: 10 * LONG, ...kept });
+      await a.store.change(address, { kind: 'markStale', newId: 'marked' });
+
+      const entry = (await b.store.read(address))!;
+      expect(entry).toMatchObject({ id: 'marked', text: 'a\n1 2 3', ...kept });
+      expect(entry.storedAt + entry.ttl).toBeLessThanOrEqual(performance.now());
+      expect(entry.storedAt + lifetimeOf(entry)).toBeGreaterThan(performance.now() + 2 * LONG);
+    });
+
+    it('markStale does not start the windows of a stale entry again', async () => {
+      const { a } = pair;
+      const expiry = () => a.store.read(address).then((entry) => entry!.storedAt + entry!.ttl);
+      await a.load(address, 'old', { ttl: 1, staleIfError: LONG });
+      const storedBy = performance.now();
+      await until(() => performance.now() > storedBy + 30);
+      await a.store.change(address, markStale());
+      expect(await expiry()).toBeLessThanOrEqual(storedBy + 1);
+    });
+
+    it('markStale drops an entry that has no window', async () => {
+      await pair.a.load(address);
+      await pair.a.store.change(address, markStale());
+      expect(await pair.b.text(address)).toBeUndefined();
+    });
+  });
+
+  it('G4: clear ends every entry and overtakes every load, in every scope and version, and is announced', async () => {
+    const { a, b } = pair;
+    const addresses = Array.from({ length: 90 }, (_, index) =>
+      addressOf(`}:t${index}`, index % 2 ? 'tenant' : undefined, index % 3 ? 'v' : undefined),
+    );
+    const leases = await Promise.all(addresses.map(async (each) => b.lease(each, { replaces: await b.load(each) })));
+    await a.store.clear();
+
+    expect(new Set(await Promise.all(leases.map((lease) => lease.commit())))).toEqual(new Set([false]));
+    expect(new Set(await Promise.all(addresses.map((address) => b.text(address))))).toEqual(new Set([undefined]));
+    await Promise.all(addresses.map((address) => b.lease(address)));
+    await until(() => b.notices.some(({ kind }) => kind === 'all'));
+  });
+}

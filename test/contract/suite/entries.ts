@@ -1,0 +1,119 @@
+import { addressOf } from '../../../lib/policy/address.js';
+import { until } from '../../support/gate.js';
+import { draftOf, LONG, OTHER, type Pair, PLAIN, V1, V2 } from '../fixtures.js';
+
+const AWKWARD_KEYS = [
+  'user:1',
+  'user:1:lock',
+  'user:1}:l',
+  '{x}y',
+  '}{',
+  '{}',
+  'a b\n',
+  '😀',
+  '\ud800',
+  '\udc00',
+  '*',
+  '"]',
+];
+
+export function describeEntries(pair: Pair): void {
+  describe.each([
+    ['an entry', PLAIN],
+    ['an entry with a version', V1],
+  ])('%s', (_name, address) => {
+    it('is read by another process as it was committed, and G9: timed by the clock of the reader', async () => {
+      const { a, b } = pair;
+      const stamps = [['a "tag"\n', '0 x']] as const;
+      const fields = { ttl: 7_776_000_001, staleWhileRevalidate: 2, staleIfError: 3, delta: 40, stamps };
+      const draft = draftOf('two\nlines, é😀\0 %s', fields);
+      expect(await b.store.read(address)).toBeUndefined();
+      await (await a.lease(address)).commit(draft);
+
+      const entry = (await b.store.read(address))!;
+      expect(entry).toMatchObject({ ...draft });
+      expect(entry.storedAt).toBeLessThanOrEqual(performance.now());
+      expect(entry.storedAt).toBeGreaterThan(performance.now() - LONG);
+      expect(await b.claim(address)).toMatchObject({ kind: 'entry', entry: draft });
+    });
+
+    it.each(['staleWhileRevalidate', 'staleIfError'])(
+      'G7: lasts through its ttl and %s, and no longer',
+      async (window) => {
+        const { a } = pair;
+        await a.load(address, 'stale', { ttl: 1, [window]: LONG });
+        await a.load(OTHER, 'brief', { ttl: 10, [window]: 10 });
+        await until(async () => (await a.text(OTHER)) === undefined);
+        expect(await a.text(address)).toBe('stale');
+      },
+    );
+
+    it('outlives the time that its claim asked the fence to be kept for', async () => {
+      const { a } = pair;
+      await a.store.change(address, { kind: 'set', draft: draftOf('set') });
+      await a.lease(address, { replaces: '*', lease: 1, keepFor: 1 });
+      await a.store.stamp('brief', 10);
+      await until(async () => (await a.store.readTag('brief')) === undefined);
+      expect(await a.text(address)).toBe('set');
+    });
+
+    it('is added by one of many who try at once, or in the place of the one that is named', async () => {
+      const { a, b } = pair;
+      const drafts = ['0', '1', '2', '3'].map((text) => draftOf(text));
+      const results = await Promise.all(
+        drafts.map((draft, index) => (index % 2 ? a : b).store.add(address, '', draft)),
+      );
+      const [winner, ...others] = drafts.filter((_, index) => results[index]);
+      expect([await a.text(address), others]).toEqual([winner!.text, []]);
+
+      expect(await a.store.add(address, 'another', draftOf('no'))).toBe(false);
+      expect(await a.store.add(address, winner!.id, draftOf('yes'))).toBe(true);
+      expect(await b.text(address)).toBe('yes');
+    });
+
+    it('is announced when it is added', async () => {
+      const { a, b } = pair;
+      await a.store.add(address, '', draftOf('added'));
+      await a.store.add(address, '', draftOf('refused'));
+      expect(await b.heardFrom(a)).toEqual([{ kind: 'ended', id: address.id, ending: 'stored' }]);
+    });
+  });
+
+  it('G1: each version of a key has a lock and an entry of its own', async () => {
+    const { a, b } = pair;
+    const addresses = [PLAIN, V1, V2];
+    const leases = await Promise.all(addresses.map((address) => a.lease(address)));
+    for (const [index, lease] of leases.entries()) expect(await lease.commit(draftOf(`${index}`))).toBe(true);
+    await a.load(V1, 'again');
+    expect(await Promise.all(addresses.map((address) => b.text(address)))).toEqual(['0', 'again', '2']);
+  });
+
+  it("no key touches another's records, and each is announced by its own name", async () => {
+    const { a, b } = pair;
+    const addresses = AWKWARD_KEYS.flatMap((key) => [addressOf(key, undefined, undefined), addressOf(key, '}', '{:')]);
+    await Promise.all(addresses.map((address, index) => a.load(address, `${index}`)));
+    expect(await Promise.all(addresses.map((address) => b.text(address)))).toEqual(
+      addresses.map((_, index) => `${index}`),
+    );
+    await until(() => b.notices.length === addresses.length);
+    expect(new Set(b.notices)).toEqual(new Set(addresses.map(({ id }) => ({ kind: 'ended', id, ending: 'stored' }))));
+  });
+
+  it('each of many operations in one turn gets its own answer, whatever their sizes', async () => {
+    const { a, b } = pair;
+    const texts = Array.from({ length: 150 }, (_, index) => `${index}`.repeat(index === 70 ? 200_000 : 1));
+    const addresses = texts.map((_, index) => addressOf(`key ${index}`, undefined, undefined));
+    await Promise.all(addresses.map((address, index) => index % 3 && a.load(address, texts[index])));
+    const claims = await Promise.all(addresses.map((address) => b.claim(address)));
+    const answers = claims.map((claim) => (claim.kind === 'entry' ? claim.entry.text : claim.kind));
+    expect(answers).toEqual(texts.map((text, index) => (index % 3 ? text : 'granted')));
+  });
+
+  it('close lets what was asked finish', async () => {
+    const { a, b } = pair;
+    const setting = a.store.change(PLAIN, { kind: 'set', draft: draftOf('last') });
+    await a.store.close();
+    await setting;
+    expect(await b.text()).toBe('last');
+  });
+}
