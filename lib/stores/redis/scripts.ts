@@ -150,7 +150,7 @@ export const stamp = script('stamp', {
   keys: ['tagKey'],
   args: ['keepFor'],
   step: `
-  local found = read(tagKey)
+  local found = string.match(read(tagKey) or '', '^%d+ %w+$')
   local record = found or '0 ' .. newToken()
   keep(tagKey, found, record, keepFor)
   return record`,
@@ -171,7 +171,7 @@ export const sweep = script('sweep', {
   keys: ['key'],
   args: ['sparedAfter'],
   step: `
-  local invalidatedAt = sparedAfter ~= '' and tonumber(string.match(read(key) or '', '^%d+') or 0)
+  local invalidatedAt = sparedAfter ~= '' and tonumber(string.match(read(key) or '', '^(%d+) %w+$') or 0)
   if not invalidatedAt or invalidatedAt <= tonumber(sparedAfter) then redis.call('UNLINK', key) end`,
 });
 
@@ -184,8 +184,9 @@ export const holdVote = script('holdVote', {
   args: ['token', 'lease'],
   helpers: LOCKS,
   step: `
-  if redis.call('SET', lockKey, token .. ' ', 'NX', 'PX', lease) then return 1 end
-  return isOwn(read(lockKey), token) and redis.call('PEXPIRE', lockKey, lease)`,
+  if redis.call('PTTL', lockKey) > 0 and not isOwn(read(lockKey), token) then return 0 end
+  redis.call('SET', lockKey, token .. ' ', 'PX', lease)
+  return 1`,
 });
 
 /** Frees the caller's own lock on one server of a quorum. */
