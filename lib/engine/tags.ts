@@ -5,7 +5,8 @@ import type { CacheStore, Stamp } from './store.js';
 
 /** The tags that a policy gives before the value is known. */
 export function tagsFor({ policy: { tags }, self, args }: Target): readonly string[] {
-  return typeof tags === 'function' ? tagsOf(tags.call(self, ...args)) : tags;
+  if (typeof tags === 'function') return tagsOf(tags.call(self, ...args));
+  return tags.length > 0 ? tagsOf(tags) : tags;
 }
 
 /** Whether every tag still has the version in its stamp. */

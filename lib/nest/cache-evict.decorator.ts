@@ -44,10 +44,10 @@ const checks: Checks<Options> = {
  * before it passes on each value, and before it completes.
  */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- for where there is no method to infer from
-export function CacheEvict<This = any, Method extends AsyncMethod = any>(
+export function CacheEvict<This = any, Method extends AsyncMethod = (...args: any[]) => any>(
   options: CacheEvictOptions<ResultOf<Method>, Parameters<Method>, This>,
 ): CacheDecorator<This, Method> {
-  return (target, property, descriptor) => {
+  return (target: unknown, property: string | symbol, descriptor: PropertyDescriptor) => {
     const declared = new DecoratedMethod('CacheEvict', target, property, descriptor);
     const checked = checkOptions(checks, options, declared.where);
     if (!(checked.key ?? checked.tags ?? checked.resultTags)) {
@@ -71,7 +71,7 @@ function prepare(cache: AppCache, options: Partial<Options>, self: unknown, args
   const { key = [], tags = [], resultTags, scope = cache.settings.defaults.scope } = options;
   const keys = typeof key === 'function' ? key.apply(self, args) : key;
   const addresses = cache.addressesOf(keys, { scope, version: cache.settings.defaults.version });
-  const knownTags = typeof tags === 'function' ? tagsOf(tags.apply(self, args)) : [...tags];
+  const knownTags = tagsOf(typeof tags === 'function' ? tags.apply(self, args) : tags);
 
   const invalidateResultTags = async (value: unknown): Promise<unknown> => {
     const found = tagsOf(resultTags?.call(self, value, ...args));

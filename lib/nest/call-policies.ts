@@ -1,6 +1,9 @@
-import { checkPolicy, mergePolicy, type Policy } from '../policy/policy.js';
+import { checkOption } from '../policy/checks.js';
+import { checkPolicy, mergePolicy, type Policy, policyChecks } from '../policy/policy.js';
 
 const REMEMBERED = 8;
+/** Stands for any array of tags or any function: those are new at most calls, and are taken from each afresh. */
+const OWN = Symbol('own');
 
 /** What a call passed, as it was when it was checked. */
 interface Checked {
@@ -8,6 +11,7 @@ interface Checked {
   readonly duration: unknown;
   readonly names: readonly string[];
   readonly values: readonly unknown[];
+  readonly ownNames: readonly (keyof Policy)[];
   readonly policy: Policy;
 }
 
@@ -24,7 +28,8 @@ export class CallPolicies {
     if (input === undefined) return this.defaults;
     const hasFields = typeof input === 'object' && input !== null && !Array.isArray(input);
     for (const checked of this.recent) {
-      if (hasFields ? hasSameFields(input as Fields, checked) : input === checked.duration) return checked.policy;
+      if (!(hasFields ? hasSameFields(input as Fields, checked) : input === checked.duration)) continue;
+      return checked.ownNames.length === 0 ? checked.policy : withOwnFields(checked, input as Fields, where);
     }
     const policy = mergePolicy(this.defaults, checkPolicy(input, where), where);
     this.remember(hasFields ? undefined : input, hasFields ? (input as Fields) : {}, policy);
@@ -32,14 +37,11 @@ export class CallPolicies {
   }
 
   private remember(duration: unknown, fields: Fields, policy: Policy): void {
-    const names: string[] = [];
-    const values: unknown[] = [];
-    for (const name in fields) {
-      const value = fields[name];
-      names.push(name);
-      values.push(Array.isArray(value) ? value.slice() : value);
-    }
-    this.recent[this.oldest] = { duration, names, values, policy };
+    const names: (keyof Policy)[] = [];
+    for (const name in fields) names.push(name as keyof Policy);
+    const values = names.map((name) => gistOf(fields[name]));
+    const ownNames = names.filter((_, index) => values[index] === OWN);
+    this.recent[this.oldest] = { duration, names, values, ownNames, policy };
     this.oldest = (this.oldest + 1) % REMEMBERED;
   }
 }
@@ -48,14 +50,18 @@ function hasSameFields(fields: Fields, { duration, names, values }: Checked): bo
   if (duration !== undefined) return false;
   let index = 0;
   for (const name in fields) {
-    if (name !== names[index] || !isSame(fields[name], values[index])) return false;
+    if (name !== names[index] || gistOf(fields[name]) !== values[index]) return false;
     index++;
   }
   return index === names.length;
 }
 
-function isSame(value: unknown, earlier: unknown): boolean {
-  if (value === earlier) return true;
-  if (!Array.isArray(value) || !Array.isArray(earlier)) return false;
-  return value.length === earlier.length && earlier.every((item, index) => item === value[index]);
+function gistOf(value: unknown): unknown {
+  return typeof value === 'function' || Array.isArray(value) ? OWN : value;
+}
+
+function withOwnFields({ policy, ownNames }: Checked, fields: Fields, where: string): Policy {
+  const own: Record<keyof Policy, unknown> = { ...policy };
+  for (const name of ownNames) own[name] = checkOption<unknown>(policyChecks[name], fields[name], name, where);
+  return own as Policy;
 }

@@ -1,4 +1,4 @@
-import { isName, MAX_KEY_LENGTH, MAX_TAGS, tagsOf } from './address.js';
+import { isName, MAX_KEY_LENGTH, MAX_TAGS } from './address.js';
 import {
   booleanCheck,
   type Check,
@@ -20,7 +20,7 @@ export type OptionFunction = (this: unknown, ...args: unknown[]) => unknown;
 
 export type Jitter = { readonly fraction: number } | { readonly duration: number };
 
-/** A `CachePolicy` once checked: nothing left out, durations in milliseconds, tags as the store names them. */
+/** A `CachePolicy` once checked: nothing left out, and durations in milliseconds. */
 export interface Policy {
   readonly ttl: number | OptionFunction;
   readonly beta: number;
@@ -108,7 +108,7 @@ export const policyChecks: Checks<Policy> = {
     {
       accepts: `an array of at most ${MAX_TAGS} strings, each of 1 to ${MAX_KEY_LENGTH} characters`,
       parse: (tags) =>
-        Array.isArray(tags) && tags.length <= MAX_TAGS && tags.every(isName) ? tagsOf(tags) : undefined,
+        Array.isArray(tags) && tags.length <= MAX_TAGS && tags.every(isName) ? tags.slice() : undefined,
     },
     functionCheck<OptionFunction>('(...args) => string[]'),
   ),
