@@ -11,6 +11,7 @@ export type { WriteResult } from './nest/app-cache.js';
 export { CacheEvict, type CacheEvictOptions } from './nest/cache-evict.decorator.js';
 export { type BatchPolicy, type CacheLoader, CacheService } from './nest/cache.service.js';
 export { Cached, type CachedOptions } from './nest/cached.decorator.js';
+export type { CacheDecorator } from './nest/decorated-method.js';
 export { LoadSignal } from './nest/load-signal.decorator.js';
 export { StampedeModule } from './nest/stampede.module.js';
 export type {

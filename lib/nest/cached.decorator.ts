@@ -23,10 +23,10 @@ export interface CachedOptions<Value = unknown, Args extends unknown[] = [], Thi
  * written out. The default key is made of the class, the method and the arguments, never of the instance's state.
  */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- for where there is no method to infer from
-export function Cached<This = any, Method extends AsyncMethod = any>(
+export function Cached<This = any, Method extends AsyncMethod = (...args: any[]) => any>(
   options?: Duration | CachedOptions<ResultOf<Method>, Parameters<Method>, This>,
 ): CacheDecorator<This, Method> {
-  return (target, property, descriptor) => {
+  return (target: unknown, property: string | symbol, descriptor: PropertyDescriptor) => {
     const declared = new DecoratedMethod('Cached', target, property, descriptor);
     const method = new CachedMethod(declared, options);
     declared.replaceWith(function (...args) {

@@ -10,12 +10,13 @@ export type AsyncMethod = (...args: never) => PromiseLike<unknown> | Observable<
 export type ResultOf<Method extends AsyncMethod> =
   ReturnType<Method> extends Observable<infer Value> ? Value : Awaited<ReturnType<Method>>;
 
-/** A decorator from whose method the types of its options are inferred. */
-export type CacheDecorator<This, Method> = (
-  target: This,
-  property: string | symbol,
-  descriptor: TypedPropertyDescriptor<Method>,
-) => void;
+/** What `Cached()` and `CacheEvict()` give. Their options' types are inferred from the method it is put on. */
+export interface CacheDecorator<This, Method> {
+  /** Never called. TypeScript compares overloads loosely, so that this fits `applyDecorators` and `MethodDecorator`. */
+  (target: never, property: never, descriptor: never): void;
+  /** The method must return a Promise or an Observable. */
+  (target: This | object, property: string | symbol, descriptor: TypedPropertyDescriptor<Method>): void;
+}
 
 export type AnyMethod = (this: unknown, ...args: unknown[]) => unknown;
 

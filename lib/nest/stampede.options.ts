@@ -73,12 +73,12 @@ export interface StampedeOptions {
 }
 
 /** `isGlobal` must be known before any provider runs. */
-type Made = Omit<StampedeOptions, 'isGlobal'>;
+type FactoryOptions = Omit<StampedeOptions, 'isGlobal'>;
 
 /** A provider that makes the options, for `useClass` and `useExisting`. */
 export interface StampedeOptionsFactory {
   /** Called once, when the app boots. */
-  createStampedeOptions(): Made | Promise<Made>;
+  createStampedeOptions(): FactoryOptions | Promise<FactoryOptions>;
 }
 
 /** The options of `StampedeModule.forRootAsync`. Give one of `useFactory`, `useClass` and `useExisting`. */
@@ -88,7 +88,7 @@ export interface StampedeAsyncOptions extends Pick<StampedeOptions, 'isGlobal'> 
   /** The arguments of `useFactory`. */
   inject?: FactoryProvider['inject'];
   /** Makes the options. */
-  useFactory?: FactoryProvider<Made>['useFactory'];
+  useFactory?: FactoryProvider<FactoryOptions>['useFactory'];
   /** A class that Nest makes, and that makes the options. */
   useClass?: Type<StampedeOptionsFactory>;
   /** A provider from `imports` that makes the options. */

@@ -3,7 +3,7 @@ import { quote } from './path.js';
 import { hiddenStateOf } from './prototypes.js';
 
 /** Any class: an abstract one, or one with a private constructor, too. */
-type Class = CallableFunction | NewableFunction;
+type AnyClass = CallableFunction | NewableFunction;
 
 /**
  * A class whose instances come back from the cache as instances.
@@ -16,10 +16,10 @@ type Class = CallableFunction | NewableFunction;
  */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- so that `encode` and `decode` need no annotations
 export type CachedClass<Instance = any, Data = any> =
-  | Class
+  | AnyClass
   | {
       /** The class itself. Each subclass needs an entry of its own. */
-      type: Class;
+      type: AnyClass;
       /** The name in stored values and default keys. Default: the class's own. Set it where two classes share one. */
       name?: string;
       /** Turns an instance into any value that can be cached. It also keys an argument of this class. */
