@@ -120,7 +120,7 @@ const CASES: [name: string, violation: string, planted: Entry[], allowed: Entry[
   ['a call that sits out a fault', 'G6: a fault held a call up for much longer than redisTimeout',
     [fault(0, 4000), read(100, { end: 4000 })], [fault(0, 4000), read(100, { end: 4000 }), pause(1, 500, 3900)]],
   ['a late recovery', 'G6: an outage went on after its cause had gone',
-    [fault(0, 4000), ...outage(1, 500, 7500)], [fault(0, 4000), fault(5000, 7000), ...outage(1, 500, 7500)]],
+    [fault(0, 4000), ...outage(1, 500, 8500)], [fault(0, 4000), fault(5000, 7000), ...outage(1, 500, 8500)]],
 ];
 
 describe('the checker of a chaos run', () => {

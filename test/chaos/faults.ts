@@ -108,6 +108,6 @@ export function* schedule(seed: number, members: number): Generator<{ calm: numb
       duration: chance(0.3) ? between(0, 600) : between(600, 4000),
     }));
     const byTarget = new Map(planned.map((fault) => [fault.kind.on === 'redis' ? -1 : fault.member, fault]));
-    yield { calm: chance(0.2) ? between(3500, 5000) : between(300, 2000), faults: [...byTarget.values()] };
+    yield { calm: chance(0.2) ? between(4500, 6000) : between(300, 2000), faults: [...byTarget.values()] };
   }
 }

@@ -96,7 +96,7 @@ class Run implements Recorder {
   async finish(): Promise<void> {
     const { history } = this.checker;
     // An outage that goes on is for the checker to report.
-    await until(() => history.outages.every(({ end }) => end < Infinity), 5000).catch(() => {});
+    await until(() => history.outages.every(({ end }) => end < Infinity), 6000).catch(() => {});
     // The locks of killed processes.
     await sleep(LEASE);
     await Promise.all(this.members.map((member) => member.shutDown()));

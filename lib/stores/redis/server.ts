@@ -27,6 +27,8 @@ export class Redirect {
   ) {}
 }
 
+/** A full server has room whenever an entry expires, so it counts as full until it has refused nothing for this long. */
+const FULL_FOR = 2000;
 const REDIRECT = /^(MOVED|ASK|TRYAGAIN|CROSSSLOT) (?:\d+ (\S+))?/;
 
 /** One Redis server: runs commands and scripts, keeps its time, and knows whether it is refusing them. */
@@ -34,7 +36,7 @@ export class Server {
   readonly clock = new ServerClock();
   readonly link: Link;
   /** Stands until a probe beside the refused key succeeds. Commands still go: a full server can read and delete. */
-  private refusal: { readonly reason: string; readonly key: string | undefined } | undefined;
+  private refusal: { readonly reason: string; readonly key: string | undefined; readonly until: number } | undefined;
   /** When the last script that was sent with a deadline can no longer take effect. */
   private lastDeadline = 0;
 
@@ -105,7 +107,8 @@ export class Server {
     const cause = kind ? 'it is one node of a Cluster, so give the module an ioredis Cluster' : reasonOf(error);
     const wasRefusing = this.refusal !== undefined;
     const reason = `${this.link.label}: ${cause}`;
-    this.refusal = { reason, key: this.refusal?.key ?? key };
+    const until = performance.now() + (cause.includes('OOM ') ? FULL_FOR : 0);
+    this.refusal = { reason, key: this.refusal?.key ?? key, until };
     // It has become a replica. A new connection asks the Sentinels, or DNS, where the master is now.
     if (error.message.includes('READONLY')) this.link.drop(cause);
     if (!wasRefusing) this.settings.onChange();
@@ -120,7 +123,7 @@ export class Server {
     } catch (error) {
       if (!(error instanceof Redirect)) return;
     }
-    if (!refusal || this.refusal !== refusal) return;
+    if (!refusal || this.refusal !== refusal || performance.now() < refusal.until) return;
     this.refusal = undefined;
     this.settings.onChange();
   }

@@ -4,7 +4,7 @@ import type { Verdict } from './verdict.js';
 
 /** Tells a time-out from a call that waits for the fault to end, on a busy machine too. */
 const SLACK_MS = 1500;
-const LONGEST_RECOVERY_MS = 3000;
+const LONGEST_RECOVERY_MS = 4000;
 
 /** G6: a call succeeds, and a fault delays it by about `redisTimeout` at most. */
 export function checkCall(call: Read | Invalidation, history: History): Verdict {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { useFleet } from '../../support/fleet.js';
 import { startStandalone, type Topology } from '../../support/topologies.js';
 import { expectOneLoad, ownTopology, problemsLogged, readEverywhere, REMOTE, untilHealth } from './set-up.js';
@@ -9,6 +10,7 @@ const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'no'];
 const RELOADABLE = ['--enable-debug-command', 'local', '--loading-process-events-interval-bytes', '1024'];
 /** Far above `redisTimeout` and a load, and far below a call that waits for a 5 s fault to end. */
 const HELD_UP_MS = 3000;
+const HEARTBEAT_MS = 500;
 
 const start = () => ownTopology(fleet, startStandalone({ args: () => [...DURABLE, ...RELOADABLE], client: {} }));
 const command = (redis: Topology, line: string) => redis.command(redis.servers[0]!, ...(line.split(' ') as [string]));
@@ -112,6 +114,21 @@ describe('under steady traffic', () => {
       expect(await replica.cache.stats()).toMatchObject({ outages: 1 });
       expect(await replica.cache.health()).toEqual({ status: 'up' });
     }
+  });
+
+  it('G6: a full Redis whose entries keep expiring is one outage, not one for each bit of room', async () => {
+    const redis = await start();
+    const [a] = await fleet.boot({ redis: redis.address });
+
+    for (let round = 0; round < 3; round++) {
+      await command(redis, 'CONFIG SET maxmemory 1');
+      await a.cache.getOrSet(`refused:${round}`, () => 'value');
+      await command(redis, 'CONFIG SET maxmemory 0');
+      await sleep(HEARTBEAT_MS);
+    }
+    await untilHealth([a], 'up');
+
+    expect(await problemsLogged(a)).toEqual([expect.stringMatching(/OOM/)]);
   });
 
   it('G6: flushed scripts are no outage, and cost no invalidation', async () => {
