@@ -1,0 +1,138 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { endChild, ownedDirectory } from '../../scripts/lib/child.mjs';
+import { projectRoot } from '../../scripts/lib/programs.mjs';
+import { type RedisServer, startRedis } from '../../scripts/lib/redis-server.mjs';
+import { Gate, until } from '../support/gate.js';
+import { chosenApps, manifestIn, writeApp } from './apps.js';
+import { type Release, release } from './release.js';
+import { run } from './run.js';
+import { Database, Replica } from './running-app.js';
+
+/** For steps that download or compile. */
+const SLOW = 900_000;
+const CALLS_PER_REPLICA = 25;
+
+const workspace = ownedDirectory('install');
+let released: Release;
+
+beforeAll(async () => void (released = await release(join(workspace.path, 'package'))), SLOW);
+afterAll(() => workspace.remove(), SLOW);
+
+describe('the tarball', () => {
+  const check = (tool: string, ...flags: string[]) =>
+    run(workspace.path, [join(projectRoot, 'node_modules/.bin', tool), released.tarball, ...flags]);
+
+  it('passes publint', async () => expect(await check('publint', '--strict')).toContain('All good'), SLOW);
+  it('passes Are The Types Wrong', async () => expect(await check('attw')).toContain('No problems found'), SLOW);
+});
+
+describe.each(chosenApps())('$name, with the package from its $from', ({ name, from, manifest }) => {
+  const directory = join(workspace.path, name);
+  const installed = (dependency: string) => join(directory, 'node_modules', dependency);
+  const database = new Database();
+  let redis: RedisServer;
+  let replicas: Replica[] = [];
+
+  beforeAll(async () => {
+    writeApp(name, directory);
+    await run(directory, ['npm', 'install', '--no-audit', '--no-fund', released[from]]);
+    const names = Object.keys({ ...manifest.dependencies, ...manifest.devDependencies });
+    const versions = names.map((dependency) => `${dependency}@${manifestIn(installed(dependency)).version}`);
+    process.stderr.write(`${name}: ${versions.join(' ')}\n`);
+    await run(directory, ['npm', 'run', 'build']);
+
+    redis = await startRedis();
+    const settings = { REDIS_URL: redis.url, DATABASE_URL: await database.listen() };
+    replicas = [await Replica.start(directory, settings), await Replica.start(directory, settings)];
+  }, SLOW);
+
+  afterAll(async () => {
+    for (const { child } of replicas) await endChild(child);
+    database.server.close().closeAllConnections();
+    await redis?.stop();
+  });
+
+  /** Holds the load until every call has missed. Gives the answers that differ, and the number of loads. */
+  async function stampede(method: string, call: (replica: Replica) => Promise<string>) {
+    Object.assign(database, { loads: 0, gate: new Gate() });
+    const calls = Promise.all(
+      replicas.flatMap((replica) => Array.from({ length: CALLS_PER_REPLICA }, () => call(replica))),
+    );
+    for (const replica of replicas) await until(async () => (await replica.misses(method)) === CALLS_PER_REPLICA);
+    database.gate.open();
+    return { answers: [...new Set(await calls)], loads: database.loads };
+  }
+
+  it('gets the build alone', () => {
+    const files = readdirSync(installed('nestjs-stampede')).filter((file) => !/^(README|node_modules)/.test(file));
+    expect(files.sort()).toEqual(['LICENSE', 'dist', 'package.json']);
+  });
+
+  it(
+    "finds no error in the package's declarations",
+    async () => expect(await run(directory, ['node', 'check-library-types.mjs'])).toMatch(/^0 errors in [1-9]/m),
+    SLOW,
+  );
+
+  it.each([
+    ['ProductsService.find', '/products/tea', 'tea, revision 1, added in 1970'],
+    ['ProductsService.revision', '/observable', '1'],
+    ['BasketService.revision', '/request-scoped', '1'],
+    ['ShopController.handler', '/handler/2', 'page 2, revision 1'],
+  ])('G1: two processes load %s once', async (method, path, answer) => {
+    expect(await stampede(method, (replica) => replica.get(path))).toEqual({ answers: [answer], loads: 1 });
+  });
+
+  it("G4: an eviction reaches the other process's copy", async () => {
+    const [reader, writer] = replicas as [Replica, Replica];
+    database.gate.open();
+    const before = await reader.get('/products/milk');
+    expect(await reader.get('/products/milk')).toBe(before);
+
+    await writer.post('/products/milk');
+
+    const after = await writer.get('/products/milk');
+    expect(after).not.toBe(before);
+    await until(async () => (await reader.get('/products/milk')) === after);
+  });
+
+  if (manifest.dependencies['@nestjs/graphql']) {
+    it('G1: two processes load a GraphQL resolver once', async () => {
+      const query = '{ offer(id: "tea") { id revision } }';
+      const { answers, loads } = await stampede('ShopResolver.offer', (replica) => replica.post('/graphql', { query }));
+
+      expect(answers.map((answer) => JSON.parse(answer))).toEqual([{ data: { offer: { id: 'tea', revision: 1 } } }]);
+      expect(loads).toBe(1);
+    });
+  }
+
+  if (manifest.dependencies['@opentelemetry/api']) {
+    it('reports loads through OpenTelemetry', async () => {
+      const [replica] = replicas as [Replica];
+      database.gate.open();
+      await replica.get('/handler/traced');
+
+      const { loads, spans } = JSON.parse(await replica.get('/telemetry'));
+      const attributes = { 'cache.namespace': 'shop', name: 'ShopController.handler' };
+      expect(loads).toContainEqual(expect.objectContaining({ attributes }));
+      expect(spans).toContain('stampede.load ShopController.handler');
+    });
+  } else {
+    it('runs without @opentelemetry/api', () => expect(existsSync(installed('@opentelemetry/api'))).toBe(false));
+  }
+
+  if (manifest.scripts.test) {
+    it(
+      `passes its own tests: ${manifest.scripts.test}`,
+      async () => expect(await run(directory, ['npm', 'test'], { REDIS_URL: redis.url })).toMatch(/Tests:? +5 passed/),
+      SLOW,
+    );
+  }
+
+  it('G7: exits by itself once closed', async () => {
+    for (const { child } of replicas) await endChild(child, 'SIGTERM');
+
+    expect(replicas.map(({ child }) => child.exitCode)).toEqual([0, 0]);
+  });
+});
