@@ -50,7 +50,7 @@ export interface Invalidation extends Deed {
 /** A time in which a process could not count on the store. One that crashed or closed never can again. */
 export interface Trouble extends Span {
   readonly process: number;
-  readonly kind: 'crash' | 'close' | 'cut' | 'degraded';
+  readonly kind: 'crash' | 'close' | 'cut' | 'full' | 'degraded';
 }
 
 /** What the callers and the origin saw. The checks know nothing else. */

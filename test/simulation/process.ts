@@ -77,6 +77,15 @@ export class Process {
     });
   }
 
+  refuseWritesFor(duration: number): void {
+    const trouble = this.suffer('full');
+    this.connection.setFull(true);
+    this.clock.after(duration, () => {
+      trouble.end = this.world.history.now();
+      this.connection.setFull(false);
+    });
+  }
+
   /** Records whatever it still holds. For when all has come to rest. */
   async inspect(): Promise<void> {
     const { history } = this.world;

@@ -11,7 +11,7 @@ export const REDIS_TIMEOUT = 100;
 export const TAGS = ['red', 'green'];
 
 export type InvalidationKind = 'delete' | 'set' | 'markStale' | 'invalidateTags' | 'clear';
-export type Fault = 'crash' | 'close' | 'cut' | 'outage';
+export type Fault = 'crash' | 'close' | 'cut' | 'outage' | 'full';
 /** What the origin does with a load. */
 export type Fate = 'value' | 'notFound' | 'failure' | 'hang' | 'unstored' | 'uncopyable';
 
@@ -47,7 +47,7 @@ export function scenarioOf(dice: Dice) {
     misfortunes: some<Fate>(['notFound', 'failure', 'hang', 'unstored', 'uncopyable'], 0.2),
     invalidations: some<InvalidationKind>(['delete', 'set', 'markStale', 'invalidateTags', 'clear'], 0.4),
     invalidationCount: dice.pick([4, 15, 50]),
-    faults: some<Fault>(['crash', 'close', 'cut', 'outage'], 0.2),
+    faults: some<Fault>(['crash', 'close', 'cut', 'outage', 'full'], 0.15),
     /** Of a command or a reply: short enough for a renewal to arrive within the lease. */
     longestTrip: dice.pick([1, 10, 40]),
     longestNotice: dice.pick([1, 20, 150]),

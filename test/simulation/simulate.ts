@@ -37,6 +37,7 @@ export async function simulate(seed: number): Promise<History> {
     const duration = dice.between(0, 600);
     if (fault === 'cut') return process.cutFor(duration);
     if (fault === 'outage') return running.forEach((each) => each.cutFor(duration));
+    if (fault === 'full') return running.forEach((each) => each.refuseWritesFor(duration));
     running[running.indexOf(process)] = boot();
     return process[fault]();
   };

@@ -30,7 +30,7 @@ function outdates({ scenario }: History, invalidation: Invalidation, source: Sou
 function binds(history: History, invalidation: Invalidation, read: Read): boolean {
   if (invalidation.process === read.process) return invalidation.end.step < read.start.step;
   const troubles = history.troublesOf(read.process, read.start.time, read.end.time);
-  if (troubles.some(({ kind }) => kind !== 'cut')) return false;
+  if (troubles.some(({ kind }) => kind !== 'cut' && kind !== 'full')) return false;
   if (!read.isLocal) return invalidation.applied.step < read.start.step;
   const { noticeLoss, longestNotice } = history.scenario;
   const lag = noticeLoss > 0 || troubles.length > 0 ? MAX_LAG : longestNotice;

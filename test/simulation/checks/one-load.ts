@@ -26,10 +26,24 @@ export function* checkOneLoad(history: History): Generator<string> {
 }
 
 function mayOverlap(history: History, first: Load, second: Load): boolean {
-  if (wasDisturbed(history, first, second)) return true;
-  // Each caller loads a value that can't be shared; otherwise a process runs one load at a time.
-  if (first.process === second.process) return [first, second].some((load) => cameAfter(history, load, 'uncopyable'));
-  return hadWaitedEnough(history, first) || hadWaitedEnough(history, second);
+  if (wasDisturbed(history, first, second) || wasBeaten(history, first, second)) return true;
+  const isForced = hadWaitedEnough(history, first) || hadWaitedEnough(history, second);
+  if (first.process !== second.process) return isForced;
+  // A process runs one load at a time, unless each caller must load, or a late notice makes its load look overtaken.
+  const noticedFrom = since(history, first) - history.scenario.longestNotice;
+  const looksOvertaken = invalidationsOf(history, first, noticedFrom, second.start.time) > 0;
+  return (isForced && looksOvertaken) || [first, second].some((load) => cameAfter(history, load, 'uncopyable'));
+}
+
+/** Whether a load that ran without the lock has overtaken the first, by committing before it. */
+function wasBeaten(history: History, first: Load, second: Load): boolean {
+  return history.loads.some(
+    (other) =>
+      isSameEntry(other, first) &&
+      other.fate === 'value' &&
+      other.end.step > first.start.step &&
+      other.end.step < second.start.step,
+  );
 }
 
 /** Nothing but `refresh` replaces a stored value in the first half of its life. */
@@ -75,7 +89,7 @@ function endedBefore(history: History, load: Load): Load[] {
   );
 }
 
-/** Counts those of processes in trouble too, which are replayed at a time that callers can't see. */
+/** One that was queued counts until it has been replayed. */
 function invalidationsOf(history: History, load: Load, from: number, to: number): number {
   return history.invalidations.filter(
     (invalidation) =>

@@ -55,6 +55,16 @@ describe('G7: close()', () => {
     expect(caller.value).toBe('v1');
   });
 
+  it('takes no new lock while it waits for the old ones to be freed', async () => {
+    origin.takes = 1000;
+    startRead({}, closing, 'running');
+    await clock.advance();
+    closing.connection.delays = (_leg, subject) => (subject === 'release' ? 50 : 10);
+    startRead({}, closing);
+    await close();
+    expect([origin.loads, closing.connection.locks.size]).toEqual([2, 0]);
+  });
+
   it('leaves no timer that would keep the process alive', async () => {
     void app.read('busy', () => new Promise(() => {}), { timeout: 500 }).catch(() => {});
     origin.takes = Infinity;

@@ -1,4 +1,3 @@
-import slotOf from 'cluster-key-slot';
 import fc from 'fast-check';
 import { addressOf, MAX_KEY_LENGTH, MAX_TAGS, tagsOf } from '../../../lib/policy/address.js';
 import { kindOfRecord, Layout } from '../../../lib/stores/redis/layout.js';
@@ -18,6 +17,9 @@ const crowds = fc.uniqueArray(fc.tuple(names, labels, labels), {
 
 /** How many differ once they are in Redis, which is sent UTF-8. */
 const distinct = (texts: string[]) => new Set(texts.map((text) => Buffer.from(text).toString('hex'))).size;
+
+/** Redis hashes what is in the first braces, unless that is empty. */
+const hashedPartOf = (record: string) => /\{([^}]*)\}/.exec(record)?.[1] || record;
 
 describe('addresses', () => {
   it('no two keys, scopes and versions have an entry, a lock or a record of any other kind in common', () => {
@@ -39,7 +41,7 @@ describe('addresses', () => {
   it('the records of a key, in any version, are in one Cluster slot, and `clear` can tell their kinds', () => {
     const property = fc.property(names, labels, labels, (key, scope, version) => {
       const records = [version, undefined].flatMap((each) => layout.records(addressOf(key, scope, each)));
-      expect(new Set(records.map((record) => slotOf(record))).size).toBe(1);
+      expect(new Set(records.map(hashedPartOf)).size).toBe(1);
       expect(records.slice(0, 3).map(kindOfRecord)).toEqual(['entry', 'guard', 'guard']);
       expect(kindOfRecord(layout.tag(tagsOf([key])[0]!))).toBe('tag');
     });

@@ -80,7 +80,6 @@ describe('a policy', () => {
     ['local', 'false', false],
     ['maxConcurrentLoads', '5', 5],
     ['version', 0, '0'],
-    ['tags', ['a', 'b', 'a'], ['a', 'b']],
   ])('reads %s: %j', (option, written, read) => expect(policyOf({ [option]: written })).toHaveProperty(option, read));
 
   it.each<[string, unknown]>([

@@ -7,6 +7,8 @@ const COMMANDS = [
   ...['add', 'change', 'invalidateTag', 'clear'],
 ] as const;
 export type Command = (typeof COMMANDS)[number];
+const WRITES: Command[] = ['stamp', 'claim', 'commit', 'add'];
+const FULL = 'it is full';
 
 /** How long each message travels. Messages may overtake one another, and a notice that takes `Infinity` is lost. */
 export type Delays = (leg: 'command' | 'reply' | 'notice', subject: Command | Notice['kind']) => number;
@@ -21,6 +23,8 @@ export class Connection {
   readonly locks = new Set<string>();
   delays: Delays = () => 0;
   private trouble: string | undefined;
+  private isFull = false;
+  private refusal: string | undefined;
   private isCut = false;
   private isServed = false;
   /** What was on its way when the line was cut never arrives. */
@@ -39,7 +43,7 @@ export class Connection {
       opened: () => Promise.resolve(),
       close: () => this.close(),
     };
-    this.store = Object.defineProperty(store, 'trouble', { get: () => this.trouble });
+    this.store = Object.defineProperty(store, 'trouble', { get: () => this.trouble ?? this.refusal });
     // As on Redis, a process does not hear of its own doings.
     shared.listen((notice) => this.isServed || this.travel('notice', notice.kind, () => this.tell(notice)));
   }
@@ -67,6 +71,18 @@ export class Connection {
     this.tell({ kind: 'health' });
   }
 
+  /** While it is full the store reads and deletes, but refuses to write. */
+  setFull(isFull: boolean): void {
+    this.isFull = isFull;
+    if (!isFull) this.setRefusal(undefined);
+  }
+
+  private setRefusal(reason: string | undefined): void {
+    if (this.refusal === reason) return;
+    this.refusal = reason;
+    this.tell({ kind: 'health' });
+  }
+
   private async close(): Promise<void> {
     while (this.pending.size > 0) await Promise.allSettled(this.pending.keys());
     this.refuse('the connection was closed');
@@ -86,6 +102,15 @@ export class Connection {
     const reply = new Promise((resolve, reject) => {
       refuse = reject;
       this.travel('command', command, async () => {
+        if (this.isFull && (WRITES.includes(command) || args[1]?.kind === 'set')) {
+          return this.travel('reply', command, () => {
+            this.pending.delete(reply);
+            this.setRefusal(FULL);
+            // The store may have room again by the time that its refusal arrives.
+            this.clock.after(0, () => this.setFull(this.isFull));
+            reject(new CacheUnavailableError(FULL));
+          });
+        }
         this.isServed = true;
         const serving = (this.shared[command] as (...args: any[]) => Promise<any>)(...args);
         this.isServed = false;
