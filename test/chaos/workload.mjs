@@ -36,6 +36,7 @@ export const KEYS = Object.entries(FAMILIES).flatMap(([name, { keys }]) =>
   Array.from({ length: keys }, (_, index) => `${name}:${index}`),
 );
 
+/** @type {(key: string) => Family} */
 export const familyOf = (key) => FAMILIES[key.split(':')[0]];
 
 /** A family's even keys share one tag, and its odd keys another. */

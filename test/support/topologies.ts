@@ -67,6 +67,11 @@ export class Topology {
     }
   }
 
+  /** Resolves once a cluster-enabled server sees a working master for every slot. */
+  untilServing(server: RedisServer): Promise<void> {
+    return this.until(server, ['CLUSTER', 'INFO'], (info) => /cluster_state:ok.*slots_ok:16384/s.test(info));
+  }
+
   untilInSync(replica: RedisServer): Promise<void> {
     return this.until(replica, ['INFO', 'replication'], (info) => info.includes('master_link_status:up'));
   }
@@ -184,7 +189,7 @@ async function formCluster(topology: Topology, masters: number, replicas: number
   }
   for (const replica of servers.slice(masters)) await topology.untilInSync(replica);
   for (const server of servers) {
-    await topology.until(server, ['CLUSTER', 'INFO'], (info) => /cluster_state:ok.*slots_ok:16384/s.test(info));
+    await topology.untilServing(server);
     await topology.until(server, ['CLUSTER', 'NODES'], (nodes) => (nodes.match(/slave/g) ?? []).length === replicas);
   }
 }

@@ -3,6 +3,7 @@ import { useFleet } from '../../support/fleet.js';
 import { until } from '../../support/gate.js';
 import { Origin } from '../../support/origin.js';
 import { startCluster, startSentinel, type ClusterTopology } from '../../support/topologies.js';
+import { allow, CLUSTER_COMMANDS, leastRules } from './protection.js';
 import { bootAt, expectOneLoad, ownTopology, readEverywhere, REMOTE, untilHealth } from './set-up.js';
 import { Traffic } from './traffic.js';
 
@@ -39,7 +40,7 @@ describe('Sentinel', () => {
     async (fault) => {
       const sentinel = await ownTopology(fleet, startSentinel());
       const [master, replica] = sentinel.servers as [RedisServer, RedisServer];
-      const replicas = await bootAt(fleet, sentinel.address, OPTIONS);
+      const replicas = await bootAt(fleet, await allow(sentinel, leastRules(fleet.namespace)), OPTIONS);
       await replicas[0].cache.set('article', 'old', REMOTE);
       await sentinel.until(replica, ['EXISTS', entryOf('article')], Boolean);
       const traffic = await Traffic.start(fleet);
@@ -56,10 +57,19 @@ describe('Sentinel', () => {
     },
   );
 
+  it('G6: the fleet boots past a sentinel that is frozen', async () => {
+    const sentinel = await ownTopology(fleet, startSentinel());
+    sentinel.sentinels[0]!.freeze();
+
+    await untilHealth(await bootAt(fleet, sentinel.address), 'up');
+
+    await expectOneLoad(fleet);
+  });
+
   it('G6: after a planned failover, the fleet leaves the old master', async () => {
     const sentinel = await ownTopology(fleet, startSentinel());
     const replica = sentinel.servers[1]!;
-    const replicas = await bootAt(fleet, sentinel.address, OPTIONS);
+    const replicas = await bootAt(fleet, await allow(sentinel, leastRules(fleet.namespace)), OPTIONS);
     const traffic = await Traffic.start(fleet);
 
     await sentinel.failOver();
@@ -79,17 +89,20 @@ describe('Cluster', () => {
     const cluster = await ownTopology(fleet, startCluster(options));
     const [first, second] = cluster.servers as [RedisServer, RedisServer];
     const [onFirst, onSecond] = [await keysOn(cluster, first), await keysOn(cluster, second)];
-    const replicas = await bootAt(fleet, cluster.address, OPTIONS);
+    const address = await allow(cluster, `${leastRules(fleet.namespace)} ${CLUSTER_COMMANDS}`);
+    const replicas = await bootAt(fleet, address, OPTIONS);
     return { cluster, first, second, onFirst: onFirst as [string, string, string], onSecond, replicas };
   }
 
   it.each(['kill', 'freeze'] as const)(
     'G1, G6: after a %s of a master, the other masters keep one load',
     async (fault) => {
-      const { first, onFirst, onSecond, replicas } = await start();
+      const { cluster, first, onFirst, onSecond, replicas } = await start();
       await replicas[0].cache.set(onFirst[0], 'old', REMOTE);
       const traffic = await Traffic.start(fleet);
 
+      // So that a restart keeps the app's user.
+      await cluster.command(first, 'CONFIG', 'REWRITE');
       await first[fault]();
       expect(await replicas[0].cache.delete(onFirst[0])).toBe('queued');
       expect(await readEverywhere(fleet, onFirst[1])).toEqual(['new']);
@@ -99,6 +112,7 @@ describe('Cluster', () => {
       await expectCopiesToFollow(onSecond[0]!);
 
       await (fault === 'kill' ? first.restart() : first.thaw());
+      for (const server of cluster.servers) await cluster.untilServing(server);
       await untilHealth(replicas, 'up');
       expect(await readEverywhere(fleet, onFirst[0])).toEqual(['new']);
       await expectOneLoad(fleet, onFirst[2]);
@@ -122,6 +136,21 @@ describe('Cluster', () => {
     await expectOneLoad(fleet, onFirst[1]);
     await expectCopiesToFollow(onFirst[2]);
     expect(await replicas[0].cache.clear()).toBe('done');
+    await expectUnharmed(traffic);
+  });
+
+  it('G6: the fleet boots while every node is frozen, and shares once they are back', async () => {
+    const cluster = await ownTopology(fleet, startCluster());
+    for (const server of cluster.servers) server.freeze();
+    const replicas = await bootAt(fleet, cluster.address);
+    const traffic = await Traffic.start(fleet);
+    await untilHealth(replicas, 'degraded');
+
+    for (const server of cluster.servers) server.thaw();
+    for (const server of cluster.servers) await cluster.untilServing(server);
+    await untilHealth(replicas, 'up');
+
+    await expectOneLoad(fleet);
     await expectUnharmed(traffic);
   });
 

@@ -9,7 +9,8 @@ export const OPERATOR_PASSWORD = 'operator-secret';
 export const APP_USER = { username: 'app', password: 'app-secret' };
 
 /** The commands that the docs tell an operator to allow. */
-export const LEAST_COMMANDS = '+eval +evalsha +time +mget +set +del +unlink +pttl +pexpire +scan +publish +subscribe +ping';
+export const LEAST_COMMANDS =
+  '+eval +evalsha +time +mget +set +del +unlink +pttl +pexpire +scan +publish +subscribe +ping';
 export const CLUSTER_COMMANDS = '+cluster|slots +asking';
 
 export const PASSWORD: Protection = {

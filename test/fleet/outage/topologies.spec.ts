@@ -1,7 +1,7 @@
 import { useFleet } from '../../support/fleet.js';
 import { startCluster, startOneNodeCluster, startSentinel, startStandalone } from '../../support/topologies.js';
 import { expectEveryFeature, STRICT_OPTIONS } from './every-feature.js';
-import { allow, CLUSTER_COMMANDS, leastRules, passwordAndTls } from './protection.js';
+import { allow, CLUSTER_COMMANDS, LEAST_COMMANDS, leastRules, passwordAndTls } from './protection.js';
 import { bootAt, ownTopology } from './set-up.js';
 
 const fleet = useFleet(4);
@@ -18,7 +18,23 @@ describe('every feature works, with keys and tags in many slots,', () => {
 
     await expectEveryFeature(fleet);
 
-    for (const server of topology.servers) expect(await topology.command(server, 'ACL', 'LOG')).toEqual([]);
+    const fromEach = (...words: [string, string]) =>
+      Promise.all(topology.servers.map((each) => topology.command(each, ...words)));
+    const refused = (await fromEach('ACL', 'LOG')).flat().map((fields) => fields[fields.indexOf('object') + 1]);
+    // ioredis names itself to Redis 7.2 and later, and carries on if it may not.
+    expect(refused.filter((command) => command !== 'client|setinfo')).toEqual([]);
+    const used = String(await fromEach('INFO', 'commandstats'));
+    expect(LEAST_COMMANDS.split(' ').filter((rule) => !used.includes(`cmdstat_${rule.slice(1)}:`))).toEqual([]);
+  });
+
+  it('in a database other than 0, with SELECT allowed too', async () => {
+    const topology = await ownTopology(fleet, startStandalone());
+    const address = await allow(topology, `${leastRules(fleet.namespace)} +select`);
+    await bootAt(fleet, { ...address, db: 3 }, STRICT_OPTIONS);
+
+    await expectEveryFeature(fleet);
+
+    expect((await topology.command(topology.servers[0]!, 'INFO', 'keyspace')).match(/db\d+/g)).toEqual(['db3']);
   });
 
   it('through a plain client on one cluster-enabled server', async () => {
