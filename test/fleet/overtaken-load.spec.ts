@@ -24,9 +24,9 @@ async function holdCommit(defaults: object) {
   const origin = new Origin('old value').hold();
   const call = loader.cache.getOrSet('k', origin);
   await origin.started();
-  proxy.hold('requests', 'commands');
+  const held = proxy.holdCommand('old value');
   origin.release();
-  await until(() => proxy.held().includes('old value') || proxy.release());
+  await held;
   origin.value = 'v2';
   return { proxy, loader, writer, origin, call };
 }
@@ -121,6 +121,25 @@ describe.each(INVALIDATIONS)('G4: %s', (_, invalidate) => {
 
     expect(await late).toBe('v2');
   });
+});
+
+it('G4: clear removes an entry that is committed after it has scanned, and before it has deleted', async () => {
+  const proxy = await bootBehindProxy({ local: false });
+  const [writer, loader] = fleet.replicas;
+  const origin = new Origin('v1').hold();
+  const call = loader.cache.getOrSet('k', origin, { tags: [] });
+  await origin.started();
+  origin.value = 'v2';
+  const held = proxy.holdCommand('{k}');
+  const clearing = writer.cache.clear();
+  await held;
+
+  origin.release();
+  await call;
+  proxy.heal();
+  await clearing;
+
+  await expectEverywhere('v2', origin);
 });
 
 it("G4: an overtaken load that ends after its successor doesn't replace the successor's value", async () => {

@@ -48,20 +48,45 @@ describe('a waiter', () => {
     expect(origin.loads).toHaveLength(2);
   });
 
-  it('G3: gets the value while its subscription is down', async () => {
+  async function holdLockBesideProxy() {
     const [holder, waiter] = fleet.replicas;
     const proxy = await fleet.proxy();
-    await Promise.all([holder.boot(longLease), waiter.boot({ ...longLease, redis: proxy.url })]);
+    const proxied = { ...longLease, redis: proxy.url, redisTimeout: '30s' };
+    await Promise.all([holder.boot(longLease), waiter.boot(proxied)]);
     const origin = new Origin('v1').hold();
-    void holder.cache.getOrSet('k', origin);
+    const call = holder.cache.getOrSet('k', origin);
     await origin.started();
-    const call = waiter.cache.getOrSet('k', origin, { wait: '20s' });
+    return { holder, waiter, proxy, origin, call };
+  }
+
+  it('G3: gets the value while its subscription is down', async () => {
+    const { waiter, proxy, origin } = await holdLockBesideProxy();
+    const waiting = waiter.cache.getOrSet('k', origin);
     await catchUp(waiter);
 
     proxy.refuse('subscribers');
     origin.release();
 
-    expect(await call).toBe('v1');
+    expect(await waiting).toBe('v1');
+    expect(origin.loads).toHaveLength(1);
+  });
+
+  it('G3: is woken by a commit that it hears of before it hears that the lock was busy', async () => {
+    const { holder, waiter, proxy, origin, call } = await holdLockBesideProxy();
+    const claim = proxy.holdCommand('{k}:l');
+    const waiting = waiter.cache.getOrSet('k', origin);
+    await claim;
+    proxy.hold('replies', 'commands');
+    proxy.release();
+    await catchUp(holder);
+
+    origin.release();
+    await call;
+    await catchUp(holder);
+    await waiter.cache.health();
+    proxy.heal();
+
+    expect(await waiting).toBe('v1');
     expect(origin.loads).toHaveLength(1);
   });
 

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { until } from './gate.js';
 
 /** A connection is one of the `subscribers` from its first SUBSCRIBE on, and carries `commands` until then. */
 export type Connections = 'all' | 'subscribers' | 'commands';
@@ -60,6 +61,12 @@ export class FaultProxy {
   /** Keeps back what Redis sends, or what is sent to it, until `release` or `heal`. */
   hold(direction: Direction, on: Connections = 'all'): void {
     this.fault = { type: direction, on };
+  }
+
+  /** Holds commands, letting each through until one mentions `text`. It is kept back when this resolves. */
+  holdCommand(text: string): Promise<void> {
+    this.hold('requests', 'commands');
+    return until(() => this.held().includes(text) || this.release());
   }
 
   /** What is being kept back, as text. */
