@@ -23,6 +23,7 @@ export class Member {
   replica!: Replica;
   private reportedAt = 0;
   private hasOpenCalls = false;
+  private isDraining = false;
   private draining?: Promise<void>;
 
   private constructor(
@@ -52,6 +53,7 @@ export class Member {
       process: replica.index,
     });
     this.reportedAt = now();
+    this.isDraining = true;
     this.draining = this.keepDraining(replica);
   }
 
@@ -70,6 +72,9 @@ export class Member {
       void replica.close().then(() => (isClosed = true), String);
       await until(() => isClosed, LONGEST_CALL_MS);
       await this.drain(replica);
+      // A drain that `letExit` cut off would never be answered.
+      this.isDraining = false;
+      await this.draining;
       await replica.letExit();
     } catch (error) {
       this.recorder.unbounded(`a process did not shut down\nprocess ${replica.index}: ${error}`);
@@ -79,7 +84,8 @@ export class Member {
 
   private async keepDraining(replica: Replica): Promise<void> {
     // A drain fails only when the process has ended.
-    while (replica.isAlive) await Promise.all([this.drain(replica).catch(() => {}), sleep(DRAIN_EVERY_MS)]);
+    while (this.isDraining && replica.isAlive)
+      await Promise.all([this.drain(replica).catch(() => {}), sleep(DRAIN_EVERY_MS)]);
     if (replica.crash) this.recorder.unbounded(`a process crashed\n${replica.crash.message}`);
     this.recorder.add({ type: 'death', process: replica.index, start: this.reportedAt, end: now() });
   }
