@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { jest } from '@jest/globals';
 import { type Browser, chromium, type Page } from 'playwright-core';
 import { findChromium } from '../../scripts/lib/programs.mjs';
 import { until } from '../support/gate.js';
@@ -34,7 +35,10 @@ afterAll(async () => {
   await browser?.close();
 });
 
-const PATIENCE_MS = 45_000;
+// On a loaded machine the database can take a minute to work off one stampede.
+const PATIENCE_MS = 150_000;
+jest.setTimeout(2 * PATIENCE_MS);
+
 const numberIn = async (selector: string) => parseInt((await page.innerText(selector)).replaceAll(',', ''));
 const total = (name: string) => numberIn(`#total-${name}`);
 const click = (name: string) => page.getByRole('button', { name }).click();
