@@ -1,5 +1,5 @@
 // Checks the package's declarations with the app's compiler and settings. Turning `skipLibCheck` off in tsconfig.json
-// would check those of NestJS 10.0 and @nestjs/graphql too, which don't pass.
+// would check other packages too, and those of @nestjs/graphql don't pass.
 import ts from 'typescript';
 
 const { config } = ts.readConfigFile('tsconfig.json', ts.sys.readFile);
