@@ -1,4 +1,3 @@
-import { CacheUnavailableError } from '../../errors.js';
 import type { Batcher } from './batcher.js';
 import { kindOfRecord, type Layout } from './layout.js';
 import { announceClear, sweep } from './scripts.js';
@@ -13,12 +12,12 @@ const KEYS_PER_SCAN = 1000;
  */
 export async function clear(topology: Topology, batcher: Batcher, layout: Layout): Promise<void> {
   const begunAt = performance.now();
-  await topology.opened;
+  await topology.refresh();
   const masters = topology.masters();
+  await Promise.all(masters.map(({ link }) => link.opened));
   // It would fail in the end and be replayed, emptying the healthy nodes again and again.
   const outage = masters.find(({ link }) => link.outage)?.link.outage;
   if (outage) throw outage;
-  if (masters.length === 0) throw new CacheUnavailableError(topology.trouble ?? 'no master is known');
 
   for (const isFirstPass of [true, false]) {
     await Promise.all(

@@ -9,6 +9,8 @@ import type { Topology } from './topology.js';
 const SLOT_COUNT = 16_384;
 /** How often the map is read again while it is in doubt. */
 const MAP_INTERVAL = 200;
+/** And otherwise, since an idle process meets no redirect when a node leaves. */
+const IDLE_MAP_INTERVAL = 5000;
 
 type SlotRange = [first: number, last: number, ...nodes: [host: string | null, port: number, ...rest: unknown[]][]];
 
@@ -26,6 +28,7 @@ export class ClusterServers implements Topology {
   private gap: string | undefined;
   private firstMap: Promise<void> | undefined;
   private timer: NodeJS.Timeout | undefined;
+  private readonly idleTimer = setInterval(() => this.readMapSoon(), IDLE_MAP_INTERVAL);
   private turn = 0;
   private isClosed = false;
 
@@ -42,6 +45,12 @@ export class ClusterServers implements Topology {
 
   get trouble(): string | undefined {
     return this.gap ?? this.masters().find((server) => server.trouble !== undefined)?.trouble;
+  }
+
+  async refresh(): Promise<void> {
+    await this.firstMap;
+    if (!(await this.readMap()))
+      throw new CacheUnavailableError(this.trouble ?? 'the map of its slots could not be read');
   }
 
   masters(): Server[] {
@@ -71,9 +80,17 @@ export class ClusterServers implements Topology {
     return choices[attempt % choices.length] ?? this.target.options;
   }
 
+  hasLost(options: RedisOptions): boolean {
+    const known = this.masters().filter(({ link }) => link.isUp);
+    return (
+      known.length > 0 && !this.masters().some((master) => addressOfServer(master.options) === addressOfServer(options))
+    );
+  }
+
   close(): void {
     this.isClosed = true;
     clearTimeout(this.timer);
+    clearInterval(this.idleTimer);
     for (const { link } of this.servers.values()) link.close();
   }
 
@@ -81,22 +98,23 @@ export class ClusterServers implements Topology {
     return this.target.cluster?.seeds ?? [];
   }
 
-  /** Asks the nodes that are up, in turn; with none up, all of the startup nodes. */
-  private async readMap(): Promise<void> {
+  /** Asks the nodes that are up, in turn; with none up, all of the startup nodes. Says whether one knew the map. */
+  private async readMap(): Promise<boolean> {
     const up = [...this.servers.values()].filter(({ link }) => link.isUp);
-    const next = up[this.turn++ % up.length];
+    const next = this.owners.size > 0 ? up[this.turn++ % up.length] : undefined;
     const asked = next ? [next] : this.seeds.map((options) => this.serverWith(options));
     const before = this.trouble;
     try {
-      const { server, ranges } = await Promise.any(
-        asked.map(async (server) => ({ server, ranges: await server.link.send((client) => client.cluster('SLOTS')) })),
-      );
+      const { server, ranges } = await Promise.any(asked.map(askForMap));
       if (!this.isClosed) this.adopt(ranges, server);
+      return true;
     } catch (error) {
       const [cause] = (error as AggregateError).errors as Error[];
       if (this.owners.size === 0) this.gap = asked[0]?.trouble ?? `${this.target.label}: ${reasonOf(cause)}`;
+      return false;
+    } finally {
+      if (this.trouble !== before) this.settings.onChange();
     }
-    if (this.trouble !== before) this.settings.onChange();
   }
 
   private adopt(ranges: readonly SlotRange[], from: Server): void {
@@ -120,9 +138,9 @@ export class ClusterServers implements Topology {
   private readMapSoon(): void {
     if (this.timer || this.isClosed) return;
     this.timer = setTimeout(() => {
-      void this.readMap().then(() => {
+      void this.readMap().then((isRead) => {
         this.timer = undefined;
-        if (this.trouble !== undefined) this.readMapSoon();
+        if (!isRead || this.trouble !== undefined) this.readMapSoon();
       });
     }, MAP_INTERVAL);
   }
@@ -149,4 +167,11 @@ export class ClusterServers implements Topology {
     if (this.isClosed) server.link.close();
     return server;
   }
+}
+
+async function askForMap(server: Server): Promise<{ server: Server; ranges: SlotRange[] }> {
+  const ranges = await server.link.send((client) => client.cluster('SLOTS'));
+  // A node that was taken out of its Cluster still answers.
+  if (ranges.length === 0) throw new Error('no slot has a master');
+  return { server, ranges };
 }

@@ -1,4 +1,5 @@
 import { Redis, type RedisOptions } from 'ioredis';
+import { AsyncResource } from 'node:async_hooks';
 import { Deferred } from '../../engine/deferred.js';
 import { CacheUnavailableError } from '../../errors.js';
 import { isReplyError, reasonOf } from './reasons.js';
@@ -56,6 +57,9 @@ export class Link {
   private readonly firstOutcome = new Deferred<void>();
   private readonly pending = new Set<(error: unknown) => void>();
   private readonly watchdog: Watchdog;
+  /** Bound, or the new connection's heartbeats would run for ever in the context of the request that met the outage. */
+  private readonly reopen = AsyncResource.bind(() => this.open());
+  private isClosed = false;
 
   constructor(
     private readonly timeout: number,
@@ -66,7 +70,7 @@ export class Link {
       progress: () => `${this.client?.status} ${this.client?.stream?.bytesRead}`,
       onSilence: (silence) => {
         const reason = `no answer within the "redisTimeout" of ${timeout} ms`;
-        if (this.isUp || silence >= Math.max(LONGEST_OPENING, 2 * timeout)) this.drop(reason);
+        if (this.isUp || silence >= this.longestOpening()) this.drop(reason);
         else if (!this.outage) this.goDown(reason);
       },
     });
@@ -97,6 +101,7 @@ export class Link {
   }
 
   open(): void {
+    if (this.isClosed) return;
     const attempt = this.attempts++;
     const { options, label } = this.role.locate(attempt);
     this.label = label;
@@ -121,7 +126,7 @@ export class Link {
   drop(reason: string): void {
     if (!this.client) return;
     this.disconnect();
-    this.timer = setTimeout(() => this.open(), Math.min(++this.failures * RETRY_STEP, LONGEST_RETRY));
+    this.timer = setTimeout(this.reopen, Math.min(++this.failures * RETRY_STEP, LONGEST_RETRY));
     this.goDown(reason);
   }
 
@@ -132,15 +137,25 @@ export class Link {
   }
 
   close(): void {
+    this.isClosed = true;
     this.disconnect();
     this.refuseAll('its connections are closed');
+  }
+
+  /** Slow DNS needs longer each time, up to ioredis's own `connectTimeout`. */
+  private longestOpening(): number {
+    const tries = this.client?.status === 'connecting' ? this.failures + 1 : 1;
+    return tries * Math.max(LONGEST_OPENING, 2 * this.timeout);
   }
 
   private goUp(): void {
     this.isUp = true;
     this.outage = this.trouble = undefined;
-    this.failures = 0;
-    this.timer = setInterval(() => void this.role.beat().catch(() => {}), HEARTBEAT_INTERVAL);
+    this.timer = setInterval(() => {
+      // Only a connection that lasts ends the back-off: a replica takes each one, and then refuses its first write.
+      this.failures = 0;
+      this.role.beat().catch(() => {});
+    }, HEARTBEAT_INTERVAL);
     this.firstOutcome.resolve();
     this.role.onChange();
   }

@@ -29,7 +29,7 @@ export class Redirect {
 
 /** A full server has room whenever an entry expires, so it counts as full until it has refused nothing for this long. */
 const FULL_FOR = 2000;
-const REDIRECT = /^(MOVED|ASK|TRYAGAIN|CROSSSLOT) (?:\d+ (\S+))?/;
+const REDIRECT = /^(?:ERR )?(MOVED|ASK|TRYAGAIN|CROSSSLOT) (?:\d+ (\S+))?/;
 
 /** One Redis server: runs commands and scripts, keeps its time, and knows whether it is refusing them. */
 export class Server {

@@ -1,3 +1,4 @@
+import type { RedisOptions } from 'ioredis';
 import type { Ending, Notice } from '../../engine/store.js';
 import { Link } from './link.js';
 import type { ServerSettings } from './server.js';
@@ -16,8 +17,12 @@ export function subscribe(
   tell: (notice: Notice) => void,
 ): Link {
   const { channel, origin } = settings;
+  let place: RedisOptions;
   const link: Link = new Link(settings.timeout, {
-    locate: (attempt) => ({ options: topology.locate(attempt), label: `the subscription to Redis at ${label}` }),
+    locate: (attempt) => ({
+      options: (place = topology.locate(attempt)),
+      label: `the subscription to Redis at ${label}`,
+    }),
     async greet(client) {
       client.on('message', (_channel: string, message: string) => {
         if (!message.startsWith(origin)) noticesIn(message).forEach(tell);
@@ -26,14 +31,19 @@ export function subscribe(
       await client.publish(channel, `${origin}[]`);
       return client.subscribe(channel);
     },
-    beat: () => link.send((client) => client.ping()),
+    beat() {
+      if (topology.hasLost(place)) link.drop('its node is no longer a master of the Cluster');
+      return link.send((client) => client.ping());
+    },
     onChange() {
       // Whatever was published while it was down is lost.
       if (link.isUp) tell({ kind: 'all' });
       settings.onChange();
     },
   });
-  link.open();
+  // A Cluster's masters are known only once its map is.
+  if (topology.hasSlots) void topology.opened.then(() => link.open());
+  else link.open();
   return link;
 }
 

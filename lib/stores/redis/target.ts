@@ -27,7 +27,9 @@ export interface RedisTarget {
 }
 
 const ACCEPTED = 'a redis:// or rediss:// URL, "host:port", ioredis options, or an ioredis Redis or Cluster';
-const OTHER_SCHEME = /^(?!rediss?:)[a-z][\w+.-]*:\/\//i;
+/** A URL, a socket's path, or no slash at all. ioredis takes other text for a path, which would be logged, password and all. */
+const WELL_FORMED = /^(rediss?:\/\/|\/[^@]*$|[^/]*$)/;
+const HOST = /^[\w.:%-]+$/;
 /** Fields of other libraries' clients and options. ioredis would ignore them, and connect to localhost. */
 const FOREIGN_FIELDS = ['url', 'uri', 'socket', 'isOpen', 'sendCommand', 'rootNodes', 'nodes', 'then'];
 
@@ -79,7 +81,8 @@ function clusterTarget(cluster: Cluster, refuse: (problem: string) => Error): Re
 /** Has ioredis itself read the input, through a client that never connects. */
 function optionsOf(input: unknown, refuse: (problem: string) => Error, defaults?: RedisOptions): RedisOptions {
   if (typeof input === 'string') {
-    if (OTHER_SCHEME.test(input.trim())) throw refuse('This URL has another scheme');
+    if (!WELL_FORMED.test(input.trim()))
+      throw refuse('This URL has another scheme, or something before it, such as a quote');
   } else if (typeof input !== 'object' || input === null || Array.isArray(input)) {
     throw refuse(`It is ${input === null ? 'null' : `of type ${Array.isArray(input) ? 'array' : typeof input}`}`);
   } else {
@@ -96,6 +99,7 @@ function optionsOf(input: unknown, refuse: (problem: string) => Error, defaults?
   }
   if (!options.path && !(Number(options.port) >= 1 && Number(options.port) <= 65_535))
     throw refuse('Its port is not valid');
+  if (!HOST.test(options.host ?? 'localhost')) throw refuse('Its host is not a host name or an address');
   if (!Number.isInteger(options.db ?? 0)) throw refuse('Its database is not a number');
   return options;
 }

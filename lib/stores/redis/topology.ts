@@ -10,6 +10,8 @@ export interface Topology {
   readonly hasSlots: boolean;
   /** Resolves when it knows its servers and has tried them, or has failed to. */
   readonly opened: Promise<unknown>;
+  /** Learns of servers that were added. Rejects with a `CacheUnavailableError`. */
+  refresh(): Promise<void>;
   /** The servers that hold keys. */
   masters(): Server[];
   /** Throws a `CacheUnavailableError` if there is none. */
@@ -18,6 +20,8 @@ export interface Topology {
   follow(address: string, from: Server, key?: string): Server;
   /** Where to subscribe. Every server gets every notice. */
   locate(attempt: number): RedisOptions;
+  /** Whether a server that `locate` gave is known to have left, and so gets no more notices. */
+  hasLost(options: RedisOptions): boolean;
   close(): void;
 }
 
@@ -36,6 +40,10 @@ export class SingleServer implements Topology {
     return this.server.trouble;
   }
 
+  refresh(): Promise<void> {
+    return Promise.resolve();
+  }
+
   masters(): Server[] {
     return [this.server];
   }
@@ -50,6 +58,10 @@ export class SingleServer implements Topology {
 
   locate(): RedisOptions {
     return this.server.options;
+  }
+
+  hasLost(): boolean {
+    return false;
   }
 
   close(): void {
