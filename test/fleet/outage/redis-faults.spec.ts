@@ -29,7 +29,7 @@ const FAULTS: Fault[] = [
   {
     name: 'killed',
     calls: 450,
-    reason: /connect|closed|answer/i,
+    reason: /closed|ECONNREFUSED|ECONNRESET|EPIPE/,
     begin: ({ servers }) => servers[0]!.kill(),
     end: ({ servers }) => servers[0]!.restart(),
   },
