@@ -55,12 +55,17 @@ async function plant(sample: Records): Promise<void> {
 }
 
 /** Blanks what differs from one write to the next: an entry's time and load duration, and random tokens. */
-function shapeOf(sample: Records = {}): Records {
+function shapeOf(sample: Records): Records {
   const blank = (text: string) =>
     text
       .replace(/^1 \w+ \d{13} (\S+ \d+ \d+ \d+) \d+ /, '1 <id> <time> $1 <delta> ')
       .replace(/^.*/, (head) => head.replace(/[A-Za-z0-9]{12,}/g, '<token>'));
   return Object.fromEntries(Object.entries(sample).map(([key, text]) => [key, blank(text)]));
+}
+
+function expectSameShape(written: Records, sample: Records | undefined): void {
+  if (!sample) throw new Error(`This case has no sample yet. Add: ${JSON.stringify(written)}`);
+  expect(shapeOf(written)).toEqual(shapeOf(sample));
 }
 
 describe('entries', () => {
@@ -81,7 +86,7 @@ describe('entries', () => {
       await cache.getOrSet(key, () => value, policy);
       if (isMarkedStale) await cache.markStale(key);
 
-      expect(shapeOf(await records())).toEqual(shapeOf(entries[name]));
+      expectSameShape(await records(), entries[name]);
     });
   });
 
@@ -112,7 +117,7 @@ describe.each([
   it('are still written the same', async () => {
     const during = await cache.getOrSet('product:1', records, policy);
 
-    expect(shapeOf(during)).toEqual(shapeOf(locks[name]));
+    expectSameShape(during, locks[name]);
   });
 });
 
