@@ -5,6 +5,8 @@ import { register } from 'node:module';
 import { parseArgs } from 'node:util';
 import { installDependencies } from '../../scripts/lib/install.mjs';
 import { projectRoot } from '../../scripts/lib/programs.mjs';
+import { findRedisServer } from '../../scripts/lib/redis-server.mjs';
+import { ensureProgram } from '../../scripts/lib/system-packages.mjs';
 
 async function readArguments() {
   const { values } = parseArgs({
@@ -25,6 +27,8 @@ const settings = await readArguments().catch((error) => {
   console.error(`${error.message}\nUsage: npm run chaos -- [--duration 1m] [--seed 7]`);
   process.exit(2);
 });
+const packages = { debian: 'redis-server', conda: 'redis-server', brew: 'redis' };
+ensureProgram({ name: 'Redis', find: findRedisServer, setting: 'REDIS_SERVER', packages });
 console.log('Building');
 execFileSync(process.execPath, ['scripts/build.mjs'], { cwd: projectRoot, stdio: 'inherit' });
 
