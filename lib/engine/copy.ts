@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { Policy } from '../policy/policy.js';
 import { type Random, xfetch } from '../policy/timing.js';
 import type { Snapshot } from '../values/snapshot.js';
@@ -5,10 +6,15 @@ import type { Moment } from './changes.js';
 import type { Entry } from './store.js';
 
 const NO_TAGS: readonly string[] = [];
+/** A promise that is kept would otherwise keep the async context of the request that made it. */
+const resolvedOutsideRequests = AsyncResource.bind((value: unknown) => Promise.resolve(value));
 
 /** An entry in this process's hands: decoded, and known to have been valid when the store was `asked`. */
 export class Copy {
   readonly tags: readonly string[];
+  /** What a hit needs of `asked` and `entry` is repeated here: each object that it visits costs it time. */
+  readonly confirmedAt: number;
+  private readonly ttl: number;
   readonly freshUntil: number;
   /** Until then it is served at once, while a refresh runs. */
   readonly staleUntil: number;
@@ -17,6 +23,7 @@ export class Copy {
   /** No invalidation up to this order concerns it. */
   checkedUpTo: number;
   isBeingConfirmed = false;
+  private frozenPromise: Promise<unknown> | undefined;
 
   constructor(
     readonly entry: Entry,
@@ -27,19 +34,27 @@ export class Copy {
   ) {
     const expiry = entry.storedAt + entry.ttl;
     this.tags = entry.stamps.length === 0 ? NO_TAGS : entry.stamps.map(([tag]) => tag);
+    this.confirmedAt = asked.time;
+    this.ttl = entry.ttl;
     this.freshUntil = isConfirmed ? expiry : -Infinity;
     this.staleUntil = this.freshUntil + entry.staleWhileRevalidate;
     this.fallbackUntil = entry.staleIfError > 0 ? expiry + entry.staleIfError : -Infinity;
     this.checkedUpTo = asked.order;
   }
 
+  /** Callers who share one frozen value can share its promise too, which saves a sixth of such a hit. */
+  promiseOf(value: unknown): Promise<unknown> {
+    if (!this.snapshot.isShared(value)) return Promise.resolve(value);
+    return (this.frozenPromise ??= resolvedOutsideRequests(value));
+  }
+
   /** Why a read of this fresh copy should refresh it early, if it should. */
   dueEarly(policy: Policy, now: number, random: Random): 'refreshAhead' | 'xfetch' | undefined {
-    const { ttl, delta } = this.entry;
+    const { ttl } = this;
     const remaining = this.freshUntil - now;
     if (remaining <= ttl * policy.refreshAhead) return 'refreshAhead';
     // Never in the first half of its life, or heavy traffic on a slow load would refresh it without pause.
-    return remaining <= ttl / 2 && xfetch(remaining, delta, policy.beta, random) ? 'xfetch' : undefined;
+    return remaining <= ttl / 2 && xfetch(remaining, this.entry.delta, policy.beta, random) ? 'xfetch' : undefined;
   }
 }
 

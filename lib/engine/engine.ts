@@ -43,7 +43,7 @@ export class Engine {
     const now = this.settings.clock.now();
     const copy = this.localCopy(call, now);
     if (copy !== undefined && this.isServable(call, copy, now))
-      return Promise.resolve(this.serve(call, copy, 'local', now));
+      return copy.promiseOf(this.serve(call, copy, 'local', now));
 
     const held = withOwnArguments(call, this.settings.classes);
     const arrivedAt = this.parts.changes.next();

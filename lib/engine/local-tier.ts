@@ -25,7 +25,7 @@ export class LocalTier {
   /** The copy that may stand in for the store now. */
   get(target: Target, now: number): Copy | undefined {
     const copy = this.last(target);
-    return copy !== undefined && now - copy.asked.time < this.maxLag ? copy : undefined;
+    return copy !== undefined && now - copy.confirmedAt < this.maxLag ? copy : undefined;
   }
 
   /** The last copy that no known invalidation concerns, however long ago it was confirmed. */
@@ -35,7 +35,7 @@ export class LocalTier {
   }
 
   needsConfirming(copy: Copy, now: number): boolean {
-    return now - copy.asked.time >= this.maxLag / 2 && !copy.isBeingConfirmed;
+    return now - copy.confirmedAt >= this.maxLag / 2 && !copy.isBeingConfirmed;
   }
 
   /** Takes in what the store held when it was asked at `order`, unless a later answer is here already. */

@@ -4,6 +4,9 @@ import { describe } from './checks.js';
 export const MAX_KEY_LENGTH = 1024;
 export const MAX_TAGS = 10_000;
 
+const AT_SIGN = '@'.charCodeAt(0);
+const CLOSING_BRACE = '}'.charCodeAt(0);
+
 /** Where an entry lives. These strings are part of the stored format. */
 export interface Address {
   /** The key within its scope: what an invalidation names. */
@@ -47,6 +50,7 @@ function checkName(kind: 'key' | 'tag', text: unknown): string {
 /** Most names stand as they are. A leading "}" would empty a Cluster's hash tag, and UTF-8 merges lone surrogates. */
 function qualify(name: string, scope: string | undefined): string {
   const isWellFormed = name.isWellFormed();
-  if (scope === undefined && isWellFormed && name[0] !== '@' && name[0] !== '}') return name;
+  const first = name.charCodeAt(0);
+  if (scope === undefined && isWellFormed && first !== AT_SIGN && first !== CLOSING_BRACE) return name;
   return `@${encodeURIComponent(scope ?? '')}${isWellFormed ? `:${name}` : `;${JSON.stringify(name)}`}`;
 }

@@ -81,6 +81,11 @@ export class Snapshot {
     return this.shared === NONE ? this.freeze() : this.shared;
   }
 
+  /** Whether this is the one value that `frozen` gives to all. */
+  isShared(value: unknown): boolean {
+    return value === this.shared;
+  }
+
   private freeze(): unknown {
     const root = this.planned();
     if (root instanceof Plan && !this.isSharingDecided) decideSharing(root);
