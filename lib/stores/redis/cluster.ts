@@ -1,5 +1,6 @@
 import slotOf from 'cluster-key-slot';
 import type { RedisOptions } from 'ioredis';
+import { AsyncResource } from 'node:async_hooks';
 import { CacheUnavailableError } from '../../errors.js';
 import { reasonOf } from './reasons.js';
 import { Server, type ServerSettings } from './server.js';
@@ -13,6 +14,7 @@ const MAP_INTERVAL = 200;
 const IDLE_MAP_INTERVAL = 5000;
 
 type SlotRange = [first: number, last: number, ...nodes: [host: string | null, port: number, ...rest: unknown[]][]];
+type SlotMap = { server: Server; ranges: SlotRange[] };
 
 /**
  * The masters of a Cluster, each on a connection of its own. ioredis's Cluster client hides which node is silent, and
@@ -29,6 +31,8 @@ export class ClusterServers implements Topology {
   private firstMap: Promise<void> | undefined;
   private timer: NodeJS.Timeout | undefined;
   private readonly idleTimer = setInterval(() => this.readMapSoon(), IDLE_MAP_INTERVAL);
+  /** A request may be the first to meet a node or its trouble, but timers that last are no part of that request. */
+  private readonly context = new AsyncResource('StampedeCluster');
   private turn = 0;
   private isClosed = false;
 
@@ -98,14 +102,18 @@ export class ClusterServers implements Topology {
     return this.target.cluster?.seeds ?? [];
   }
 
-  /** Asks the nodes that are up, in turn; with none up, all of the startup nodes. Says whether one knew the map. */
+  /** Asks the nodes that are up, in turn; failing that, all of them and the startup nodes. Says whether one knew the map. */
   private async readMap(): Promise<boolean> {
     const up = [...this.servers.values()].filter(({ link }) => link.isUp);
-    const next = this.owners.size > 0 ? up[this.turn++ % up.length] : undefined;
-    const asked = next ? [next] : this.seeds.map((options) => this.serverWith(options));
+    const next = up[this.turn++ % up.length];
     const before = this.trouble;
+    let asked: Server[] = [];
+    const askAll = (): Promise<SlotMap> => {
+      asked = [...new Set([...this.seeds.map((options) => this.serverWith(options)), ...up])];
+      return Promise.any(asked.map(askForMap));
+    };
     try {
-      const { server, ranges } = await Promise.any(asked.map(askForMap));
+      const { server, ranges } = await (next ? askForMap(next).catch(askAll) : askAll());
       if (!this.isClosed) this.adopt(ranges, server);
       return true;
     } catch (error) {
@@ -137,12 +145,12 @@ export class ClusterServers implements Topology {
 
   private readMapSoon(): void {
     if (this.timer || this.isClosed) return;
-    this.timer = setTimeout(() => {
-      void this.readMap().then((isRead) => {
-        this.timer = undefined;
-        if (!isRead || this.trouble !== undefined) this.readMapSoon();
-      });
-    }, MAP_INTERVAL);
+    const read = async (): Promise<void> => {
+      const isRead = await this.readMap();
+      this.timer = undefined;
+      if (!isRead || this.trouble !== undefined) this.readMapSoon();
+    };
+    this.timer = this.context.runInAsyncScope(() => setTimeout(() => void read(), MAP_INTERVAL));
   }
 
   /** A node that names no host means its own. */
@@ -162,14 +170,16 @@ export class ClusterServers implements Topology {
       if (server.trouble !== undefined) this.readMapSoon();
       this.settings.onChange();
     };
-    const server = new Server(options, address, { ...this.settings, onChange }, true);
+    const server = this.context.runInAsyncScope(
+      () => new Server(options, address, { ...this.settings, onChange }, true),
+    );
     this.servers.set(address, server);
     if (this.isClosed) server.link.close();
     return server;
   }
 }
 
-async function askForMap(server: Server): Promise<{ server: Server; ranges: SlotRange[] }> {
+async function askForMap(server: Server): Promise<SlotMap> {
   const ranges = await server.link.send((client) => client.cluster('SLOTS'));
   // A node that was taken out of its Cluster still answers.
   if (ranges.length === 0) throw new Error('no slot has a master');

@@ -10,6 +10,8 @@ const LONGEST_RETRY = 400;
 const HEARTBEAT_INTERVAL = 500;
 /** A connection that is opening is given this much silence before another is tried. */
 const LONGEST_OPENING = 2000;
+/** Or up to this many times that, after as many failures. */
+const MOST_OPENINGS = 5;
 const CLOSED = 'the connection was closed';
 
 /** ioredis is to give up at once, and never to send a command later or twice: it could undo an invalidation. */
@@ -142,9 +144,9 @@ export class Link {
     this.refuseAll('its connections are closed');
   }
 
-  /** Slow DNS needs longer each time, up to ioredis's own `connectTimeout`. */
+  /** Slow DNS needs longer each time. */
   private longestOpening(): number {
-    const tries = this.client?.status === 'connecting' ? this.failures + 1 : 1;
+    const tries = this.client?.status === 'connecting' ? Math.min(this.failures + 1, MOST_OPENINGS) : 1;
     return tries * Math.max(LONGEST_OPENING, 2 * this.timeout);
   }
 
