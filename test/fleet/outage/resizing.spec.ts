@@ -20,7 +20,8 @@ beforeEach(async () => {
   cluster = await ownTopology(fleet, Promise.resolve(new ClusterTopology({ args: () => [], client: {} })));
   const settings = ['--cluster-enabled', 'yes', '--cluster-allow-replica-migration', 'no'];
   first = await cluster.addServer(...settings);
-  second = await cluster.addServer(...settings);
+  // A node that gets its slots late waits this long before it serves.
+  second = await cluster.addServer(...settings, '--cluster-node-timeout', '2000');
 });
 
 /** Joins the two nodes. The first gets the slots below `boundary`, and the second the rest. */
