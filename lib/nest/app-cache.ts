@@ -1,5 +1,4 @@
-import { Logger, type OnApplicationShutdown } from '@nestjs/common';
-import type { LoadContext } from '../engine/call.js';
+import type { OnApplicationShutdown } from '@nestjs/common';
 import { Engine } from '../engine/engine.js';
 import { systemClock } from '../engine/settings.js';
 import type { CacheStore } from '../engine/store.js';
@@ -10,6 +9,7 @@ import { labelCheck, type Policy } from '../policy/policy.js';
 import { MemoryStore } from '../stores/memory/memory-store.js';
 import { RedisStore } from '../stores/redis/redis-store.js';
 import type { ClassRegistry } from '../values/classes.js';
+import { logger } from './logger.js';
 import type { Settings } from './settings.js';
 
 /** `'done'` if it has reached the store; `'queued'` if it will, once an outage has ended or a transaction committed. */
@@ -17,8 +17,6 @@ export type WriteResult = 'done' | 'queued';
 
 /** The token of an app's `AppCache`, by which the other entry points find it. */
 export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
-
-export const logger = new Logger('Stampede');
 
 /** One app's engine, from boot to shutdown, and the app's `context` around it. */
 export class AppCache implements OnApplicationShutdown {
@@ -29,6 +27,7 @@ export class AppCache implements OnApplicationShutdown {
     readonly classes: ClassRegistry,
     /** The store where there is no Redis. */
     private readonly memoryStore: () => CacheStore = () => new MemoryStore(systemClock, settings.sizes),
+    private readonly engineLogger: Pick<typeof logger, 'log' | 'warn'> = logger,
   ) {}
 
   /** Made on first use: Nest calls no hook when a boot fails, so a connection opened earlier would stay open. */
@@ -95,14 +94,19 @@ export class AppCache implements OnApplicationShutdown {
   }
 
   private engineOn(store: CacheStore): Engine {
-    return new Engine(store, { ...this.settings.engine, clock: systemClock, logger, classes: this.classes });
+    return new Engine(store, {
+      ...this.settings.engine,
+      clock: systemClock,
+      logger: this.engineLogger,
+      classes: this.classes,
+    });
   }
 
   private announce(): void {
     const { enabled, redis, namespace } = this.settings;
     if (!enabled) return logger.log('The cache is off ("enabled" is false): every call goes straight through.');
     const under = `under the namespace ${JSON.stringify(namespace)}`;
-    if (redis) return logger.log(`Caching in Redis at ${redis.target.label}, ${under}.`);
+    if (redis) return logger.log(`Using Redis at ${redis.target.label}, ${under}.`);
     const level = process.env.NODE_ENV === 'production' ? 'warn' : 'log';
     logger[level](
       `Caching in this process alone, ${under}. Set "redis" to share loads and invalidations with replicas.`,
@@ -120,9 +124,4 @@ export class AppCache implements OnApplicationShutdown {
         `Where there is no tenant, give the call its own "scope", or scope: false for data that all tenants share.`,
     );
   }
-}
-
-/** For a loader that is called straight through, with no deadline. Its own signal, since listeners stay on it. */
-export function unlimited(): LoadContext {
-  return { signal: new AbortController().signal };
 }

@@ -3,10 +3,12 @@ import { ABSENT, type Call, type LoadContext } from '../engine/call.js';
 import { CacheError } from '../errors.js';
 import { describe, invalidOption } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
-import { type AppCache, unlimited } from './app-cache.js';
+import type { AppCache } from './app-cache.js';
+import { NameChecks } from './name-checks.js';
+import { unlimited } from './unlimited.js';
 
 export const BATCH = 'CacheService.getOrSetMany';
-export const MAX_BATCH = 10_000;
+const MAX_BATCH = 10_000;
 
 export interface Batch<Id> {
   readonly ids: readonly Id[];
@@ -37,9 +39,10 @@ function distinctIds<Id>(ids: readonly Id[]): Id[] {
 function callsOf<Id>(ids: Id[], { keyOf, loader: load, policy }: Batch<Id>, cache: AppCache): Call[] {
   const batch = {};
   const loader: Call['loader'] = (context, missing) => load(missing as Id[], context);
+  const names = new NameChecks(BATCH, cache);
   const places = new Map<string, number>();
   return ids.map((id, index) => {
-    const key = keyOf(id);
+    const key = names.key(keyOf(id));
     const earlier = places.get(key);
     if (earlier !== undefined) {
       throw invalidIds(`"key" gives one key for two ids, ${describe(ids[earlier])} and ${describe(id)}.`);

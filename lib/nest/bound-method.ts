@@ -5,6 +5,7 @@ import { argumentsKey } from '../values/keys.js';
 import type { AppCache } from './app-cache.js';
 import { type CachedMethod, withArgument } from './cached-method.js';
 import { checkHandler } from './handler-checks.js';
+import { NameChecks } from './name-checks.js';
 import { NoValue, observe } from './observables.js';
 
 /** A `@Cached` method of one class in one app, with all that can be settled before a call. */
@@ -12,6 +13,8 @@ export class BoundMethod {
   private readonly policy: Policy;
   /** The places of the arguments that are no part of a default key. */
   private readonly unkeyed: number[];
+  private readonly names: NameChecks;
+  private hasWarnedOfFixedKey = false;
 
   constructor(
     readonly method: CachedMethod,
@@ -20,7 +23,9 @@ export class BoundMethod {
     private readonly cache: AppCache,
   ) {
     const { declared, signalIndex } = method;
-    const policy = mergePolicy(cache.settings.defaults, { name: label, ...method.policy }, declared.where);
+    this.names = new NameChecks(label, cache);
+    const own = withCheckedTags({ name: label, ...method.policy }, this.names);
+    const policy = mergePolicy(cache.settings.defaults, own, declared.where);
     this.policy = declared.returnsObservable ? withEmptyAnswers(policy) : policy;
     this.unkeyed = checkHandler(method).concat(signalIndex ?? []);
   }
@@ -33,12 +38,24 @@ export class BoundMethod {
 
   keyOf(self: unknown, args: readonly unknown[]): string {
     const { key } = this.method;
-    if (key !== undefined) return typeof key === 'string' ? key : (key.call(self, ...args) as string);
+    if (key !== undefined)
+      return typeof key === 'string' ? this.fixedKey(key, args) : this.names.key(key.call(self, ...args));
     let keyed = args;
     for (const index of this.unkeyed) {
       if (keyed[index] !== undefined) keyed = withArgument(keyed, index, undefined);
     }
     return argumentsKey(this.label, keyed, this.cache.classes);
+  }
+
+  private fixedKey(key: string, args: readonly unknown[]): string {
+    if (this.hasWarnedOfFixedKey || args.length === 0) return key;
+    if (args.every((arg, index) => arg === undefined || this.unkeyed.includes(index))) return key;
+    this.hasWarnedOfFixedKey = true;
+    this.cache.engine.telemetry.warnOnce(
+      `${this.label} has one fixed "key", so calls with different arguments get the same value. ` +
+        'Write key: (id) => ..., or leave it out. If you mean it, write key: () => ...',
+    );
+    return key;
   }
 
   private read(self: unknown, args: readonly unknown[]): Promise<unknown> {
@@ -57,6 +74,18 @@ export class BoundMethod {
         : this.read(self, copies),
     );
   }
+}
+
+function withCheckedTags(policy: Partial<Policy>, names: NameChecks): Partial<Policy> {
+  const checked = { ...policy };
+  for (const option of ['tags', 'resultTags'] as const) {
+    const make = policy[option];
+    if (typeof make !== 'function') continue;
+    checked[option] = function (this: unknown, ...args: unknown[]): string[] {
+      return names.tags(make.apply(this, args));
+    };
+  }
+  return checked;
 }
 
 function withEmptyAnswers(policy: Policy): Policy {

@@ -1,10 +1,11 @@
 import { concatMap, concatWith, defer, ignoreElements, isObservable } from 'rxjs';
 import { tagsOf } from '../policy/address.js';
 import { type Check, checkOptions, type Checks, either, functionCheck, invalidOption } from '../policy/checks.js';
-import { type OptionFunction, type Policy, policyChecks } from '../policy/policy.js';
+import { keyCheck, type OptionFunction, type Policy, policyChecks } from '../policy/policy.js';
 import type { AppCache } from './app-cache.js';
-import { type AsyncMethod, type CacheDecorator, DecoratedMethod, keyCheck, type ResultOf } from './decorated-method.js';
+import { type AsyncMethod, type CacheDecorator, DecoratedMethod, type ResultOf } from './decorated-method.js';
 import { linkOf } from './links.js';
+import { NameChecks } from './name-checks.js';
 
 /** The options of `@CacheEvict`. Their functions are given the method's arguments, with its instance as `this`. */
 export interface CacheEvictOptions<Value = unknown, Args extends unknown[] = [], This = unknown> {
@@ -57,7 +58,7 @@ export function CacheEvict<This = any, Method extends AsyncMethod = (...args: an
       try {
         const cache = linkOf(this)?.binder.cache;
         if (!cache?.settings.enabled) return declared.original.apply(this, args);
-        const evict = prepare(cache, checked, this, args);
+        const evict = prepare(cache, new NameChecks(declared.where, cache), checked, this, args);
         return evictAfter(declared.original.apply(this, args), evict);
       } catch (error) {
         return declared.fail(error);
@@ -67,14 +68,14 @@ export function CacheEvict<This = any, Method extends AsyncMethod = (...args: an
 }
 
 /** Before the method runs, so that a bad key stops the write, and the arguments are as its caller gave them. */
-function prepare(cache: AppCache, options: Partial<Options>, self: unknown, args: unknown[]): Evict {
+function prepare(cache: AppCache, names: NameChecks, options: Partial<Options>, self: unknown, args: unknown[]): Evict {
   const { key = [], tags = [], resultTags, scope = cache.settings.defaults.scope } = options;
-  const keys = typeof key === 'function' ? key.apply(self, args) : key;
+  const keys = [typeof key === 'function' ? key.apply(self, args) : key].flat().map((made) => names.key(made));
   const addresses = cache.addressesOf(keys, { scope, version: cache.settings.defaults.version });
-  const knownTags = tagsOf(typeof tags === 'function' ? tags.apply(self, args) : tags);
+  const knownTags = tagsOf(typeof tags === 'function' ? names.tags(tags.apply(self, args)) : tags);
 
   const invalidateResultTags = async (value: unknown): Promise<unknown> => {
-    const found = tagsOf(resultTags?.call(self, value, ...args));
+    const found = tagsOf(names.tags(resultTags?.call(self, value, ...args)));
     return cache.invalidate((writer) => writer.invalidateTags(found));
   };
   return (result) =>

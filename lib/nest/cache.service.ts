@@ -5,10 +5,11 @@ import { tagsOf } from '../policy/address.js';
 import type { CachePolicy, Duration, KeyOptions } from '../policy/cache-policy.js';
 import { checkOption, functionCheck } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
-import { type AppCache, unlimited, type WriteResult } from './app-cache.js';
+import type { AppCache, WriteResult } from './app-cache.js';
 import { BATCH, readBatch } from './batch.js';
 import type { Binder } from './binder.js';
 import { CallPolicies } from './call-policies.js';
+import { unlimited } from './unlimited.js';
 
 /** Makes the value of a key that the cache has nothing to serve for. */
 export type CacheLoader<Value> = (context: LoadContext) => Value | PromiseLike<Value>;
@@ -37,8 +38,8 @@ export class CacheService {
   }
 
   /**
-   * Gives the cached value, or loads and stores it. However many callers in however many processes ask at once, the
-   * loader runs once. Its own error reaches them untouched.
+   * Gives the cached value, or loads and stores it. Callers that ask at once, in any process, share one run of the
+   * loader. Its own error reaches them untouched.
    *
    * @example
    * const user = await cache.getOrSet(`user:${id}`, ({ signal }) => api.user(id, signal), '5m');
@@ -46,7 +47,7 @@ export class CacheService {
   getOrSet<Value>(key: string, loader: CacheLoader<Value>, policy?: Duration | CachePolicy<Value>): Promise<Value> {
     // Not async: wrapping the engine's promise in another would double the cost of a local hit.
     try {
-      const call = this.callOf(key, loader, this.policies.read(policy, 'CacheService.getOrSet'));
+      const call = this.callOf(key, loader, policy, 'CacheService.getOrSet');
       return (call ? this.cache.engine.read(call) : Promise.resolve(loader(unlimited()))) as Promise<Value>;
     } catch (error) {
       return Promise.reject(error);
@@ -75,7 +76,7 @@ export class CacheService {
     loader: CacheLoader<Value>,
     policy?: Duration | CachePolicy<Value>,
   ): Promise<Value> {
-    const call = this.callOf(key, loader, this.policies.read(policy, 'CacheService.refresh'));
+    const call = this.callOf(key, loader, policy, 'CacheService.refresh');
     return call ? (this.cache.engine.refresh(call) as Promise<Value>) : loader(unlimited());
   }
 
@@ -94,7 +95,7 @@ export class CacheService {
   }
 
   /**
-   * Stores a value only if the key has none, atomically across the fleet, and says whether it did. Throws a
+   * Stores a value only if the key has no fresh one, atomically across the fleet, and says whether it did. Throws a
    * `CacheUnavailableError` in an outage. It is no mutex: an eviction or `clear` undoes it.
    */
   async add<Value>(key: string, value: Value, policy?: Duration | CachePolicy<Value>): Promise<boolean> {
@@ -151,7 +152,7 @@ export class CacheService {
     return this.cache.engine.telemetry.stats();
   }
 
-  /** Whether Redis is in working order. Calls still succeed while it is `degraded`. */
+  /** Whether Redis is in working order. While `degraded`, calls succeed, but for `add` and `onUnavailable: 'throw'`. */
   health(): CacheHealth {
     return this.cache.engine.health();
   }
@@ -162,8 +163,9 @@ export class CacheService {
   }
 
   /** `undefined` if the call goes straight through. */
-  private callOf(key: string, loader: unknown, policy: Policy): Call | undefined {
-    if (typeof loader !== 'function') checkOption(loaderCheck, loader, 'loader', 'CacheService');
+  private callOf(key: string, loader: unknown, options: unknown, where: string): Call | undefined {
+    if (typeof loader !== 'function') checkOption(loaderCheck, loader, 'loader', where);
+    const policy = this.policies.read(options, where);
     if (this.cache.isBypassed()) return undefined;
     const address = this.cache.addressOf(key, policy);
     return { key, address, policy, self: undefined, args: NO_ARGS, loader: loader as Loader, batch: undefined };

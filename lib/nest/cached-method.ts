@@ -4,15 +4,16 @@ import { checkOptions, type Checks, either, functionCheck, invalidOption } from 
 import {
   asOptions,
   BUILT_IN_POLICY,
+  keyCheck,
   mergePolicy,
   type OptionFunction,
   type Policy,
   policyChecks,
 } from '../policy/policy.js';
-import { unlimited } from './app-cache.js';
-import { type DecoratedMethod, keyCheck } from './decorated-method.js';
+import type { DecoratedMethod } from './decorated-method.js';
 import { signalIndexOf } from './load-signal.decorator.js';
 import { lastValueOf } from './observables.js';
+import { unlimited } from './unlimited.js';
 
 const CACHED_METHODS = Symbol.for('nestjs-stampede.methods');
 
@@ -35,7 +36,7 @@ export class CachedMethod {
     options: unknown,
   ) {
     const { prototype, property, where } = declared;
-    const { key, when, ...policy } = checkOptions(checks, asOptions(options), where);
+    const { key, when, ...policy } = checkOptions(checks, asOptions(options, where), where);
     // Options that contradict each other fail now; those that contradict the module's defaults, at boot.
     if (policy.ttl !== undefined) mergePolicy(BUILT_IN_POLICY, policy, where);
     this.key = key;

@@ -9,15 +9,15 @@ export interface CachedOptions<Value = unknown, Args extends unknown[] = [], Thi
   Args,
   This
 > {
-  /** The whole key, as `CacheService` takes it. Default: the class, the method and the arguments. */
+  /** The whole key: a string is the same for all arguments. Default: the class, the method and the arguments. */
   key?: string | ((this: This, ...args: Args) => string);
   /** Where this gives false, the call goes straight to the method. */
   when?: (this: This, ...args: Args) => boolean;
 }
 
 /**
- * Caches what a method resolves to: `@Cached('5m')`, or `@Cached({ ttl: '5m', tags: (id) => ['user:' + id] })`. However
- * many callers in however many processes ask at once, the method runs once.
+ * Caches what a method resolves to: `@Cached('5m')`, or `@Cached({ ttl: '5m', tags: (id) => ['user:' + id] })`. Callers
+ * that ask at once, in any process, share one run.
  *
  * It fits a method that returns a Promise, or an Observable, whose last value is cached and whose return type must be
  * written out. The default key is made of the class, the method and the arguments, never of the instance's state.

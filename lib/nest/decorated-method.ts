@@ -1,6 +1,5 @@
 import { isObservable, type Observable, throwError } from 'rxjs';
-import { isName, MAX_KEY_LENGTH } from '../policy/address.js';
-import { type Check, invalidOption } from '../policy/checks.js';
+import { invalidOption } from '../policy/checks.js';
 import { linkInstancesOf } from './links.js';
 
 /** A method that the decorators fit: one that returns a Promise or an Observable. */
@@ -18,12 +17,7 @@ export interface CacheDecorator<This, Method> {
   (target: This | object, property: string | symbol, descriptor: TypedPropertyDescriptor<Method>): void;
 }
 
-export type AnyMethod = (this: unknown, ...args: unknown[]) => unknown;
-
-export const keyCheck: Check<string> = {
-  accepts: `a string of 1 to ${MAX_KEY_LENGTH} characters`,
-  parse: (value) => (isName(value) ? value : undefined),
-};
+type AnyMethod = (this: unknown, ...args: unknown[]) => unknown;
 
 /** A method that a decorator is being put on. */
 export class DecoratedMethod {

@@ -1,7 +1,7 @@
 import { Inject, Optional } from '@nestjs/common';
-import { logger } from './app-cache.js';
 import type { Binder } from './binder.js';
 import type { BoundClass } from './bound-class.js';
+import { logger } from './logger.js';
 
 /** The token of an app's `Binder`, the property that Nest injects it into, and the mark that tells it from a mock. */
 export const BINDER: unique symbol = Symbol.for('nestjs-stampede.binder');

@@ -1,9 +1,8 @@
-import { HttpException, HttpStatus } from '@nestjs/common';
 import { asyncScheduler } from 'rxjs';
 import type { EngineSettings, Sizes } from '../engine/settings.js';
 import {
   booleanCheck,
-  type Check,
+  checkedLater,
   checkOptions,
   type Checks,
   choiceCheck,
@@ -11,12 +10,15 @@ import {
   durationCheck,
   either,
   functionCheck,
+  groupCheck,
   invalidOption,
   MAX_TIMER,
+  methodCheck,
 } from '../policy/checks.js';
-import { BUILT_IN_POLICY, checkPolicy, labelCheck, mergePolicy, type Policy } from '../policy/policy.js';
+import { BUILT_IN_POLICY, checkPolicy, labelCheck, mergePolicy, type Policy, policyChecks } from '../policy/policy.js';
 import { redisTarget, type RedisTarget } from '../stores/redis/target.js';
 import type { CachedClass } from '../values/classes.js';
+import { isFailure } from './http-failures.js';
 import type { CacheContext, StampedeOptions } from './stampede.options.js';
 
 /** The module's options once checked, with nothing left out. */
@@ -36,27 +38,10 @@ export const MODULE = 'StampedeModule';
 
 const MIB = 1024 * 1024;
 const MIN_QUORUM = 3;
-const DEFAULTS = `${MODULE}, in "defaults"`;
+const inGroup = (group: string): string => `${MODULE}, in "${group}"`;
+const DEFAULTS = inGroup('defaults');
 
 const timerCheck = durationCheck(1, MAX_TIMER);
-
-/** For an option that its user checks, where the usual message might show a password. */
-export const checkedLater: Check<unknown> = { accepts: 'anything', parse: (value) => value };
-
-function groupCheck<T>(group: string, checks: Checks<T>): Check<Partial<T>> {
-  return {
-    accepts: `an object with any of ${Object.keys(checks).join(', ')}`,
-    parse: (value) => (typeof value === 'object' ? checkOptions(checks, value, `${MODULE}, in "${group}"`) : undefined),
-  };
-}
-
-/** For an object of another library, known by one of its methods. */
-export function methodCheck<T>(accepts: string, method: keyof T): Check<T> {
-  return {
-    accepts,
-    parse: (value) => (typeof (value as T | null)?.[method] === 'function' ? (value as T) : undefined),
-  };
-}
 
 const checks = {
   redis: checkedLater,
@@ -68,21 +53,21 @@ const checks = {
   defaults: checkedLater,
   local: either(
     booleanCheck,
-    groupCheck<Sizes & { maxLag: number }>('local', {
+    groupCheck<Sizes & { maxLag: number }>(inGroup('local'), {
       maxEntries: countCheck,
       maxBytes: countCheck,
       maxLag: timerCheck,
     }),
   ),
-  lock: groupCheck<{ lease: number; quorum: unknown }>('lock', { lease: timerCheck, quorum: checkedLater }),
-  refresh: groupCheck<EngineSettings['refresh']>('refresh', {
+  lock: groupCheck<{ lease: number; quorum: unknown }>(inGroup('lock'), { lease: timerCheck, quorum: checkedLater }),
+  refresh: groupCheck<EngineSettings['refresh']>(inGroup('refresh'), {
     scheduler: methodCheck('an RxJS scheduler, such as asyncScheduler', 'schedule'),
     concurrency: countCheck,
     maxQueued: countCheck,
   }),
   classes: checkedLater,
   onUncacheable: choiceCheck('warn', 'throw'),
-  context: groupCheck<CacheContext>('context', {
+  context: groupCheck<CacheContext>(inGroup('context'), {
     scope: functionCheck('() => string'),
     bypass: functionCheck('() => boolean'),
     afterCommit: functionCheck('(run) => void'),
@@ -92,6 +77,7 @@ const checks = {
   onUnavailable: choiceCheck('continue', 'throw'),
   maxValueBytes: countCheck,
   enabled: booleanCheck,
+  isGlobal: checkedLater,
 };
 
 type Options = { [Option in keyof typeof checks]: Exclude<ReturnType<(typeof checks)[Option]['parse']>, undefined> };
@@ -106,6 +92,8 @@ export function assertOptions(input: unknown): asserts input is StampedeOptions 
 export function settingsOf(input: unknown): Settings {
   assertOptions(input);
   if ('isGlobal' in input) throw invalidOption(MODULE, '"isGlobal" goes beside "useFactory", not in what it makes.');
+  const misplaced = Object.keys(input).find((name) => Object.hasOwn(policyChecks, name) && !(name in checks));
+  if (misplaced) throw invalidOption(MODULE, `"${misplaced}" is not an option of the module. Put it in "defaults".`);
   const options = checkOptions(checks as Checks<Options>, input, MODULE);
   const { local = true, lock = {}, context = {} } = options;
   const { maxEntries = 10_000, maxBytes = 64 * MIB, maxLag = 5000 } = typeof local === 'object' ? local : {};
@@ -137,15 +125,6 @@ function defaultsOf(input: unknown): Policy {
   if (own.name !== undefined)
     throw invalidOption(DEFAULTS, '"name" can have no default. Set it on a method or a call.');
   return mergePolicy({ ...BUILT_IN_POLICY, isFailure }, own, DEFAULTS);
-}
-
-/** A 4xx status is the origin's answer, but for the two that say it is struggling. */
-function isFailure(error: unknown): boolean {
-  if (!(error instanceof HttpException)) return true;
-  const status: HttpStatus = error.getStatus();
-  return (
-    Math.floor(status / 100) !== 4 || status === HttpStatus.REQUEST_TIMEOUT || status === HttpStatus.TOO_MANY_REQUESTS
-  );
 }
 
 function quorumOf(input: unknown, main: RedisTarget | undefined): RedisTarget[] {

@@ -1,13 +1,21 @@
 import { type DynamicModule, type FactoryProvider, Module, type Provider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { randomUUID } from 'node:crypto';
-import { booleanCheck, type Check, checkOption, checkOptions, functionCheck, invalidOption } from '../policy/checks.js';
+import {
+  arrayCheck,
+  booleanCheck,
+  checkedLater,
+  checkOption,
+  checkOptions,
+  functionCheck,
+  invalidOption,
+} from '../policy/checks.js';
 import { type CachedClass, ClassRegistry } from '../values/classes.js';
 import { APP_CACHE, AppCache } from './app-cache.js';
 import { Binder } from './binder.js';
 import { CacheService } from './cache.service.js';
 import { BINDER } from './links.js';
-import { assertOptions, checkedLater, MODULE, type Settings, settingsOf } from './settings.js';
+import { assertOptions, MODULE, type Settings, settingsOf } from './settings.js';
 import type { StampedeAsyncOptions, StampedeOptions, StampedeOptionsFactory } from './stampede.options.js';
 
 /** Where the testing kit provides a `CacheMaker`. */
@@ -22,11 +30,6 @@ export class CacheMaker {
 
 const OPTIONS = Symbol('StampedeOptions');
 const ASYNC = `${MODULE}.forRootAsync`;
-
-const arrayCheck: Check<never[]> = {
-  accepts: 'an array',
-  parse: (value) => (Array.isArray(value) ? (value as never[]) : undefined),
-};
 
 /** One for each app. Not a provider, for `forFeature` can't inject from a root that is not global. */
 const registries = new WeakMap<ModulesContainer, ClassRegistry>();
@@ -96,6 +99,7 @@ function rootModule(global: boolean, optionProviders: Provider[]): DynamicModule
       provide: APP_CACHE,
       inject: [OPTIONS, BINDER, ModulesContainer, { token: CACHE_MAKER, optional: true }],
       useFactory(options: unknown, binder: Binder, modules: ModulesContainer, offered: unknown): AppCache {
+        assertOneGlobalRoot(modules);
         const settings = settingsOf(options);
         // A testing module's `useMocker` supplies a mock for whatever is missing.
         const maker = offered instanceof CacheMaker ? offered : new CacheMaker();
@@ -116,6 +120,21 @@ function rootModule(global: boolean, optionProviders: Provider[]): DynamicModule
     providers: [...optionProviders, ...providers, identity],
     exports: [CacheService, BINDER],
   };
+}
+
+/** The modules that `forRoot` and `forRootAsync` have added to an app. */
+export function rootsOf(modules: ModulesContainer): { isGlobal: boolean }[] {
+  return [...modules.values()].filter((module) => module.providers.has(APP_CACHE));
+}
+
+/** Of two, Nest would inject either, and an invalidation might go to the other. */
+function assertOneGlobalRoot(modules: ModulesContainer): void {
+  if (rootsOf(modules).filter((root) => root.isGlobal).length <= 1) return;
+  throw invalidOption(
+    MODULE,
+    'forRoot() is imported twice. Use forFeature() in feature modules, and in a test of the whole app, ' +
+      'StampedeTestingModule without forRoot().',
+  );
 }
 
 function optionProviders({ useFactory, inject = [], useClass, useExisting }: StampedeAsyncOptions): Provider[] {

@@ -2,8 +2,7 @@ import { type DynamicModule, Module, type OnApplicationShutdown, type OnModuleIn
 import { ModulesContainer } from '@nestjs/core';
 import { type MeterProvider, metrics, trace, type TracerProvider } from '@opentelemetry/api';
 import { APP_CACHE, type AppCache } from '../nest/app-cache.js';
-import { methodCheck } from '../nest/settings.js';
-import { checkOptions, invalidOption } from '../policy/checks.js';
+import { checkOptions, invalidOption, methodCheck } from '../policy/checks.js';
 import { observeCounters } from './counters.js';
 import { traceWith } from './spans.js';
 

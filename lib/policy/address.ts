@@ -27,24 +27,29 @@ export function addressOf(key: unknown, scope: string | undefined, version: stri
 
 /** Checks a list of tags, and gives each once, as the store names it. */
 export function tagsOf(tags: unknown): string[] {
-  if (!Array.isArray(tags) || tags.length > MAX_TAGS) {
-    const found = Array.isArray(tags) ? `There are ${tags.length}` : `They are of type ${typeof tags}`;
-    throw new CacheError('INVALID_KEY', `Tags must be an array of at most ${MAX_TAGS} strings. ${found}.`);
-  }
-  return Array.from(new Set(tags), (tag) => qualify(checkName('tag', tag), undefined));
+  return Array.from(new Set(checkTags(tags)), (tag) => qualify(tag, undefined));
 }
 
 export function isName(text: unknown): text is string {
   return typeof text === 'string' && text.length > 0 && text.length <= MAX_KEY_LENGTH;
 }
 
-function checkName(kind: 'key' | 'tag', text: unknown): string {
+/** `where` names the method whose function made them, which no stack trace shows. */
+export function checkTags(tags: unknown, where?: string): string[] {
+  if (Array.isArray(tags) && tags.length <= MAX_TAGS) return Array.from(tags, (tag) => checkName('tag', tag, where));
+  const found = Array.isArray(tags) ? `There are ${tags.length}` : `They are of type ${typeof tags}`;
+  throw invalidKey(where, `Tags must be an array of at most ${MAX_TAGS} strings. ${found}.`);
+}
+
+export function checkName(kind: 'key' | 'tag', text: unknown, where?: string): string {
   if (isName(text)) return text;
-  const found = typeof text === 'string' ? `has ${text.length}` : `is ${describe(text)}`;
-  throw new CacheError(
-    'INVALID_KEY',
-    `A ${kind} must be a string of 1 to ${MAX_KEY_LENGTH} characters. This one ${found}.`,
-  );
+  const shown = typeof text === 'number' ? `the number ${text}` : describe(text);
+  const found = typeof text === 'string' ? `It has ${text.length}` : `It is ${shown}`;
+  throw invalidKey(where, `A ${kind} must be a string of 1 to ${MAX_KEY_LENGTH} characters. ${found}.`);
+}
+
+function invalidKey(where: string | undefined, problem: string): CacheError {
+  return new CacheError('INVALID_KEY', where === undefined ? problem : `${where}: ${problem}`);
 }
 
 /** Most names stand as they are. A leading "}" would empty a Cluster's hash tag, and UTF-8 merges lone surrogates. */

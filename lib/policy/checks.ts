@@ -70,6 +70,30 @@ export const booleanCheck: Check<boolean> = {
   parse: (value) => [true, false].find((choice) => value === choice || value === String(choice)),
 };
 
+export const arrayCheck: Check<never[]> = {
+  accepts: 'an array',
+  parse: (value) => (Array.isArray(value) ? (value as never[]) : undefined),
+};
+
+/** For an option that its user checks, where the usual message might show a password. */
+export const checkedLater: Check<unknown> = { accepts: 'anything', parse: (value) => value };
+
+/** For an option that holds options. */
+export function groupCheck<T>(where: string, checks: Checks<T>): Check<Partial<T>> {
+  return {
+    accepts: `an object with any of ${Object.keys(checks).join(', ')}`,
+    parse: (value) => (typeof value === 'object' ? checkOptions(checks, value, where) : undefined),
+  };
+}
+
+/** For an object of another library, known by one of its methods. */
+export function methodCheck<T>(accepts: string, method: keyof T): Check<T> {
+  return {
+    accepts,
+    parse: (value) => (typeof (value as T | null)?.[method] === 'function' ? (value as T) : undefined),
+  };
+}
+
 /** Reads one option. `where` names the method or module that was given it. */
 export function checkOption<T>(check: Check<T>, value: unknown, option: string, where: string): T {
   const parsed = check.parse(value);
@@ -87,7 +111,7 @@ export function checkOptions<T>(checks: Checks<T>, input: unknown, where: string
     if (!Object.hasOwn(checks, name)) {
       throw invalidOption(
         where,
-        `${JSON.stringify(name)} is no option. The options: ${Object.keys(checks).join(', ')}.`,
+        `${JSON.stringify(name)} is not an option. The options: ${Object.keys(checks).join(', ')}.`,
       );
     }
     const option = name as keyof T & string;

@@ -6,6 +6,7 @@ import {
   type Checks,
   choiceCheck,
   countCheck,
+  describe,
   durationCheck,
   either,
   functionCheck,
@@ -72,6 +73,11 @@ export const BUILT_IN_POLICY: Policy = {
 
 export const lifetimeCheck: Check<number> = durationCheck(0, MAX_LIFETIME);
 
+export const keyCheck: Check<string> = {
+  accepts: `a string of 1 to ${MAX_KEY_LENGTH} characters`,
+  parse: (value) => (isName(value) ? value : undefined),
+};
+
 export const labelCheck: Check<string> = {
   accepts: `well-formed text of 1 to ${MAX_KEY_LENGTH} characters`,
   parse: (value) => (isName(value) && value.isWellFormed() ? value : undefined),
@@ -127,14 +133,16 @@ export const policyChecks: Checks<Policy> = {
 };
 
 /** A bare duration is a policy too. */
-export function asOptions(input: unknown): unknown {
+export function asOptions(input: unknown, where: string): object {
   if (input === undefined) return {};
-  return typeof input === 'string' || typeof input === 'number' ? { ttl: input } : input;
+  if (typeof input === 'string' || typeof input === 'number') return { ttl: input };
+  if (typeof input === 'object' && input !== null && !Array.isArray(input)) return input;
+  throw invalidOption(where, `the policy must be an object or a duration. It is ${describe(input)}.`);
 }
 
 /** Checks each option of a policy as a user wrote it. */
 export function checkPolicy(input: unknown, where: string): Partial<Policy> {
-  return checkOptions(policyChecks, asOptions(input), where);
+  return checkOptions(policyChecks, asOptions(input, where), where);
 }
 
 /** Lays checked options over a whole policy, and refuses options that contradict each other. */

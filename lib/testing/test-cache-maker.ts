@@ -1,10 +1,24 @@
+import { ConsoleLogger } from '@nestjs/common';
 import { asapScheduler, asyncScheduler } from 'rxjs';
 import { systemClock } from '../engine/settings.js';
 import { AppCache } from '../nest/app-cache.js';
+import { LOG_CONTEXT, logger } from '../nest/logger.js';
 import type { Settings } from '../nest/settings.js';
 import { CacheMaker } from '../nest/stampede.module.js';
 import { MemoryStore } from '../stores/memory/memory-store.js';
 import type { ClassRegistry } from '../values/classes.js';
+
+const consoleLogger = new ConsoleLogger(LOG_CONTEXT);
+
+/** Nest's testing logger drops warnings, and a test is where a value that isn't cached should be noticed. */
+const testLogger = {
+  log: (message: string): void => logger.log(message),
+  warn(message: string): void {
+    // Known by its name, for Nest doesn't export it. A logger that the test has set is left in charge.
+    const isDropped = logger.localInstance?.constructor.name === 'TestingLogger';
+    (isDropped ? consoleLogger : logger).warn(message);
+  },
+};
 
 /** Keeps an app's options, but for those that would make its tests slow or uncertain. */
 export class TestCacheMaker extends CacheMaker {
@@ -20,7 +34,7 @@ export class TestCacheMaker extends CacheMaker {
       refresh: refresh.scheduler === asyncScheduler ? { ...refresh, scheduler: asapScheduler } : refresh,
     };
     const store = new MemoryStore(systemClock, settings.sizes);
-    const cache = new AppCache({ ...settings, redis: undefined, engine }, classes, () => store);
+    const cache = new AppCache({ ...settings, redis: undefined, engine }, classes, () => store, testLogger);
     this.made.push({ store, cache });
     return cache;
   }

@@ -1,11 +1,14 @@
 import { type DynamicModule, Global, Module } from '@nestjs/common';
-import { CACHE_MAKER, StampedeModule } from '../nest/stampede.module.js';
+import { ModulesContainer } from '@nestjs/core';
+import { CACHE_MAKER, rootsOf, StampedeModule } from '../nest/stampede.module.js';
 import type { StampedeOptions } from '../nest/stampede.options.js';
+import { invalidOption } from '../policy/checks.js';
 import { CacheOutage } from './cache-outage.js';
 import { TestCacheMaker } from './test-cache-maker.js';
 
 /**
  * The real cache for tests: in this process, with jitter and XFetch off, on a clock that fake timers control.
+ * Its warnings go to the console, unless the test has set a logger.
  *
  * Import it beside a module that has `StampedeModule.forRoot`, whose options it keeps but for `redis`. Where there is
  * none, import `StampedeTestingModule.forRoot()`.
@@ -19,8 +22,15 @@ import { TestCacheMaker } from './test-cache-maker.js';
     { provide: CACHE_MAKER, useClass: TestCacheMaker },
     {
       provide: CacheOutage,
-      inject: [CACHE_MAKER],
-      useFactory: (maker: TestCacheMaker) => new CacheOutage(maker),
+      inject: [CACHE_MAKER, ModulesContainer],
+      // Checked here and not in a hook, since unit tests seldom call `init()`.
+      useFactory(maker: TestCacheMaker, modules: ModulesContainer): CacheOutage {
+        if (rootsOf(modules).length > 0) return new CacheOutage(maker);
+        throw invalidOption(
+          'StampedeTestingModule',
+          'found no StampedeModule. Import StampedeTestingModule.forRoot().',
+        );
+      },
     },
   ],
   exports: [CACHE_MAKER, CacheOutage],

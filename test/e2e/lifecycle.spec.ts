@@ -29,7 +29,7 @@ afterEach(() => {
 });
 
 const info = async (field: string) => Number(RegExp(`${field}:(\\d+)`).exec(await admin.info())![1]);
-const cacheLogs = () => logs.filter((line) => /Caching in|cache is off/.test(line));
+const cacheLogs = () => logs.filter((line) => /Using Redis|Caching in|cache is off/.test(line));
 
 class Catalog {
   loads = 0;
@@ -46,7 +46,7 @@ describe('boot', () => {
     const { service } = await bootWith(Catalog, { redis, namespace: 'shop' });
     await service.list();
 
-    expect(cacheLogs()).toEqual([expect.stringMatching(RegExp(`^log: Caching in Redis at .*${server.port}.*"shop"`))]);
+    expect(cacheLogs()).toEqual([expect.stringMatching(RegExp(`^log: Using Redis at .*${server.port}.*"shop"`))]);
     expect(logs.join()).not.toContain(PASSWORD);
     expect(await admin.keys('shop*catalog*')).not.toEqual([]);
   });

@@ -21,8 +21,8 @@ describe.each([
   [{ beta: -1 }, '"beta" must be a number, 0 or more'],
   [{ jitter: 1.5 }, '"jitter" must be a fraction'],
   [{ ttl: '5s', jitter: '10s' }, '"jitter" .* must be shorter than "ttl"'],
-  [{ tll: '5m' }, '"tll" is no option. The options: ttl, '],
-  [null, 'the options must be an object'],
+  [{ tll: '5m' }, '"tll" is not an option. The options: ttl, '],
+  [null, 'the policy must be an object or a duration'],
 ] as [any, string][])('the policy %j is refused by name', (policy, problem) => {
   it('when a class is defined', async () => {
     await expect(attempt(() => declare(Cached(policy)))).rejects.toMatchObject(
@@ -49,13 +49,14 @@ describe("the module's options", () => {
   const server = 'redis://127.0.0.1:1';
 
   it.each([
-    [{ namespce: 'a' }, /"namespce" is no option/],
+    [{ namespce: 'a' }, /"namespce" is not an option.*isGlobal/],
+    [{ ttl: '5m' }, /"ttl" is not an option of the module. Put it in "defaults"/],
     [{ namespace: '' }, /"namespace" must be/],
     [{ namespace: '{a}' }, /"namespace" must be .* without braces/],
     [{ defaults: { name: 'a' } }, /"name" can have no default/],
     [{ local: 5 }, /"local" must be true or false; or an object with any of maxEntries/],
     [{ local: { maxLag: 0 } }, /in "local": "maxLag" must be/],
-    [{ local: { max: 5 } }, /in "local": "max" is no option/],
+    [{ local: { max: 5 } }, /in "local": "max" is not an option/],
     [{ lock: { lease: 'long' } }, /in "lock": "lease" must be/],
     [{ lock: { quorum: [server, server, server] } }, /"lock.quorum" needs "redis"/],
     [{ redis: server, lock: { quorum: [server, server] } }, /"lock.quorum" must be an array of at least 3/],
@@ -77,7 +78,7 @@ describe("the module's options", () => {
   it.each([
     [{}, /exactly one of/],
     [{ useFactory: () => ({}), useClass: Object }, /exactly one of/],
-    [{ useFactory: () => ({}), redis: server }, /"redis" is no option/],
+    [{ useFactory: () => ({}), redis: server }, /"redis" is not an option/],
     [{ useFactory: () => ({ isGlobal: false }) }, /"isGlobal" .* beside/],
     [{ useFactory: () => undefined }, /the options must be an object/],
   ] as [any, RegExp][])('forRootAsync refuses case %#', async (options, message) => {
@@ -103,7 +104,7 @@ describe('a decorator is refused where its class is defined', () => {
     ['twice', () => declare(Cached(), Cached()), /Shop.find: a method takes only one/],
     ['with an empty key', () => declare(Cached({ key: '' })), /"key" must be a string of 1 to/],
     ['with nothing to evict', () => declare(CacheEvict({})), /@CacheEvict on Shop.find: give "key"/],
-    ['with an option of the other', () => declare(CacheEvict({ ttl: 1 } as any)), /"ttl" is no option/],
+    ['with an option of the other', () => declare(CacheEvict({ ttl: 1 } as any)), /"ttl" is not an option/],
     ['on a static method', () => Cached()(Array, 'of', { value: async () => 1 }), /instance methods only/],
     ['on a getter', () => Cached()({}, 'total', { get: () => 1 }), /instance methods only/],
     ['on a constructor parameter', () => LoadSignal()(Array, undefined, 0), /parameter of a @Cached method/],
@@ -113,6 +114,13 @@ describe('a decorator is refused where its class is defined', () => {
 });
 
 describe('boot fails', () => {
+  it('for a second global forRoot, but not for one that is kept to its module', async () => {
+    const second = (isGlobal: boolean) => ({ imports: [StampedeModule.forRoot({ namespace: 'other', isGlobal })] });
+
+    await expect(boot({}, second(true))).rejects.toMatchObject(refusal(/imported twice. Use forFeature/));
+    await expect(boot({}, second(false))).resolves.toBeDefined();
+  });
+
   const namedUsers = (key?: string) => {
     class Users {
       @Cached({ key }) async find() {}

@@ -59,9 +59,22 @@ describe('CacheService', () => {
     ]);
 
     expect(results.map((result: any) => result.reason.message)).toEqual(
-      [/^A key .* has 0/, /"loader" must be a function/, /has 1025/, /is 5/, /is 5/, /^Tags must be an array/].map(
-        (message) => expect.stringMatching(message),
-      ),
+      [
+        /^A key .* has 0/,
+        /"loader" must be a function/,
+        /has 1025/,
+        /is the number 5/,
+        /is the number 5/,
+        /^Tags must be an array/,
+      ].map((message) => expect.stringMatching(message)),
+    );
+  });
+
+  it('blames the loader when it has changed places with the policy', async () => {
+    const { cache } = await boot();
+
+    await expect(cache.getOrSet('key', '60s' as any, (() => 1) as any)).rejects.toThrow(
+      /^CacheService.getOrSet: "loader" must be a function.*'60s'/,
     );
   });
 

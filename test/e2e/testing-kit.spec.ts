@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { Test } from '@nestjs/testing';
 import {
   Cached,
   CacheEvict,
@@ -96,5 +97,28 @@ describe("the testing module, under jest's fake timers", () => {
     const { products } = await kit({ isGlobal: false });
 
     expect([await products.list(), await products.list()]).toEqual([1, 1]);
+  });
+});
+
+describe('a mistake in a test', () => {
+  afterEach(() => void jest.restoreAllMocks());
+
+  it("shows a warning once, though Nest's testing logger drops them", async () => {
+    class Unregistered {}
+    const module = await Test.createTestingModule({ imports: [StampedeTestingModule.forRoot()] }).compile();
+    const read = () => module.get(CacheService).getOrSet('key', () => new Unregistered());
+    const write = jest.spyOn(process.stdout, 'write').mockReturnValue(true);
+
+    await read();
+    await read();
+    await module.close();
+
+    expect(write.mock.calls.map(([text]) => text)).toEqual([expect.stringMatching(/WARN.*"Unregistered"/)]);
+  });
+
+  it('fails to compile with the bare module and no cache', async () => {
+    await expect(compile({ imports: [StampedeTestingModule], providers: [Products] })).rejects.toThrow(
+      'Import StampedeTestingModule.forRoot()',
+    );
   });
 });

@@ -117,11 +117,11 @@ describe('a policy', () => {
   });
 
   it.each(['tll', 'TTL', 'constructor', '__proto__'])('refuses the option %s, and lists the real ones', (option) => {
-    expect(refusalOf({ [option]: 5 })).toMatch(new RegExp(`"${option}" is no option.*ttl, beta`));
+    expect(refusalOf({ [option]: 5 })).toMatch(new RegExp(`"${option}" is not an option.*ttl, beta`));
   });
 
   it.each([null, true, [['ttl']], () => 5])('refuses %j for its options', (input) => {
-    expect(refusalOf(input)).toContain('must be an object');
+    expect(refusalOf(input)).toContain('the policy must be an object or a duration');
   });
 
   it('refuses options that contradict each other', () => {

@@ -1,0 +1,5 @@
+import { Logger } from '@nestjs/common';
+
+export const LOG_CONTEXT = 'Stampede';
+
+export const logger = new Logger(LOG_CONTEXT);
