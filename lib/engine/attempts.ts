@@ -1,14 +1,16 @@
-import type { Answer } from './answer.js';
 import type { Call } from './call.js';
-import { type Lease, Leases, type Plan } from './leases.js';
-import { Loading } from './loading.js';
-import { Loads, type Seat } from './loads.js';
+import type { Sighting } from './copy.js';
+import { FencedLoad } from './fenced-load.js';
+import type { Moment } from './history.js';
+import type { Landing } from './landing.js';
+import { type ClaimTerms, Leases } from './leases.js';
+import { Loads } from './loads.js';
 import type { Lookups } from './lookups.js';
 import type { Parts } from './parts.js';
-import type { Claim } from './store.js';
+import type { Entry } from './store.js';
 import type { Waits } from './waits.js';
 
-/** One try at getting a key's value: claim it, and if the claim is granted, load and commit. */
+/** What a flight does: one try at getting a key's value. */
 export class Attempts {
   private readonly leases: Leases;
   private readonly loads: Loads;
@@ -22,35 +24,31 @@ export class Attempts {
     this.loads = new Loads(parts);
   }
 
-  async run(call: Call, plan: Plan, tags: readonly string[]): Promise<Answer> {
+  /** Claims the key. Another process may have stored it, or be loading it; if not, this one loads and commits. */
+  async run(call: Call, terms: ClaimTerms, tags: readonly string[]): Promise<Landing> {
     const seat = this.loads.reserve(call);
     try {
       // The slot comes before the lock, so that no other process waits while this one queues.
       if (seat.admitted) await seat.admitted.catch((error: unknown) => this.timedOutInQueue(call, tags, error));
-      const asked = this.parts.changes.moment();
+      const asked = this.parts.history.moment();
       const wait = this.waits.watch(call.address);
-      const lease = this.leases.open(call, plan);
-      let claim: Claim | undefined;
-      try {
-        claim = await lease.claim;
-      } catch (error) {
-        this.parts.carryOn(error);
-      } finally {
-        if (claim?.kind !== 'busy') wait.end('unknown');
-      }
+      const claim = await this.leases.claim(call, terms);
+      if (claim.kind !== 'busy') wait.end('unknown');
 
-      if (claim?.kind === 'busy') {
-        return { result: { kind: 'busy', wait: wait.begin(claim.retryIn) }, askedAt: asked.order, leader: call };
+      switch (claim.kind) {
+        case 'entry': {
+          seat.leave();
+          const sighting = await this.check(call, claim.entry, asked);
+          return { result: { kind: 'found', sighting }, askedOrder: asked.order, leader: call };
+        }
+        case 'busy':
+          return { result: { kind: 'busy', wait: wait.begin(claim.retryIn) }, askedOrder: asked.order, leader: call };
+        case 'granted':
+          return await new FencedLoad(this.parts, this.leases, call, tags, claim.lease).run(seat);
+        case 'unavailable':
+          this.parts.carryOn(claim.error);
+          return await new FencedLoad(this.parts, this.leases, call, tags, undefined).run(seat);
       }
-      if (claim?.kind !== 'entry') return await this.load(call, seat, claim && lease, tags);
-
-      seat.leave();
-      const sighting = await Promise.resolve(this.lookups.check(call, claim.entry, asked)).catch((error: unknown) => {
-        this.parts.carryOn(error);
-        return { id: claim.entry.id, copy: undefined };
-      });
-      this.parts.local.update(call, sighting.copy, asked.order);
-      return { result: { kind: 'found', sighting }, askedAt: asked.order, leader: call };
     } finally {
       seat.leave();
     }
@@ -73,12 +71,20 @@ export class Attempts {
     return this.leases.close();
   }
 
-  private load(call: Call, seat: Seat, lease: Lease | undefined, tags: readonly string[]): Promise<Answer> {
-    return new Loading(this.parts, this.leases, call, tags, lease).run(seat);
+  /** An entry whose tags can't be read is of no use, and the next claim replaces it. */
+  private async check(call: Call, entry: Entry, asked: Moment): Promise<Sighting> {
+    let sighting: Sighting = { id: entry.id, copy: undefined };
+    try {
+      sighting = await this.lookups.check(call, entry, asked);
+    } catch (error) {
+      this.parts.carryOn(error);
+    }
+    this.parts.local.update(call, sighting.copy, asked.order);
+    return sighting;
   }
 
   private timedOutInQueue(call: Call, tags: readonly string[], error: unknown): never {
-    this.parts.failures.record(call, error, this.parts.changes.next(), tags);
+    this.parts.failures.record(call, error, this.parts.history.next(), tags);
     this.parts.telemetry.record(call, { type: 'failure', error });
     throw error;
   }

@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { Policy } from '../policy/policy.js';
 import { type Random, xfetch } from '../policy/timing.js';
 import type { Snapshot } from '../values/snapshot.js';
-import type { Moment } from './changes.js';
+import type { Moment } from './history.js';
 import type { Entry } from './store.js';
 
 const NO_TAGS: readonly string[] = [];
@@ -21,7 +21,7 @@ export class Copy {
   /** Until then it is served if a load fails. */
   readonly fallbackUntil: number;
   /** No invalidation up to this order concerns it. */
-  checkedUpTo: number;
+  checkedOrder: number;
   isBeingConfirmed = false;
   private frozenPromise: Promise<unknown> | undefined;
 
@@ -39,7 +39,11 @@ export class Copy {
     this.freshUntil = isConfirmed ? expiry : -Infinity;
     this.staleUntil = this.freshUntil + entry.staleWhileRevalidate;
     this.fallbackUntil = entry.staleIfError > 0 ? expiry + entry.staleIfError : -Infinity;
-    this.checkedUpTo = asked.order;
+    this.checkedOrder = asked.order;
+  }
+
+  isFresh(now: number): boolean {
+    return now < this.freshUntil;
   }
 
   /** Callers who share one frozen value can share its promise too, which saves a sixth of such a hit. */

@@ -61,7 +61,7 @@ export interface CacheStats {
 
 /** The result of `CacheService.health()`. */
 export interface CacheHealth {
-  /** While it is `degraded`, calls still succeed. */
+  /** While it is `degraded`, calls carry on by default. */
   status: 'up' | 'degraded';
   /** Why it is `degraded`. */
   reason?: string;

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { backOff } from '../policy/timing.js';
 import type { Target } from './call.js';
-import type { Changes } from './changes.js';
+import type { History } from './history.js';
 import type { Copy } from './copy.js';
 import type { EngineSettings } from './settings.js';
 
@@ -20,7 +20,7 @@ export class Failures {
 
   constructor(
     private readonly settings: EngineSettings,
-    private readonly changes: Changes,
+    private readonly history: History,
   ) {}
 
   count(id: string): void {
@@ -55,6 +55,6 @@ export class Failures {
   rethrowKept({ address, policy }: Target): void {
     const kept = policy.errorTtl > 0 ? this.streaks.get(address.id)?.kept : undefined;
     if (!kept || this.settings.clock.now() >= kept.until) return;
-    if (!this.changes.since(kept.order, address.key, kept.tags)) throw kept.error;
+    if (!this.history.isInvalidated(kept.order, address.key, kept.tags)) throw kept.error;
   }
 }

@@ -1,14 +1,14 @@
-import { type Answer, EVERYONE } from './answer.js';
+import { type Landing, EVERYONE } from './landing.js';
 import type { Attempts } from './attempts.js';
 import type { Call } from './call.js';
-import type { Changes } from './changes.js';
-import type { Plan } from './leases.js';
+import type { History } from './history.js';
+import type { ClaimTerms } from './leases.js';
 import { tagsFor } from './tags.js';
 
 interface Flight {
-  readonly startedAt: number;
+  readonly startedOrder: number;
   readonly tags: readonly string[];
-  readonly answer: Promise<Answer>;
+  readonly landing: Promise<Landing>;
 }
 
 /** One attempt at a key at a time in this process, which all of its callers share. */
@@ -18,7 +18,7 @@ export class Flights {
   private readonly overlapping = new Set<string>();
 
   constructor(
-    private readonly changes: Changes,
+    private readonly history: History,
     private readonly attempts: Attempts,
   ) {}
 
@@ -26,32 +26,32 @@ export class Flights {
     return this.current.has(id);
   }
 
-  /** Joins the key's flight, or starts one with this call and plan. Rejects only if the call's `tags` throws. */
-  join(call: Call, plan: Plan): Promise<Answer> {
+  /** Joins the key's flight, or starts one with this call and terms. Rejects only if the call's `tags` throws. */
+  join(call: Call, terms: ClaimTerms): Promise<Landing> {
     const { id, key } = call.address;
     const running = this.current.get(id);
     // Nobody need wait for a load that is known to be overtaken. But only one is left behind at a time, or a stream
     // of invalidations would be a stampede of its own.
-    if (running && (this.overlapping.has(id) || !this.changes.since(running.startedAt, key, running.tags))) {
-      return running.answer;
+    if (running && (this.overlapping.has(id) || !this.history.isInvalidated(running.startedOrder, key, running.tags))) {
+      return running.landing;
     }
     const tags = tagsFor(call);
     if (running) this.overlapping.add(id);
-    const land = (answer: Answer): Answer => {
+    const land = (landing: Landing): Landing => {
       if (this.current.get(id) === flight) this.current.delete(id);
       else this.overlapping.delete(id);
-      return answer;
+      return landing;
     };
     const flight: Flight = {
-      startedAt: this.changes.next(),
+      startedOrder: this.history.next(),
       tags,
-      answer: this.attempts
-        .run(call, plan, tags)
+      landing: this.attempts
+        .run(call, terms, tags)
         .then(land, (error) =>
-          land({ result: { kind: 'error', error, isFailure: true }, askedAt: EVERYONE, leader: call }),
+          land({ result: { kind: 'error', error, isFailure: true }, askedOrder: EVERYONE, leader: call }),
         ),
     };
     this.current.set(id, flight);
-    return flight.answer;
+    return flight.landing;
   }
 }

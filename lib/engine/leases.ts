@@ -1,5 +1,6 @@
 import { CacheUnavailableError } from '../errors.js';
 import type { Address } from '../policy/address.js';
+import { Activity } from './activity.js';
 import type { Target } from './call.js';
 import { nonce } from './nonce.js';
 import type { Parts } from './parts.js';
@@ -9,48 +10,60 @@ import type { Claim, Draft, Ending } from './store.js';
 const RENEWALS_PER_LEASE = 3;
 
 /** What a claim asks for: which entry is to go, and whether to load even if another process holds the lock. */
-export interface Plan {
+export interface ClaimTerms {
   readonly replaces: string;
   readonly force: boolean;
 }
 
-/** One claim on a key, and then the lock and the fence that it was granted. */
+/** The lock and the fence that a claim was granted. */
 export interface Lease {
   readonly address: Address;
   readonly token: string;
-  readonly claim: Promise<Claim>;
-  fence: string;
+  readonly fence: string;
 }
+
+type ClaimResult =
+  | Exclude<Claim, { kind: 'granted' }>
+  /** The caller must `commit` or `release` the lease. */
+  | { readonly kind: 'granted'; readonly lease: Lease }
+  | { readonly kind: 'unavailable'; readonly error: unknown };
 
 /** Owns this process's locks: renews them while their loads run, and sees that each is freed. */
 export class Leases {
+  private readonly claims = new Activity();
   private readonly live = new Set<Lease>();
   /** Those whose lock the store may still hold, because it stopped answering. */
-  private readonly unanswered = new Set<Lease>();
+  private readonly maybeHeld = new Set<Lease>();
   private stopRenewing: (() => void) | undefined;
 
   constructor(private readonly parts: Parts) {
     parts.store.listen((notice) => {
-      if (notice.kind === 'health') this.releaseUnanswered();
+      if (notice.kind === 'health') this.releaseMaybeHeld();
     });
   }
 
-  /** Sends a claim. Unless it rejects, or grants nothing, the caller must `commit` or `release` the lease. */
-  open({ address, policy }: Target, { replaces, force }: Plan): Lease {
+  /** Never rejects. */
+  async claim({ address, policy }: Target, { replaces, force }: ClaimTerms): Promise<ClaimResult> {
     const { store, settings, isClosed } = this.parts;
+    // A lock taken while the store drains would outlive the process.
+    if (isClosed) return { kind: 'unavailable', error: new CacheUnavailableError('it is closing') };
     const token = nonce();
     const mayArrive = store.trouble === undefined;
-    const request = { token, replaces, force, lease: settings.lease, keepFor: policy.timeout + settings.lease };
-    // A lock taken while the store drains would outlive the process.
-    const claim = isClosed ? Promise.reject(new CacheUnavailableError('it is closing')) : store.claim(address, request);
-    const lease: Lease = { address, token, claim, fence: '' };
-    this.live.add(lease);
-    this.keepRenewing();
-    claim.then(
-      (reply) => (reply.kind === 'granted' ? (lease.fence = reply.fence) : this.end(lease)),
-      () => this.end(lease) && mayArrive && this.unanswered.add(lease),
-    );
-    return lease;
+    const keepFor = policy.timeout + settings.lease;
+    this.claims.begin();
+    try {
+      const claim = await store.claim(address, { token, replaces, force, lease: settings.lease, keepFor });
+      if (claim.kind !== 'granted') return claim;
+      const lease: Lease = { address, token, fence: claim.fence };
+      this.live.add(lease);
+      this.keepRenewing();
+      return { kind: 'granted', lease };
+    } catch (error) {
+      if (mayArrive) this.maybeHeld.add({ address, token, fence: '' });
+      return { kind: 'unavailable', error };
+    } finally {
+      this.claims.end();
+    }
   }
 
   /** Whether the draft was stored. */
@@ -62,7 +75,7 @@ export class Leases {
       return isStored;
     } catch (error) {
       // A store that is full, or that holds an invalidation back, can still free a lock.
-      void this.free(lease, 'overtaken');
+      void this.free(lease, 'abandoned');
       throw error;
     }
   }
@@ -74,9 +87,8 @@ export class Leases {
 
   /** Frees every lock, so that other processes take over at once. */
   async close(): Promise<void> {
-    await Promise.allSettled(
-      Array.from(this.live, (lease) => lease.claim.then(() => this.release(lease, 'overtaken'))),
-    );
+    await this.claims.idle();
+    await Promise.all(Array.from(this.live, (lease) => this.release(lease, 'abandoned')));
   }
 
   private async free(lease: Lease, ending: Ending): Promise<void> {
@@ -84,7 +96,7 @@ export class Leases {
       await this.parts.store.release(lease.address, lease.token, lease.fence, ending);
       this.wakeWaiters(lease, ending);
     } catch {
-      this.unanswered.add(lease);
+      this.maybeHeld.add(lease);
     }
   }
 
@@ -93,10 +105,10 @@ export class Leases {
     this.parts.notices.tell({ kind: 'ended', id: address.id, ending });
   }
 
-  private releaseUnanswered(): void {
-    const leases = [...this.unanswered];
-    this.unanswered.clear();
-    for (const lease of leases) void this.free(lease, 'overtaken');
+  private releaseMaybeHeld(): void {
+    const leases = [...this.maybeHeld];
+    this.maybeHeld.clear();
+    for (const lease of leases) void this.free(lease, 'abandoned');
   }
 
   private end(lease: Lease): boolean {

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Address } from '../policy/address.js';
 import type { Target } from './call.js';
-import type { Changes } from './changes.js';
+import type { History } from './history.js';
 import type { Copy } from './copy.js';
 import type { EngineSettings } from './settings.js';
 import { bytesOf } from './store.js';
@@ -16,7 +16,7 @@ export class LocalTier {
 
   constructor(
     settings: EngineSettings['local'],
-    private readonly changes: Changes,
+    private readonly history: History,
   ) {
     this.maxLag = settings ? settings.maxLag : 0;
     this.copies = settings ? new LRUCache({ max: settings.maxEntries, maxSize: settings.maxBytes }) : undefined;
@@ -31,7 +31,8 @@ export class LocalTier {
   /** The last copy that no known invalidation concerns, however long ago it was confirmed. */
   last({ address, policy }: Target): Copy | undefined {
     const copy = policy.local ? this.copies?.get(address.id) : undefined;
-    return copy === undefined || this.changes.anySince(copy.checkedUpTo) ? this.recheck(address, copy) : copy;
+    if (copy === undefined) return undefined;
+    return this.history.hasInvalidationsAfter(copy.checkedOrder) ? this.recheck(address, copy) : copy;
   }
 
   needsConfirming(copy: Copy, now: number): boolean {
@@ -49,14 +50,13 @@ export class LocalTier {
     this.copies?.delete(id);
   }
 
-  private recheck(address: Address, copy: Copy | undefined): Copy | undefined {
-    if (copy === undefined) return undefined;
+  private recheck(address: Address, copy: Copy): Copy | undefined {
     // Also what keeps out a reply that a notice overtook: it counts from when it was asked for, not from when it came.
-    if (this.changes.since(copy.checkedUpTo, address.key, copy.tags)) {
+    if (this.history.isInvalidated(copy.checkedOrder, address.key, copy.tags)) {
       this.drop(address.id);
       return undefined;
     }
-    copy.checkedUpTo = this.changes.next();
+    copy.checkedOrder = this.history.next();
     return copy;
   }
 }

@@ -1,6 +1,6 @@
 import { restore } from '../values/snapshot.js';
 import type { Target } from './call.js';
-import type { Moment } from './changes.js';
+import type { Moment } from './history.js';
 import { Copy, NOTHING, type Sighting } from './copy.js';
 import type { Parts } from './parts.js';
 import type { Entry } from './store.js';
@@ -8,7 +8,7 @@ import { areCurrent } from './tags.js';
 
 interface Lookup {
   /** The order at which the store was asked; `Infinity` until it is. */
-  askedAt: number;
+  askedOrder: number;
   sighting: Promise<Sighting>;
 }
 
@@ -19,14 +19,14 @@ export class Lookups {
   constructor(private readonly parts: Parts) {}
 
   /** What the store holds, asked after the caller arrived. In an outage: this process's last copy, as a fallback. */
-  async find(target: Target, arrivedAt: number): Promise<Sighting> {
+  async find(target: Target, arrivedOrder: number): Promise<Sighting> {
     try {
       for (;;) {
         const lookup = this.running.get(target.address.id) ?? this.start(target);
         const sighting = await lookup.sighting;
         // A read sent before the caller arrived may have come before an invalidation that the caller knows of.
-        if (lookup.askedAt < arrivedAt) continue;
-        this.parts.local.update(target, sighting.copy, lookup.askedAt);
+        if (lookup.askedOrder < arrivedOrder) continue;
+        this.parts.local.update(target, sighting.copy, lookup.askedOrder);
         return sighting;
       }
     } catch (error) {
@@ -40,7 +40,7 @@ export class Lookups {
   confirm(target: Target, copy: Copy): void {
     copy.isBeingConfirmed = true;
     // If this fails the copy runs out, and the caller who comes then meets the error.
-    this.find(target, this.parts.changes.next()).catch(() => {});
+    this.find(target, this.parts.history.next()).catch(() => {});
   }
 
   /** Decodes an entry and checks its tags. */
@@ -61,7 +61,7 @@ export class Lookups {
   }
 
   private start(target: Target): Lookup {
-    const lookup = { askedAt: Infinity } as Lookup;
+    const lookup = { askedOrder: Infinity } as Lookup;
     lookup.sighting = this.ask(target, lookup);
     this.running.set(target.address.id, lookup);
     return lookup;
@@ -70,8 +70,8 @@ export class Lookups {
   private async ask(target: Target, lookup: Lookup): Promise<Sighting> {
     // Those who call in the same turn arrive before the store is asked, and so can all take its answer.
     await Promise.resolve();
-    const asked = this.parts.changes.moment();
-    lookup.askedAt = asked.order;
+    const asked = this.parts.history.moment();
+    lookup.askedOrder = asked.order;
     try {
       const sighting = this.check(target, await this.parts.store.read(target.address), asked);
       return sighting instanceof Promise ? await sighting : sighting;

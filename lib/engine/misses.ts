@@ -1,9 +1,9 @@
 import { WaitTimeoutError } from '../errors.js';
-import type { Loaded } from './answer.js';
 import type { Attempts } from './attempts.js';
 import type { Call } from './call.js';
 import type { Copy, Sighting } from './copy.js';
 import type { Flights } from './flights.js';
+import type { MissResult } from './landing.js';
 import type { Lookups } from './lookups.js';
 import type { Parts } from './parts.js';
 import { Patience } from './patience.js';
@@ -13,9 +13,7 @@ import type { Waits } from './waits.js';
 /** After this many new entries that were of no use, a caller replaces whichever is there. */
 const MAX_USELESS_ENTRIES = 3;
 
-export type Outcome = Loaded | { readonly kind: 'copy'; readonly copy: Copy };
-
-/** Takes a caller with nothing to serve through flights and waits, until there is an answer that it may take. */
+/** Takes a caller with nothing to serve through flights and waits, until there is a result that it may take. */
 export class Misses {
   constructor(
     private readonly parts: Parts,
@@ -25,7 +23,12 @@ export class Misses {
     private readonly waits: Waits,
   ) {}
 
-  async resolve(call: Call, seen: Sighting, arrivedAt: number, accepts: (copy: Copy) => boolean): Promise<Outcome> {
+  async resolve(
+    call: Call,
+    seen: Sighting,
+    arrivedOrder: number,
+    accepts: (copy: Copy) => boolean,
+  ): Promise<MissResult> {
     const patience = new Patience(this.parts, call);
     let wait = this.waits.get(call.address.id);
     let useless = 0;
@@ -35,18 +38,18 @@ export class Misses {
         if (wait && patience.lasts) {
           await patience.sitThrough(wait);
           // A claim would bring the new entry too, but only after queuing for a slot.
-          if (call.policy.maxConcurrentLoads) seen = await this.lookups.find(call, this.parts.changes.next());
+          if (call.policy.maxConcurrentLoads) seen = await this.lookups.find(call, this.parts.history.next());
           // Or it is the fallback, which is served at once when the load that was to replace it has failed.
           if (seen.copy && accepts(seen.copy)) return this.shared(call, { kind: 'copy', copy: seen.copy });
         }
-        const plan = { replaces: useless < MAX_USELESS_ENTRIES ? seen.id : ANY_ENTRY, force: patience.insists };
-        const { result, askedAt, leader } = await this.flights.join(call, plan);
+        const terms = { replaces: useless < MAX_USELESS_ENTRIES ? seen.id : ANY_ENTRY, force: patience.insists };
+        const { result, askedOrder, leader } = await this.flights.join(call, terms);
         wait = result.kind === 'busy' ? result.wait : undefined;
 
         if (result.kind === 'own' && leader !== call) return { kind: 'own', value: await this.attempts.runAlone(call) };
-        // The sharing rule. An answer asked for before this caller arrived may be older than an invalidation:
+        // The sharing rule. A result asked for before this caller arrived may be older than an invalidation:
         // 1. a load reads a row; 2. another process changes it and invalidates; 3. this caller arrives and joins.
-        if (askedAt < arrivedAt) continue;
+        if (askedOrder < arrivedOrder) continue;
 
         if (result.kind === 'busy') {
           if (patience.lasts || patience.insists) continue;
@@ -65,8 +68,8 @@ export class Misses {
     }
   }
 
-  private shared(call: Call, outcome: Outcome): Outcome {
+  private shared(call: Call, result: MissResult): MissResult {
     this.parts.telemetry.record(call, { type: 'shared' });
-    return outcome;
+    return result;
   }
 }

@@ -39,7 +39,8 @@ export class Patience {
     this.left = wakeup === undefined ? 0 : this.left - duration;
     // A value that can't be stored will be no different when the next process loads it.
     if (wakeup === 'unstored') this.setbacks = MAX_SETBACKS;
-    else if (wakeup !== undefined && wakeup !== 'unknown') this.setbacks++;
+    // A holder that left says nothing about the load, and one waiter takes over as if it had died.
+    else if (wakeup !== undefined && wakeup !== 'unknown' && wakeup !== 'abandoned') this.setbacks++;
     telemetry.record(this.target, { type: 'wait', duration });
   }
 }

@@ -78,10 +78,10 @@ export class Refresher {
     this.queued.delete(job);
     try {
       await settings.aroundRefresh(async () => {
-        const answers = await Promise.all(
+        const landings = await Promise.all(
           job.items.map(async ({ call, replaces }) => this.flights.join(call, { replaces, force: false })),
         );
-        if (answers.some(({ result }) => result.kind === 'error' && result.isFailure)) {
+        if (landings.some(({ result }) => result.kind === 'error' && result.isFailure)) {
           telemetry.warnOnce(`${name}: a background refresh failed. Its error is in a "failure" event on events$.`);
         }
       });

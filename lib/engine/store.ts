@@ -1,4 +1,5 @@
 import type { Address } from '../policy/address.js';
+import type { LoadOutcome } from './events.js';
 
 /** A tag, and the version that it had before an entry's load. The entry is valid while the tag keeps that version. */
 export type Stamp = readonly [tag: string, version: string];
@@ -41,8 +42,11 @@ export type Claim =
   | { readonly kind: 'busy'; readonly retryIn: number }
   | { readonly kind: 'granted'; readonly fence: string };
 
-/** How the load under a lock ended. An `unstored` or `answered` one shows that the old entry is out of date. */
-export type Ending = 'stored' | 'overtaken' | 'unstored' | 'answered' | 'failed';
+/**
+ * How the load under a lock ended, or that its process `abandoned` the lock, at shutdown or in an outage. An `unstored`
+ * or `answered` one shows that the old entry is out of date.
+ */
+export type Ending = LoadOutcome | 'abandoned';
 
 export interface TagState {
   readonly version: string;

@@ -1,7 +1,9 @@
 import { tagsOf } from '../policy/address.js';
 import type { Target } from './call.js';
-import type { Changes, Moment } from './changes.js';
-import type { CacheStore, Stamp } from './store.js';
+import type { Storable } from './drafts.js';
+import type { History, Moment } from './history.js';
+import type { Parts } from './parts.js';
+import { type CacheStore, lifetimeOf, type Stamp } from './store.js';
 
 /** The tags that a policy gives before the value is known. */
 export function tagsFor({ policy: { tags }, self, args }: Target): readonly string[] {
@@ -29,16 +31,21 @@ export async function stamp(store: CacheStore, tags: readonly string[], keepFor:
   };
 }
 
+/** Stamps the tags of a value that is about to be stored, and has them outlast it. */
+export function stampFor({ store, settings }: Parts, { tags, draft }: Storable): Promise<Stamped> {
+  return stamp(store, tags, lifetimeOf(draft) + settings.lease);
+}
+
 /**
  * Whether a tag was invalidated during a load. A tag known when it began must have kept its version. One from
  * `resultTags` had no stamp then, so it is judged by when the store last saw it invalidated.
  */
-export function wasOvertaken(before: readonly Stamp[], after: Stamped, begun: Moment, changes: Changes): boolean {
+export function wasOvertaken(before: readonly Stamp[], after: Stamped, begun: Moment, history: History): boolean {
   const versions = new Map(before);
   return after.stamps.some(([tag, version], index) => {
     if (versions.has(tag)) return versions.get(tag) !== version;
     const invalidatedAt = after.invalidatedAt[index] ?? Infinity;
     // Under a test's fake timers the clock stands still, and only the order tells.
-    return invalidatedAt === begun.time ? changes.since(begun.order, '', [tag]) : invalidatedAt > begun.time;
+    return invalidatedAt === begun.time ? history.isInvalidated(begun.order, '', [tag]) : invalidatedAt > begun.time;
   });
 }

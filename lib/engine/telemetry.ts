@@ -21,7 +21,6 @@ export class Telemetry {
   private readonly counters = new Map<string, CacheCounters>();
   private readonly warnings = new Set<string>();
   private outages = 0;
-  private isInOutage = false;
 
   constructor(private readonly logger: EngineSettings['logger']) {
     this.events$ = new GuardedObservable(this.events, () => this.warnOnce('A subscriber to events$ threw an error.'));
@@ -46,19 +45,15 @@ export class Telemetry {
     return this.trace ? this.trace(kind, policy.name, run) : run();
   }
 
-  /** Logs the start and the end of an outage, once each, and says which this is. */
-  report(trouble: string | undefined): 'outage' | 'recovery' | undefined {
-    if (this.isInOutage === (trouble !== undefined)) return undefined;
-    this.isInOutage = trouble !== undefined;
-    if (trouble === undefined) {
-      this.logger.log('The cache has recovered, and is shared again.');
-      this.events.next({ type: 'recovery' });
-      return 'recovery';
-    }
+  outage(reason: string): void {
     this.outages++;
-    this.logger.warn(`The cache is degraded: ${trouble}.`);
-    this.events.next({ type: 'outage', reason: trouble });
-    return 'outage';
+    this.logger.warn(`The cache is degraded: ${reason}.`);
+    this.events.next({ type: 'outage', reason });
+  }
+
+  recovery(): void {
+    this.logger.log('The cache has recovered, and is shared again.');
+    this.events.next({ type: 'recovery' });
   }
 
   /** Messages that differ only in an array's index count as one. */

@@ -5,12 +5,12 @@ import { prepare, type Storable } from './drafts.js';
 import type { Lookups } from './lookups.js';
 import { nonce } from './nonce.js';
 import type { Parts } from './parts.js';
-import { type Change, type Draft, entryOf, lifetimeOf, type Notice } from './store.js';
-import { stamp, tagsFor } from './tags.js';
+import { type Change, type Draft, entryOf, type Notice } from './store.js';
+import { stampFor, tagsFor } from './tags.js';
 
-export type Invalidation = 'done' | 'queued';
+type WriteResult = 'done' | 'queued';
 
-/** Changes the store on a user's word, rather than from a load. */
+/** History the store on a user's word, rather than from a load. */
 export class Writer {
   /** By key, the last change that is waiting to be sent. */
   private readonly unsent = new Map<string, Promise<Change>>();
@@ -20,27 +20,27 @@ export class Writer {
     private readonly lookups: Lookups,
   ) {}
 
-  delete(addresses: readonly Address[]): Promise<Invalidation> {
+  delete(addresses: readonly Address[]): Promise<WriteResult> {
     return this.invalidate(addresses.map(keyNotice), () =>
       allEnded(addresses.map((address) => this.change(address, { kind: 'delete' }))),
     );
   }
 
-  markStale(address: Address): Promise<Invalidation> {
+  markStale(address: Address): Promise<WriteResult> {
     return this.invalidate([keyNotice(address)], () => this.change(address, { kind: 'markStale', newId: nonce() }));
   }
 
-  invalidateTags(tags: readonly string[]): Promise<Invalidation> {
+  invalidateTags(tags: readonly string[]): Promise<WriteResult> {
     const notices = tags.map((tag): Notice => ({ kind: 'tag', tag }));
     return this.invalidate(notices, () => allEnded(tags.map((tag) => this.parts.store.invalidateTag(tag))));
   }
 
-  clear(): Promise<Invalidation> {
+  clear(): Promise<WriteResult> {
     return this.invalidate([{ kind: 'all' }], () => this.parts.store.clear());
   }
 
   /** Whatever keeps the new value from being stored, the old one goes. */
-  async set(target: Target, value: unknown): Promise<Invalidation> {
+  async set(target: Target, value: unknown): Promise<WriteResult> {
     const { address } = target;
     let storable: Storable | undefined;
     try {
@@ -53,30 +53,30 @@ export class Writer {
   }
 
   async add(target: Target, value: unknown): Promise<boolean> {
-    const { store, changes, settings, local } = this.parts;
+    const { store, history, settings, local } = this.parts;
     const storable = this.prepare(target, value);
     if (!storable) return false;
-    const seen = await this.lookups.find(target, changes.next());
-    if (seen.copy && settings.clock.now() < seen.copy.freshUntil) return false;
+    const seen = await this.lookups.find(target, history.next());
+    if (seen.copy?.isFresh(settings.clock.now())) return false;
     const isAdded = await store.add(target.address, seen.id, await this.stamped(storable));
-    local.update(target, undefined, changes.next());
+    local.update(target, undefined, history.next());
     return isAdded;
   }
 
-  private async store(target: Target, storable: Storable): Promise<Invalidation> {
-    const { changes, local } = this.parts;
+  private async store(target: Target, storable: Storable): Promise<WriteResult> {
+    const { history, local } = this.parts;
     const { address } = target;
     let isLatest = false;
     const result = await this.invalidate([keyNotice(address)], async () => {
-      const calledAt = changes.next();
+      const calledOrder = history.next();
       try {
         await this.change(address, this.setting(storable));
       } finally {
-        isLatest = !changes.since(calledAt, address.key, storable.tags);
+        isLatest = !history.isInvalidated(calledOrder, address.key, storable.tags);
       }
     });
     if (result === 'queued' && isLatest) {
-      const asked = changes.moment();
+      const asked = history.moment();
       local.update(target, new Copy(entryOf(storable.draft, asked.time), storable.snapshot, asked), asked.order);
     }
     return result;
@@ -102,8 +102,8 @@ export class Writer {
   }
 
   /** This process hears of it twice: at once, and when it is done, for what was read from the store in between. */
-  private async invalidate(notices: readonly Notice[], apply: () => Promise<void>): Promise<Invalidation> {
-    for (const notice of notices) this.parts.changes.note(notice);
+  private async invalidate(notices: readonly Notice[], apply: () => Promise<void>): Promise<WriteResult> {
+    for (const notice of notices) this.parts.history.note(notice);
     try {
       await apply();
       return 'done';
@@ -126,9 +126,8 @@ export class Writer {
     return prepared.kind === 'storable' ? prepared : undefined;
   }
 
-  private async stamped({ draft, tags }: Storable): Promise<Draft> {
-    const { store, settings } = this.parts;
-    return { ...draft, stamps: (await stamp(store, tags, lifetimeOf(draft) + settings.lease)).stamps };
+  private async stamped(storable: Storable): Promise<Draft> {
+    return { ...storable.draft, stamps: (await stampFor(this.parts, storable)).stamps };
   }
 }
 

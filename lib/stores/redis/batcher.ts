@@ -96,7 +96,8 @@ export class Batcher {
             key,
             batch.bytes,
           );
-          return items.forEach((item, index) => item.resolve(item.parse(replies[index], server.clock) as never));
+          items.forEach((item, index) => item.resolve(item.parse(replies[index], server.clock) as never));
+          return;
         } catch (error) {
           if (!(error instanceof Redirect)) throw error;
           if (error.kind === 'CROSSSLOT') return this.splitBySlot(operation, items);

@@ -12,11 +12,11 @@ const KEYS_PER_SCAN = 1000;
  */
 export async function clear(topology: Topology, batcher: Batcher, layout: Layout): Promise<void> {
   const begunAt = performance.now();
-  await topology.refresh();
+  await topology.discover();
   const masters = topology.masters();
-  await Promise.all(masters.map(({ link }) => link.opened));
+  await Promise.all(masters.map(({ connection }) => connection.opened));
   // It would fail in the end and be replayed, emptying the healthy nodes again and again.
-  const outage = masters.find(({ link }) => link.outage)?.link.outage;
+  const outage = masters.find(({ connection }) => connection.outage)?.connection.outage;
   if (outage) throw outage;
 
   for (const isFirstPass of [true, false]) {

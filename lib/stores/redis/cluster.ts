@@ -44,14 +44,14 @@ export class ClusterServers implements Topology {
       this.firstMap = undefined;
       if (this.trouble !== undefined) this.readMapSoon();
     });
-    this.opened = this.firstMap.then(() => Promise.all(this.masters().map(({ link }) => link.opened)));
+    this.opened = this.firstMap.then(() => Promise.all(this.masters().map(({ connection }) => connection.opened)));
   }
 
   get trouble(): string | undefined {
     return this.gap ?? this.masters().find((server) => server.trouble !== undefined)?.trouble;
   }
 
-  async refresh(): Promise<void> {
+  async discover(): Promise<void> {
     await this.firstMap;
     if (!(await this.readMap()))
       throw new CacheUnavailableError(this.trouble ?? 'the map of its slots could not be read');
@@ -79,13 +79,13 @@ export class ClusterServers implements Topology {
   }
 
   locate(attempt: number): RedisOptions {
-    const known = this.masters().filter(({ link }) => link.isUp);
+    const known = this.mastersUp();
     const choices = known.length > 0 ? known.map(({ options }) => options) : this.seeds;
     return choices[attempt % choices.length] ?? this.target.options;
   }
 
   hasLost(options: RedisOptions): boolean {
-    const known = this.masters().filter(({ link }) => link.isUp);
+    const known = this.mastersUp();
     return (
       known.length > 0 && !this.masters().some((master) => addressOfServer(master.options) === addressOfServer(options))
     );
@@ -95,7 +95,11 @@ export class ClusterServers implements Topology {
     this.isClosed = true;
     clearTimeout(this.timer);
     clearInterval(this.idleTimer);
-    for (const { link } of this.servers.values()) link.close();
+    for (const { connection } of this.servers.values()) connection.close();
+  }
+
+  private mastersUp(): Server[] {
+    return this.masters().filter(({ connection }) => connection.isUp);
   }
 
   private get seeds(): readonly RedisOptions[] {
@@ -104,7 +108,7 @@ export class ClusterServers implements Topology {
 
   /** Asks the nodes that are up, in turn; failing that, all of them and the startup nodes. Says whether one knew the map. */
   private async readMap(): Promise<boolean> {
-    const up = [...this.servers.values()].filter(({ link }) => link.isUp);
+    const up = [...this.servers.values()].filter(({ connection }) => connection.isUp);
     const next = up[this.turn++ % up.length];
     const before = this.trouble;
     let asked: Server[] = [];
@@ -139,7 +143,7 @@ export class ClusterServers implements Topology {
     for (const [address, server] of this.servers) {
       if (this.owners.has(server)) continue;
       this.servers.delete(address);
-      void server.link.retire();
+      void server.connection.retire();
     }
   }
 
@@ -174,13 +178,13 @@ export class ClusterServers implements Topology {
       () => new Server(options, address, { ...this.settings, onChange }, true),
     );
     this.servers.set(address, server);
-    if (this.isClosed) server.link.close();
+    if (this.isClosed) server.connection.close();
     return server;
   }
 }
 
 async function askForMap(server: Server): Promise<SlotMap> {
-  const ranges = await server.link.send((client) => client.cluster('SLOTS'));
+  const ranges = await server.connection.send((client) => client.cluster('SLOTS'));
   // A node that was taken out of its Cluster still answers.
   if (ranges.length === 0) throw new Error('no slot has a master');
   return { server, ranges };

@@ -17,7 +17,7 @@ import { Batcher, MGET, type Parse } from './batcher.js';
 import { clear } from './clear.js';
 import { ClusterServers } from './cluster.js';
 import { bodyOf, Layout, parseEntry } from './layout.js';
-import type { Link } from './link.js';
+import type { Connection } from './connection.js';
 import { Quorum } from './quorum.js';
 import * as scripts from './scripts.js';
 import type { ServerSettings } from './server.js';
@@ -28,7 +28,7 @@ import { SingleServer, type Topology } from './topology.js';
 /** A lock that no notice will tell of is asked about after this long, or up to twice that. */
 const POLL_INTERVAL = 50;
 
-export interface RedisStoreOptions {
+interface RedisStoreOptions {
   readonly target: RedisTarget;
   readonly quorum: readonly RedisTarget[];
   readonly namespace: string;
@@ -40,7 +40,7 @@ export class RedisStore implements CacheStore {
   private readonly layout: Layout;
   private readonly topology: Topology;
   private readonly batcher: Batcher;
-  private readonly subscription: Link;
+  private readonly subscription: Connection;
   private readonly quorum: Quorum | undefined;
   private readonly listeners: ((notice: Notice) => void)[] = [];
 
@@ -51,7 +51,7 @@ export class RedisStore implements CacheStore {
     const settings: ServerSettings = {
       timeout,
       channel: this.layout.channel,
-      origin: randomBytes(8).toString('hex'),
+      sender: randomBytes(8).toString('hex'),
       onChange: () => tell({ kind: 'health' }),
     };
     this.topology = target.cluster ? new ClusterServers(target, settings) : new SingleServer(target, settings);
@@ -142,7 +142,8 @@ export class RedisStore implements CacheStore {
   }
 
   async opened(): Promise<void> {
-    await Promise.all([this.topology.opened, this.subscription.opened, this.quorum?.opened()]);
+    await Promise.all([this.topology.opened, this.quorum?.opened()]);
+    if (this.topology.trouble === undefined) await this.subscription.opened;
   }
 
   async close(): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Redis, RedisOptions } from 'ioredis';
 import { setTimeout as pause } from 'node:timers/promises';
 import { CacheUnavailableError } from '../../errors.js';
-import { Link } from './link.js';
+import { Connection } from './connection.js';
 import { isReplyError, reasonOf } from './reasons.js';
 import type { Script } from './script.js';
 import * as scripts from './scripts.js';
@@ -15,7 +15,7 @@ export interface ServerSettings {
   readonly timeout: number;
   readonly channel: string;
   /** Names this store in its notices. */
-  readonly origin: string;
+  readonly sender: string;
   onChange(): void;
 }
 
@@ -34,7 +34,7 @@ const REDIRECT = /^(?:ERR )?(MOVED|ASK|TRYAGAIN|CROSSSLOT) (?:\d+ (\S+))?/;
 /** One Redis server: runs commands and scripts, keeps its time, and knows whether it is refusing them. */
 export class Server {
   readonly clock = new ServerClock();
-  readonly link: Link;
+  readonly connection: Connection;
   /** Stands until a probe beside the refused key succeeds. Commands still go: a full server can read and delete. */
   private refusal: { readonly reason: string; readonly key: string | undefined; readonly until: number } | undefined;
   /** When the last script that was sent with a deadline can no longer take effect. */
@@ -46,7 +46,7 @@ export class Server {
     private readonly settings: ServerSettings,
     private readonly isClusterNode = false,
   ) {
-    this.link = new Link(settings.timeout, {
+    this.connection = new Connection(settings.timeout, {
       locate: () => ({ options, label: `Redis at ${label}` }),
       greet: async (client) => {
         const remaining = this.lastDeadline - performance.now();
@@ -56,21 +56,21 @@ export class Server {
       },
       beat: () => this.probe(),
       onChange: () => {
-        if (this.link.isUp && this.refusal) void this.probe();
+        if (this.connection.isUp && this.refusal) void this.probe();
         settings.onChange();
       },
     });
-    this.link.open();
+    this.connection.open();
   }
 
   get trouble(): string | undefined {
-    return this.refusal?.reason ?? this.link.trouble;
+    return this.refusal?.reason ?? this.connection.trouble;
   }
 
   /** Rejects with a `Redirect` or a `CacheUnavailableError`. `key` is one of those that the command touches. */
   async send<T>(command: (client: Redis) => Promise<T>, key?: string, bytes?: number): Promise<T> {
     try {
-      return await this.link.send(command, bytes);
+      return await this.connection.send(command, bytes);
     } catch (error) {
       throw isReplyError(error) ? this.refused(error, key) : error;
     }
@@ -88,12 +88,12 @@ export class Server {
     args: readonly Argument[],
     allowed = this.settings.timeout,
   ): Promise<unknown[]> {
-    const { channel, origin } = this.settings;
+    const { channel, sender } = this.settings;
     const sentAt = performance.now();
     if (script.expires) this.lastDeadline = Math.max(this.lastDeadline, sentAt + allowed);
     const deadline = script.expires ? [Math.floor(this.clock.earliestOnServer(sentAt + allowed))] : [];
     const run = (client as unknown as Scripted)[script.command]!.bind(client);
-    const replies = await run(keys.length, keys, channel, origin, args, deadline);
+    const replies = await run(keys.length, keys, channel, sender, args, deadline);
     this.clock.sample(Number(replies.shift()) / 1000, sentAt, performance.now());
     // It was only slow, behind a long queue or for its size.
     const isLate = script.expires && replies.length === 0;
@@ -106,11 +106,11 @@ export class Server {
 
     const cause = kind ? 'it is one node of a Cluster, so give the module an ioredis Cluster' : reasonOf(error);
     const wasRefusing = this.refusal !== undefined;
-    const reason = `${this.link.label}: ${cause}`;
+    const reason = `${this.connection.label}: ${cause}`;
     const until = performance.now() + (cause.includes('OOM ') ? FULL_FOR : 0);
     this.refusal = { reason, key: this.refusal?.key ?? key, until };
     // It has become a replica. A new connection asks the Sentinels, or DNS, where the master is now.
-    if (error.message.includes('READONLY')) this.link.drop(cause);
+    if (error.message.includes('READONLY')) this.connection.drop(cause);
     if (!wasRefusing) this.settings.onChange();
     return new CacheUnavailableError(reason);
   }

@@ -1,10 +1,17 @@
 import type { RedisOptions } from 'ioredis';
 import type { Ending, Notice } from '../../engine/store.js';
-import { Link } from './link.js';
+import { Connection } from './connection.js';
 import type { ServerSettings } from './server.js';
 import type { Topology } from './topology.js';
 
-const ENDINGS: readonly unknown[] = ['stored', 'overtaken', 'unstored', 'answered', 'failed'] satisfies Ending[];
+const ENDINGS: readonly unknown[] = [
+  'stored',
+  'overtaken',
+  'unstored',
+  'answered',
+  'failed',
+  'abandoned',
+] satisfies Ending[];
 
 /**
  * Hears other processes' notices, on a connection of its own. A message is its sender's name, and then a JSON array of
@@ -15,36 +22,40 @@ export function subscribe(
   label: string,
   settings: ServerSettings,
   tell: (notice: Notice) => void,
-): Link {
-  const { channel, origin } = settings;
+): Connection {
+  const { channel, sender } = settings;
   let place: RedisOptions;
-  const link: Link = new Link(settings.timeout, {
+  const connection: Connection = new Connection(settings.timeout, {
     locate: (attempt) => ({
       options: (place = topology.locate(attempt)),
       label: `the subscription to Redis at ${label}`,
     }),
     async greet(client) {
       client.on('message', (_channel: string, message: string) => {
-        if (!message.startsWith(origin)) noticesIn(message).forEach(tell);
+        if (!message.startsWith(sender)) noticesIn(message).forEach(tell);
       });
       // Scripts pass over a refused PUBLISH, so this is where it shows.
-      await client.publish(channel, `${origin}[]`);
+      await client.publish(channel, `${sender}[]`);
       return client.subscribe(channel);
     },
     beat() {
-      if (topology.hasLost(place)) link.drop('its node is no longer a master of the Cluster');
-      return link.send((client) => client.ping());
+      if (topology.hasLost(place)) connection.drop('its node is no longer a master of the Cluster');
+      return connection.send((client) => client.ping());
     },
     onChange() {
+      // When the whole server has gone, that is what the log should say, so its own connection reports first.
+      if (!connection.isUp) {
+        setImmediate(() => settings.onChange());
+        return;
+      }
       // Whatever was published while it was down is lost.
-      if (link.isUp) tell({ kind: 'all' });
+      tell({ kind: 'all' });
       settings.onChange();
     },
   });
-  // A Cluster's masters are known only once its map is.
-  if (topology.hasSlots) void topology.opened.then(() => link.open());
-  else link.open();
-  return link;
+  // A Cluster's masters are known only by then.
+  void topology.opened.then(() => connection.open());
+  return connection;
 }
 
 /** A message that can't be read may have been any invalidation. Kinds that are not known here are passed over. */

@@ -11,7 +11,7 @@ export interface Topology {
   /** Resolves when it knows its servers and has tried them, or has failed to. */
   readonly opened: Promise<unknown>;
   /** Learns of servers that were added. Rejects with a `CacheUnavailableError`. */
-  refresh(): Promise<void>;
+  discover(): Promise<void>;
   /** The servers that hold keys. */
   masters(): Server[];
   /** Throws a `CacheUnavailableError` if there is none. */
@@ -33,14 +33,14 @@ export class SingleServer implements Topology {
 
   constructor({ options, label }: RedisTarget, settings: ServerSettings) {
     this.server = new Server(options, label, settings);
-    this.opened = this.server.link.opened;
+    this.opened = this.server.connection.opened;
   }
 
   get trouble(): string | undefined {
     return this.server.trouble;
   }
 
-  refresh(): Promise<void> {
+  discover(): Promise<void> {
     return Promise.resolve();
   }
 
@@ -65,6 +65,6 @@ export class SingleServer implements Topology {
   }
 
   close(): void {
-    this.server.link.close();
+    this.server.connection.close();
   }
 }

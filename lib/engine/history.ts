@@ -15,11 +15,11 @@ export interface Moment {
  * Remembers in which order invalidations were made or heard, so that anything older can be told to be out of date
  * without an index from tags to copies. What it has forgotten counts as changed, which only ever costs a read.
  */
-export class Changes {
+export class History {
   /** The order of the last invalidation. */
   private latest = 0;
   private order = 0;
-  private forgottenUpTo = 0;
+  private forgottenOrder = 0;
   private readonly keys = this.newLog();
   private readonly tags = this.newLog();
 
@@ -36,18 +36,18 @@ export class Changes {
   note(notice: Notice): void {
     if (notice.kind === 'key') this.keys.set(notice.key, (this.latest = this.next()));
     else if (notice.kind === 'tag') this.tags.set(notice.tag, (this.latest = this.next()));
-    else if (notice.kind === 'all') this.forgottenUpTo = this.latest = this.next();
+    else if (notice.kind === 'all') this.forgottenOrder = this.latest = this.next();
   }
 
-  anySince(order: number): boolean {
+  hasInvalidationsAfter(order: number): boolean {
     return this.latest > order;
   }
 
   /** Whether the key, or one of the tags, may have been invalidated after `order`. */
-  since(order: number, key: string, tags: readonly string[]): boolean {
-    if (!this.anySince(order)) return false;
+  isInvalidated(order: number, key: string, tags: readonly string[]): boolean {
+    if (!this.hasInvalidationsAfter(order)) return false;
     return (
-      this.forgottenUpTo > order ||
+      this.forgottenOrder > order ||
       (this.keys.peek(key) ?? 0) > order ||
       tags.some((tag) => (this.tags.peek(tag) ?? 0) > order)
     );
@@ -57,7 +57,7 @@ export class Changes {
     return new LRUCache({
       max: MAX_REMEMBERED,
       dispose: (order, _name, reason) => {
-        if (reason === 'evict') this.forgottenUpTo = Math.max(this.forgottenUpTo, order);
+        if (reason === 'evict') this.forgottenOrder = Math.max(this.forgottenOrder, order);
       },
     });
   }

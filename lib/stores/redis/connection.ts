@@ -35,7 +35,7 @@ const OWN_OPTIONS: RedisOptions = {
 };
 
 /** What a connection is for. */
-export interface Role {
+interface Role {
   /** Where to connect, and what to call it. `attempt` counts from 0. */
   locate(attempt: number): { options: RedisOptions; label: string };
   /** Readies a new connection. It is up when this resolves. */
@@ -46,7 +46,7 @@ export interface Role {
 }
 
 /** One connection that knows when it is down, fails fast while it is, and opens itself again. */
-export class Link {
+export class Connection {
   /** Set while it is down. A first connection that is still opening is not down. */
   outage: CacheUnavailableError | undefined;
   trouble: string | undefined;
@@ -92,9 +92,12 @@ export class Link {
     return new Promise((resolve, reject) => {
       this.pending.add(reject);
       command(client).then(
-        (reply) => this.pending.delete(reject) && resolve(reply),
+        (reply) => {
+          this.pending.delete(reject);
+          resolve(reply);
+        },
         (error: unknown) => {
-          if (!isReplyError(error)) return this.client === client && this.drop(CLOSED);
+          if (!isReplyError(error)) return this.lose(client, CLOSED);
           this.pending.delete(reject);
           reject(error);
         },
@@ -114,14 +117,14 @@ export class Link {
       sentinels: options.sentinels && rotated(options.sentinels, attempt),
       sentinelCommandTimeout: options.sentinelCommandTimeout ?? this.timeout,
     });
-    const fail = (error: unknown): void => void (this.client === client && this.drop(reasonOf(error)));
+    const fail = (error: unknown): void => this.lose(client, reasonOf(error));
     this.client = client;
     this.watchdog.expect(0);
     client.on('error', fail).on('end', () => setImmediate(fail, new Error(CLOSED)));
     client
       .connect()
       .then(() => this.role.greet(client))
-      .then(() => this.client === client && this.goUp(), fail);
+      .then(() => this.goUp(client), fail);
   }
 
   /** Gives the connection up, and opens another. */
@@ -150,7 +153,13 @@ export class Link {
     return tries * Math.max(LONGEST_OPENING, 2 * this.timeout);
   }
 
-  private goUp(): void {
+  /** A client that was given up earlier has no more say. */
+  private lose(client: Redis, reason: string): void {
+    if (this.client === client) this.drop(reason);
+  }
+
+  private goUp(client: Redis): void {
+    if (this.client !== client) return;
     this.isUp = true;
     this.outage = this.trouble = undefined;
     this.timer = setInterval(() => {
