@@ -34,7 +34,8 @@ const REMOVALS: [guard: string, guarantee: string, remove: () => void][] = [
   [
     'the sharing rule',
     'G4',
-    () => patch(Flights.prototype, 'join', async (join, ...args) => ({ ...(await join(...args)), askedOrder: Infinity })),
+    () =>
+      patch(Flights.prototype, 'join', async (join, ...args) => ({ ...(await join(...args)), askedOrder: Infinity })),
   ],
   ['the tag check', 'G4', () => patch(store, 'read', async (read, address) => unstamped(await read(address)))],
   [
