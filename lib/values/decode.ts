@@ -3,8 +3,10 @@ import type { Classes, RegisteredClass } from './classes.js';
 import { isTagged } from './encode.js';
 import type { Fields } from './kinds.js';
 import { quote, Unfit } from './path.js';
-import { type Form, Plan } from './plan.js';
-import { spreadFor } from './spread.js';
+import { type Form, Plan, type Slot } from './plan.js';
+
+const OBJECT: Form = { is: 'Object' };
+const ARRAY: Form = { is: 'Array' };
 
 /** One walk that turns a JSON tree, in the format that snapshot.ts describes, into plans. It uses the tree up. */
 export class Decoder {
@@ -17,9 +19,9 @@ export class Decoder {
   /** Gives a `Plan` for an object, and a primitive as itself. Throws if the tree is malformed. */
   decode(json: unknown): unknown {
     if (typeof json !== 'object' || json === null) return json;
-    if (!Array.isArray(json)) return this.planFields(json as Fields);
+    if (!Array.isArray(json)) return this.plan(OBJECT, json as Fields);
     if (this.classes && isTagged(json)) return this.decodeTagged(json, this.classes);
-    return this.plan({ is: 'Array', template: json }, json);
+    return this.plan(ARRAY, json);
   }
 
   private decodeTagged([tag, first, second]: [string, ...unknown[]], classes: Classes): unknown {
@@ -34,49 +36,43 @@ export class Decoder {
         return this.refer(asIndex(first));
       case '~Map':
       case '~Set':
-        return this.plan({ is: tag === '~Map' ? 'Map' : 'Set', template: asItems(first) }, asItems(first));
+        return this.plan({ is: tag === '~Map' ? 'Map' : 'Set' }, asItems(first));
       case '~Array':
         return this.plan(arrayForm(asIndex(first), asFields(second)), asFields(second));
       case '~NullPrototype':
-        return this.planFields(asFields(first), null);
+        return this.plan({ is: 'Instance', prototype: null }, asFields(first));
       case '~Instance': {
         const { prototype, codec } = found(classes.withName(asText(first)));
         if (codec) throw new TypeError('The class has gained "encode" since this was stored.');
-        return this.planFields(asFields(second), prototype);
+        return this.plan({ is: 'Instance', prototype }, asFields(second));
       }
-      case '~Encoded': {
-        const template = [second];
-        return this.plan(encodedForm(found(classes.withName(asText(first))), template), template);
-      }
+      case '~Encoded':
+        return this.plan(encodedForm(found(classes.withName(asText(first)))), [second]);
       default:
         return this.plan({ is: 'atom', make: found(ATOMS.get(tag.slice(1))).read(first) }, []);
     }
   }
 
-  /** Without a `prototype`, a plain object. */
-  private planFields(template: Fields, prototype?: object | null): Plan {
-    const names = Object.keys(template);
-    const spread = spreadFor(names);
-    const form: Form =
-      prototype === undefined ? { is: 'Object', template, spread } : { is: 'Instance', template, spread, prototype };
-    return this.plan(form, template, names);
-  }
-
-  private plan(form: Form, template: object, names?: readonly string[]): Plan {
-    const plan = new Plan(form);
+  private plan(form: Form, template: Fields | unknown[]): Plan {
+    const names = Array.isArray(template) ? undefined : Object.keys(template);
+    const plan = new Plan(form, template, names);
     const number = this.plans.push(form.is === 'encoded' ? undefined : plan) - 1;
-    if (Array.isArray(template)) for (let index = 0; index < template.length; index++) this.slot(plan, template, index);
-    else for (const name of names ?? Object.keys(template)) this.slot(plan, template, name);
+    let last: Slot | undefined;
+    for (const key of names ?? (template as unknown[]).keys()) {
+      const slot = this.slotAt(template as Fields, key);
+      if (slot) last = last ? (last.next = slot) : (plan.firstSlot = slot);
+    }
     this.plans[number] = plan;
     return plan;
   }
 
-  private slot(holder: Plan, template: object, key: string | number): void {
-    const json = (template as Fields)[key];
-    if (typeof json !== 'object' || json === null) return;
+  /** Leaves a primitive in the template, and gives a slot for an object. */
+  private slotAt(template: Fields, key: string | number): Slot | undefined {
+    const json = template[key];
+    if (typeof json !== 'object' || json === null) return undefined;
     const part = this.decode(json);
-    if (part instanceof Plan) holder.slots.push({ key, plan: part });
-    (template as Fields)[key] = part instanceof Plan ? null : part;
+    template[key] = part instanceof Plan ? null : part;
+    return part instanceof Plan ? { key, plan: part, next: undefined } : undefined;
   }
 
   private refer(number: number): Plan {
@@ -99,14 +95,14 @@ function arrayForm(length: number, template: Fields): Form {
   return { is: 'sparse', make };
 }
 
-function encodedForm({ name, prototype, codec }: RegisteredClass, template: unknown[]): Form {
+function encodedForm({ name, prototype, codec }: RegisteredClass): Form {
   const { decode } = found(codec);
   const checked = (data: unknown): object => {
     const instance = decode(data) as object;
     if (Object.prototype.isPrototypeOf.call(prototype, instance)) return instance;
     throw new Unfit(`holds a ${quote(name)} whose "decode" gave no instance of that class`, 'Return one from it.');
   };
-  return { is: 'encoded', template, decode: checked };
+  return { is: 'encoded', decode: checked };
 }
 
 function found<Found>(value: Found | undefined): Found {

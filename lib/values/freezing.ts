@@ -6,7 +6,7 @@ import type { Plan } from './plan.js';
  * it makes, and is not frozen.
  */
 export function decideSharing(root: Plan): void {
-  const partsOf = (plan: Plan): Plan[] => plan.slots.map((slot) => slot.plan);
+  const partsOf = (plan: Plan): Plan[] => plan.parts();
   const plans = [...reach([root], partsOf)];
   const holders = new Map<Plan, Plan[]>(plans.map((plan) => [plan, []]));
   for (const holder of plans) for (const part of partsOf(holder)) holders.get(part)?.push(holder);
