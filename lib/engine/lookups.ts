@@ -1,4 +1,5 @@
 import { restore } from '../values/snapshot.js';
+import { BriefMap } from './brief-map.js';
 import type { Target } from './call.js';
 import type { Moment } from './history.js';
 import { Copy, NOTHING, type Sighting } from './copy.js';
@@ -14,7 +15,7 @@ interface Lookup {
 
 /** Reads entries from the store, with one read of a key under way at a time however many callers want it. */
 export class Lookups {
-  private readonly running = new Map<string, Lookup>();
+  private readonly running = new BriefMap<string, Lookup>();
 
   constructor(private readonly parts: Parts) {}
 

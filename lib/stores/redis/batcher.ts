@@ -35,7 +35,7 @@ interface Batch {
 
 /** Sends what is asked in one turn of the event loop as one command for each operation, and for each slot if need be. */
 export class Batcher {
-  private readonly open = new Map<Operation, Map<number, Batch>>();
+  private open = new Map<Operation, Map<number, Batch>>();
   private readonly activity = new Activity();
   private hasSlots: boolean;
   private isFlushDue = false;
@@ -79,7 +79,8 @@ export class Batcher {
     this.isFlushDue = false;
     for (const [operation, batches] of this.open)
       for (const batch of batches.values()) void this.send(operation, batch);
-    this.open.clear();
+    // Not `clear`, which would keep the batches alive: see `BriefMap`.
+    this.open = new Map();
   }
 
   private async send(operation: Operation, batch: Batch): Promise<void> {
