@@ -24,17 +24,28 @@ export interface Target {
 /** Loads one key from the call's `args`; or, in a batch, a `Map` by id from a list of ids. */
 export type Loader = (this: unknown, context: LoadContext, args: readonly unknown[]) => unknown;
 
-/** One caller's request for one key. */
-export interface Call extends Target {
-  readonly loader: Loader;
-  /** An object that the calls of one batch have in common. They have one loader, and each has its id as its `args`. */
-  readonly batch: object | undefined;
+/**
+ * One caller's request for one key. Not an object literal: once a cold start's misses have kept a literal's objects
+ * alive, V8 makes them all in its old generation, and every later hit takes twice as long.
+ */
+export class Call implements Target {
+  constructor(
+    readonly key: string,
+    readonly address: Address,
+    readonly policy: Policy,
+    readonly self: unknown,
+    readonly args: readonly unknown[],
+    readonly loader: Loader,
+    /** What the calls of one batch have in common. They have one loader, and each has its id as its `args`. */
+    readonly batch?: object,
+  ) {}
 }
 
 /** What a call in a batch gets when the loader leaves its id out. */
 export const ABSENT = Symbol('absent');
 
-/** The call with its arguments as they are now, for a load that starts later. A batch's ids keep their identity. */
-export function withOwnArguments(call: Call, classes: ClassRegistry): Call {
-  return call.batch || call.args.length === 0 ? call : { ...call, args: copyArguments(call.args, classes) };
+/** The call for a load that starts later, with its arguments as they are now. A batch's ids keep their identity. */
+export function heldForLater(call: Call, classes: ClassRegistry, batch = call.batch): Call {
+  const args = batch ? call.args : copyArguments(call.args, classes);
+  return new Call(call.key, call.address, call.policy, call.self, args, call.loader, batch);
 }

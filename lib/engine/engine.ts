@@ -1,5 +1,5 @@
 import { Attempts } from './attempts.js';
-import { ABSENT, type Call, type Target, withOwnArguments } from './call.js';
+import { ABSENT, type Call, heldForLater, type Target } from './call.js';
 import { type Copy, type Sighting, valueOf } from './copy.js';
 import type { CacheHealth } from './events.js';
 import { Flights } from './flights.js';
@@ -56,7 +56,7 @@ export class Engine {
     if (copy !== undefined && this.isServable(call, copy, now))
       return copy.promiseOf(this.serve(call, copy, 'local', now));
 
-    const held = withOwnArguments(call, this.settings.classes);
+    const held = heldForLater(call, this.settings.classes);
     const arrivedOrder = this.parts.history.next();
     return this.lookups.find(held, arrivedOrder).then((seen) => this.serveOrMiss(held, seen, arrivedOrder));
   }

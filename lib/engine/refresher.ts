@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { mergeMap, observeOn, Subject, type Subscription } from 'rxjs';
-import { type Call, withOwnArguments } from './call.js';
+import { type Call, heldForLater } from './call.js';
 import type { Copy } from './copy.js';
 import type { RefreshCause } from './events.js';
 import type { Flights } from './flights.js';
@@ -45,7 +45,7 @@ export class Refresher {
     const job = isClosed ? undefined : this.jobFor(call);
     if (!job) return;
     // The job stands for the batch, so that its loader call is not the one that the batch's misses are waiting for.
-    const later = { ...withOwnArguments(call, settings.classes), batch: call.batch && job };
+    const later = heldForLater(call, settings.classes, call.batch && job);
     job.items.push({ call: later, replaces: copy.entry.id });
     this.ids.add(id);
     telemetry.record(call, { type: 'refresh', cause });

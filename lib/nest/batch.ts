@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { ABSENT, type Call, type LoadContext } from '../engine/call.js';
+import { ABSENT, Call, type LoadContext } from '../engine/call.js';
 import { CacheError } from '../errors.js';
 import { describe, invalidOption } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
@@ -48,7 +48,7 @@ function callsOf<Id>(ids: Id[], { keyOf, loader: load, policy }: Batch<Id>, cach
       throw invalidIds(`"key" gives one key for two ids, ${describe(ids[earlier])} and ${describe(id)}.`);
     }
     places.set(key, index);
-    return { key, address: cache.addressOf(key, policy), policy, self: undefined, args: [id], loader, batch };
+    return new Call(key, cache.addressOf(key, policy), policy, undefined, [id], loader, batch);
   });
 }
 

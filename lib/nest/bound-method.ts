@@ -1,4 +1,5 @@
 import type { Observable } from 'rxjs';
+import { Call } from '../engine/call.js';
 import { mergePolicy, type Policy } from '../policy/policy.js';
 import { copyArguments } from '../values/arguments.js';
 import { argumentsKey } from '../values/keys.js';
@@ -61,8 +62,7 @@ export class BoundMethod {
   private read(self: unknown, args: readonly unknown[]): Promise<unknown> {
     const { cache, policy } = this;
     const key = this.keyOf(self, args);
-    const address = cache.addressOf(key, policy);
-    return cache.engine.read({ key, address, policy, self, args, loader: this.method.loader, batch: undefined });
+    return cache.engine.read(new Call(key, cache.addressOf(key, policy), policy, self, args, this.method.loader));
   }
 
   /** The subscription may come after the caller has changed its arguments, or after the app has shut down. */

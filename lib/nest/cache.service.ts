@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type { Call, LoadContext, Loader, Target } from '../engine/call.js';
+import { Call, type LoadContext, type Loader, type Target } from '../engine/call.js';
 import type { CacheEvent, CacheHealth, CacheStats } from '../engine/events.js';
 import { tagsOf } from '../policy/address.js';
 import type { CachePolicy, Duration, KeyOptions } from '../policy/cache-policy.js';
@@ -167,8 +167,7 @@ export class CacheService {
     if (typeof loader !== 'function') checkOption(loaderCheck, loader, 'loader', where);
     const policy = this.policies.read(options, where);
     if (this.cache.isBypassed()) return undefined;
-    const address = this.cache.addressOf(key, policy);
-    return { key, address, policy, self: undefined, args: NO_ARGS, loader: loader as Loader, batch: undefined };
+    return new Call(key, this.cache.addressOf(key, policy), policy, undefined, NO_ARGS, loader as Loader);
   }
 
   private targetOf(key: string, policy: Policy): Target {

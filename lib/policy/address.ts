@@ -7,22 +7,24 @@ export const MAX_TAGS = 10_000;
 const AT_SIGN = '@'.charCodeAt(0);
 const CLOSING_BRACE = '}'.charCodeAt(0);
 
-/** Where an entry lives. These strings are part of the stored format. */
-export interface Address {
-  /** The key within its scope: what an invalidation names. */
-  readonly key: string;
-  /** The version, escaped; `''` for none. */
-  readonly version: string;
+/** Where an entry lives. These strings are part of the stored format. It is a class for the reason that `Call` is. */
+export class Address {
   /** The key and version in one: what has an entry, a lock and a flight of its own. */
   readonly id: string;
+
+  constructor(
+    /** The key within its scope: what an invalidation names. */
+    readonly key: string,
+    /** The version, escaped; `''` for none. */
+    readonly version: string,
+  ) {
+    this.id = version === '' ? key : `@${version}=${key}`;
+  }
 }
 
 /** No two of these give the same `id`, for an escaped scope or version holds none of the marks that end it. */
 export function addressOf(key: unknown, scope: string | undefined, version: string | undefined): Address {
-  const scoped = qualify(checkName('key', key), scope);
-  if (version === undefined) return { key: scoped, version: '', id: scoped };
-  const escaped = encodeURIComponent(version);
-  return { key: scoped, version: escaped, id: `@${escaped}=${scoped}` };
+  return new Address(qualify(checkName('key', key), scope), version === undefined ? '' : encodeURIComponent(version));
 }
 
 /** Checks a list of tags, and gives each once, as the store names it. */
