@@ -11,6 +11,8 @@ import { LEASE, now } from './workload.mjs';
 
 const MEMBERS = 4;
 const JUDGE_EVERY_MS = 250;
+/** Time between two turns of the checker that shows a stall long enough to matter to `redisTimeout`. */
+const STALL_MS = 500;
 const PROGRESS_EVERY_MS = 10_000;
 /** A restart then brings back every acknowledged write, as G4 needs, and is quick however long the run. */
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'no', '--auto-aof-rewrite-min-size', '4mb'];
@@ -27,7 +29,7 @@ export async function runChaos({ duration, seed, print }: ChaosSettings): Promis
   const redis = await startStandalone({ args: () => DURABLE, client: {} });
   const run = new Run(redis, new Report(seed, print));
   const timers = [
-    setInterval(() => run.checker.advance(now()), JUDGE_EVERY_MS),
+    setInterval(() => run.judge(), JUDGE_EVERY_MS),
     setInterval(() => print(run.report.progress()), PROGRESS_EVERY_MS),
   ];
   try {
@@ -50,6 +52,7 @@ class Run implements Recorder {
   readonly checker: Checker = new Checker((verdict) => this.report.note(verdict, this.checker.history));
   private members: Member[] = [];
   private deadEnd!: FaultProxy;
+  private judgedAt = now();
 
   constructor(
     private readonly redis: Topology,
@@ -67,6 +70,15 @@ class Run implements Recorder {
 
   heap(bytes: number): void {
     this.report.largestHeap = Math.max(this.report.largestHeap, bytes);
+  }
+
+  /** The proxies run in this process. While it stalls no member can reach Redis, which is a fault like any other. */
+  judge(): void {
+    const span = { start: this.judgedAt, end: (this.judgedAt = now()) };
+    if (span.end - span.start > STALL_MS) {
+      this.add({ type: 'fault', name: 'network stalls, unplanned', blocks: true, ...span, liftedAt: span.start });
+    }
+    this.checker.advance(span.end);
   }
 
   async start(seed: number): Promise<void> {

@@ -12,7 +12,9 @@ export function checkOneLoad(load: Load, history: History): Verdict {
     .of(load.key)
     .loads.filter((other) => other.version === load.version && other.start < load.start)
     .filter((other) => load.start < other.end + (other.failed || load.isForced ? 0 : quietTime(load.key)));
-  return worst(rivals.map((earlier) => judge(earlier, load, history)));
+  // Found once for all the rivals, of which an outage makes many.
+  const strikes = rivals.length > 0 ? strikesOn(load.key, history) : [];
+  return worst(rivals.map((earlier) => judge(earlier, load, strikes, history)));
 }
 
 /** Of two loads that rightly overlap the first to end is stored, so the entry may be older by one load. */
@@ -21,28 +23,33 @@ function quietTime(key: string): number {
   return Math.max(0, (policy.ttl * (1 - DEFAULT_JITTER)) / 2 - longestLoad - COMMIT_MS);
 }
 
-function judge(earlier: Load, later: Load, history: History): Verdict {
+function judge(earlier: Load, later: Load, strikes: Span[], history: History): Verdict {
   const span = { start: Math.min(earlier.asked, later.asked), end: later.start };
   const isOverlap = later.start < earlier.end;
   const evidence = [earlier, later];
-  if (isInvalidated(later.key, span, history)) return { allowedBy: 'G1: an invalidation came between two loads' };
+  if (isInvalidated(strikes, span, history)) return { allowedBy: 'G1: an invalidation came between two loads' };
   if (isOverlap && earlier.process === later.process) {
     if (mayResubscribe(later.process, span, history)) return { allowedBy: 'G6: a new subscription overtook a load' };
     return { guarantee: 'G6', problem: 'a process ran two loads of one key at once', evidence };
   }
   const allowedBy = trouble(earlier.process, span, history) ?? trouble(later.process, span, history);
   if (allowedBy) return { allowedBy };
-  if (evidence.some((load) => waitedInVain(load, history))) return { allowedBy: 'G1: loads kept coming to nothing' };
+  if (evidence.some((load) => waitedInVain(load, strikes, history)))
+    return { allowedBy: 'G1: loads kept coming to nothing' };
   const problem = isOverlap ? 'two loads of one key overlapped' : 'a key was loaded again while its entry was young';
   return { guarantee: 'G1', problem, evidence };
 }
 
-/** A queued invalidation strikes at some time up to its process's recovery. A killed process's last ones are unknown. */
-function isInvalidated(key: string, span: Span, history: History): boolean {
-  const strikes = history.of(key).invalidations.map((each) => ({
+/** A queued invalidation strikes at some time up to its process's recovery. */
+function strikesOn(key: string, history: History): Span[] {
+  return history.of(key).invalidations.map((each) => ({
     start: each.start,
     end: Math.max(each.end, history.outageThatQueued(each)?.end ?? 0),
   }));
+}
+
+/** A killed process's last invalidations are unknown. */
+function isInvalidated(strikes: Span[], span: Span, history: History): boolean {
   return strikes.some((strike) => meet(strike, span)) || history.hasDeath(span);
 }
 
@@ -67,11 +74,11 @@ function trouble(process: number, span: Span, history: History): string | undefi
 }
 
 /** Whether, between its call and its start, a load that others may have waited for ended without an entry. */
-function waitedInVain(load: Load, history: History): boolean {
+function waitedInVain(load: Load, strikes: Span[], history: History): boolean {
   return history.of(load.key).loads.some((other) => {
     const life = { start: other.asked, end: other.end + COMMIT_MS };
     if (other === load || other.start > load.start || life.end < load.asked) return false;
     const hasFailed = other.failed && other.end <= load.start;
-    return hasFailed || isInvalidated(load.key, life, history) || trouble(other.process, life, history);
+    return hasFailed || isInvalidated(strikes, life, history) || trouble(other.process, life, history);
   });
 }
