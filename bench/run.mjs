@@ -13,15 +13,21 @@ const SECTIONS = {
   cost: 'cost',
   http: 'http',
   protection: 'protection',
+  outage: 'outage',
 };
+const DEFAULT_ROUNDS = '15';
 const MAX_ROUNDS = 99;
 const USAGE = `Usage: npm run bench -- [section...] [--rounds N] [--write]
   section     ${Object.keys(SECTIONS).join(', ')}; all of them if none is named
-  --rounds N  turns for each contender, from 1 to ${MAX_ROUNDS}; 9 by default
+  --rounds N  turns for each contender, from 1 to ${MAX_ROUNDS}; ${DEFAULT_ROUNDS} by default
   --write     put the figures into docs/benchmarks.md, and draw docs/benchmarks.svg`;
 
 function parseCommandLine() {
-  const options = { rounds: { type: 'string', default: '9' }, write: { type: 'boolean' }, help: { type: 'boolean' } };
+  const options = {
+    rounds: { type: 'string', default: DEFAULT_ROUNDS },
+    write: { type: 'boolean' },
+    help: { type: 'boolean' },
+  };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name));
   if (unknown !== undefined) throw new Error(`There is no section "${unknown}".`);

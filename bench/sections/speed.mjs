@@ -9,6 +9,7 @@ import { paths } from '../paths.mjs';
 
 const WARM_UP_MS = 800;
 const TURN_MS = 250;
+const ROUNDS_PER_PROCESS = 3;
 const MAX_ROUND_TRIPS = 3;
 
 export async function local(context) {
@@ -71,15 +72,27 @@ export async function tags(context) {
   return { blocks: { tags: tables.map(table).join('\n\n') } };
 }
 
-async function race({ server, admin, rounds }, { title, task, inFlight }, ids, baseline) {
-  const workers = await startWorkers(ids, { url: server.url });
-  const samples = await alternate(title, workers, rounds, async (worker, warmUp) => {
-    // Every turn of misses starts on an empty Redis, rather than on what the turns before it left.
-    await (task === 'misses' ? admin.flushall() : worker.run('prime'));
-    return worker.run(task, { inFlight, ms: warmUp ? WARM_UP_MS : TURN_MS });
-  });
-  await Promise.all(workers.map((worker) => worker.kill()));
+/** One process can be faster or slower than its like for as long as it lives, so each runs only a few rounds. */
+async function sampleRounds({ server, admin, rounds }, { title, task, inFlight }, ids) {
+  const samples = Object.fromEntries(ids.map((id) => [id, []]));
+  for (let done = 0; done < rounds; done += ROUNDS_PER_PROCESS) {
+    await admin.flushall();
+    const workers = await startWorkers(ids, { url: server.url });
+    const label = `${title}, set ${done / ROUNDS_PER_PROCESS + 1} of ${Math.ceil(rounds / ROUNDS_PER_PROCESS)}`;
+    const set = await alternate(label, workers, Math.min(ROUNDS_PER_PROCESS, rounds - done), async (worker, warmUp) => {
+      // Every turn of misses starts on an empty Redis, rather than on what the turns before it left.
+      await (task === 'misses' ? admin.flushall() : worker.run('prime'));
+      return worker.run(task, { inFlight, ms: warmUp ? WARM_UP_MS : TURN_MS });
+    });
+    await Promise.all(workers.map((worker) => worker.kill()));
+    for (const id of ids) samples[id].push(...set[id]);
+  }
+  return samples;
+}
 
+async function race(context, path, ids, baseline) {
+  const { title } = path;
+  const samples = await sampleRounds(context, path, ids);
   const compare = (id, other) => ratioOf(samples[id], samples[other], 'perSecond');
   const rate = (id) => medianOf(samples[id], 'perSecond');
   const rows = (moreColumns = {}) => [

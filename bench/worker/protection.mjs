@@ -1,10 +1,8 @@
-// One replica's part in the scenarios of sections/protection.mjs.
+// One replica's part in the scenarios of sections/protection.mjs and sections/outage.mjs.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { now } from '../lib/clock.mjs';
 import { checkEnds, productOf } from './product.mjs';
 import { newKey, subject } from './subject.mjs';
-
-/** Milliseconds on the machine's monotonic clock, which all its processes share. */
-const now = () => Number(process.hrtime.bigint()) / 1e6;
 
 let held;
 
@@ -42,6 +40,17 @@ export async function steady({ key, everyMs, ms, loadMs }) {
   await sleep(ms);
   clearInterval(timer);
   return { loads: loadEnds.length, calls: await Promise.all(calls) };
+}
+
+/** `steady`, and when nestjs-stampede last reported the end of an outage. */
+export async function steadyThroughOutage(options) {
+  let recoveredAt;
+  const watch = subject.cache.cache.events$.subscribe(({ type }) => {
+    if (type === 'recovery') recoveredAt = now();
+  });
+  const { calls } = await steady(options);
+  watch.unsubscribe();
+  return { calls, recoveredAt };
 }
 
 async function timedRead(key) {
