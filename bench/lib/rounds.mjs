@@ -31,6 +31,8 @@ export const medians = (samples) =>
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
+export const largest = (items, field) => Math.max(...items.map((item) => item[field]));
+
 /** Divides within each round, so that whatever slowed the machine in that round cancels out. */
 export function ratioOf(samples, baseline, field) {
   const ratios = samples.map((sample, round) => sample[field] / baseline[round][field]);

@@ -49,4 +49,6 @@ export async function startWorker(id, options) {
 
 export const startWorkers = (ids, options) => Promise.all(ids.map((id) => startWorker(id, options)));
 
+export const onAll = (workers, task, options) => Promise.all(workers.map((worker) => worker.run(task, options)));
+
 export const killWorkers = () => Promise.all([...running].map((worker) => worker.kill()));

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../lib/clock.mjs';
+import { now } from '../../scripts/lib/clock.mjs';
 import { count, millis, table } from '../lib/format.mjs';
+import { largest } from '../lib/rounds.mjs';
 import { progress } from '../lib/terminal.mjs';
-import { startWorkers } from '../lib/workers.mjs';
+import { onAll, startWorkers } from '../lib/workers.mjs';
 
 const PROCESSES = 4;
 const TRAFFIC = { everyMs: 20, loadMs: 100 };
@@ -29,16 +30,15 @@ export async function outage({ server, admin }) {
     rows.push([
       fault.name,
       `${count(calls.filter((call) => call.failed).length)} of ${count(calls.length)}`,
-      millis(Math.max(...calls.map((call) => call.latency))),
-      millis(Math.max(...runs.map((run) => run.recovery))),
+      millis(largest(calls, 'latency')),
+      millis(largest(runs, 'recovery')),
     ]);
   }
   return { blocks: { outage: table(rows) } };
 }
 
 async function sufferFault(server, workers, { name, begin, end }, faultMs) {
-  const onAll = (task, options) => Promise.all(workers.map((worker) => worker.run(task, options)));
-  const traffic = onAll('steadyThroughOutage', { ...TRAFFIC, ms: BEFORE_MS + faultMs + AFTER_MS });
+  const traffic = onAll(workers, 'steadyThroughOutage', { ...TRAFFIC, ms: BEFORE_MS + faultMs + AFTER_MS });
   await sleep(BEFORE_MS);
   await begin(server);
   await sleep(faultMs);
@@ -46,11 +46,11 @@ async function sufferFault(server, workers, { name, begin, end }, faultMs) {
   const endedAt = now();
   const results = await traffic;
 
-  const burst = await onAll('burst', { keys: [`after:${endedAt}`], loadMs: TRAFFIC.loadMs });
+  const burst = await onAll(workers, 'burst', { keys: [`after:${endedAt}`], loadMs: TRAFFIC.loadMs });
   const isShared = burst.flatMap(({ loadEnds }) => loadEnds).length === 1;
   if (!isShared || results.some(({ recoveredAt }) => !recoveredAt)) throw new Error(`${name}: sharing did not resume.`);
   return {
     calls: results.flatMap(({ calls }) => calls),
-    recovery: Math.max(...results.map(({ recoveredAt }) => recoveredAt)) - endedAt,
+    recovery: largest(results, 'recoveredAt') - endedAt,
   };
 }

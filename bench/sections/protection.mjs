@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { labelOf, LIBRARIES } from '../contenders.mjs';
 import { count, figure, millis, table } from '../lib/format.mjs';
-import { alternate, medianOf, sum } from '../lib/rounds.mjs';
+import { alternate, largest, medianOf, sum } from '../lib/rounds.mjs';
 import { progress } from '../lib/terminal.mjs';
-import { startWorkers } from '../lib/workers.mjs';
+import { onAll, startWorkers } from '../lib/workers.mjs';
 
 const PROCESSES = 4;
 const BURST = { callers: 10_000, loadMs: 500 };
@@ -12,9 +12,6 @@ const LOAD_MS = 100;
 const RACED_KEYS = 25;
 const FREEZE_MS = 3000;
 const MAX_ROUNDS = 5;
-
-const onAll = (fleet, task, options) => Promise.all(fleet.workers.map((worker) => worker.run(task, options)));
-const largest = (items, field) => Math.max(...items.map((item) => item[field]));
 
 export async function protection({ server, rounds }) {
   const options = { url: server.url, guarded: true };
@@ -62,13 +59,13 @@ export async function protection({ server, rounds }) {
 
 /** Gives each process a new cache, which has been used once and remembers no outage. */
 async function reopen(fleet, options) {
-  await onAll(fleet, 'open', { id: fleet.id, ...options });
-  await onAll(fleet, 'burst', { keys: ['first'], loadMs: LOAD_MS });
+  await onAll(fleet.workers, 'open', { id: fleet.id, ...options });
+  await onAll(fleet.workers, 'burst', { keys: ['first'], loadMs: LOAD_MS });
 }
 
 async function coldBurst(fleet, number) {
   const options = { keys: [`cold:${number}`], callers: BURST.callers / PROCESSES, loadMs: BURST.loadMs };
-  const results = await onAll(fleet, 'burst', options);
+  const results = await onAll(fleet.workers, 'burst', options);
   const loadEnds = results.flatMap((result) => result.loadEnds);
   return { loads: loadEnds.length, lag: largest(results, 'answeredAt') - Math.min(...loadEnds) };
 }
@@ -82,7 +79,7 @@ async function racedDelete(fleet) {
   await loader.run('finishLoads', { revision: 2 });
   // Time for any message between the processes to arrive.
   await sleep(200);
-  const results = await onAll(fleet, 'burst', { keys, loadMs: 0, revision: 2 });
+  const results = await onAll(fleet.workers, 'burst', { keys, loadMs: 0, revision: 2 });
   return sum(results.map((result) => result.stale));
 }
 
@@ -91,13 +88,18 @@ async function killedHolder(fleet) {
   const holder = fleet.workers.pop();
   await holder.run('beginLoads', { keys });
   await holder.kill();
-  const results = await onAll(fleet, 'burst', { keys, loadMs: LOAD_MS });
+  const results = await onAll(fleet.workers, 'burst', { keys, loadMs: LOAD_MS });
   return Math.max(...results.map(({ startedAt, answeredAt }) => answeredAt - startedAt));
 }
 
 async function hotKey(fleet) {
-  await onAll(fleet, 'burst', { keys: ['hot'], loadMs: LOAD_MS });
-  const results = await onAll(fleet, 'steady', { key: 'hot', everyMs: HOT.everyMs, ms: HOT.ms, loadMs: LOAD_MS });
+  await onAll(fleet.workers, 'burst', { keys: ['hot'], loadMs: LOAD_MS });
+  const results = await onAll(fleet.workers, 'steady', {
+    key: 'hot',
+    everyMs: HOT.everyMs,
+    ms: HOT.ms,
+    loadMs: LOAD_MS,
+  });
   const calls = results.flatMap((result) => result.calls);
   if (calls.some((call) => call.failed)) throw new Error(`${fleet.id} failed a call on the hot key.`);
   return {
@@ -118,7 +120,7 @@ async function freeze(server) {
 }
 
 async function trafficThroughFreeze(fleet) {
-  const results = await onAll(fleet, 'steady', { everyMs: 50, ms: FREEZE_MS + 1000, loadMs: LOAD_MS });
+  const results = await onAll(fleet.workers, 'steady', { everyMs: 50, ms: FREEZE_MS + 1000, loadMs: LOAD_MS });
   const calls = results.flatMap((result) => result.calls);
   return {
     calls: calls.length,

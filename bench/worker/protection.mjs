@@ -1,6 +1,6 @@
 // One replica's part in the scenarios of sections/protection.mjs and sections/outage.mjs.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../lib/clock.mjs';
+import { now } from '../../scripts/lib/clock.mjs';
 import { checkEnds, productOf } from './product.mjs';
 import { newKey, subject } from './subject.mjs';
 

@@ -5,8 +5,7 @@ export const LEASE = 1000;
 export const MAX_LAG = 1000;
 export const REDIS_TIMEOUT = 500;
 
-/** The system's monotonic clock, which is the same in every process of one machine. */
-export const now = () => Number(process.hrtime.bigint()) / 1e6;
+export { now } from '../../scripts/lib/clock.mjs';
 
 /**
  * @typedef {object} Family Keys that share a policy.
