@@ -60,7 +60,10 @@ export class Decoder {
     let last: Slot | undefined;
     for (const key of names ?? (template as unknown[]).keys()) {
       const slot = this.slotAt(template as Fields, key);
-      if (slot) last = last ? (last.next = slot) : (plan.firstSlot = slot);
+      if (!slot) continue;
+      if (last) last.next = slot;
+      else plan.firstSlot = slot;
+      last = slot;
     }
     this.plans[number] = plan;
     return plan;

@@ -6,7 +6,6 @@ import type { Plan } from './plan.js';
  * it makes, and is not frozen.
  */
 export function decideSharing(root: Plan): void {
-  const partsOf = (plan: Plan): Plan[] => plan.parts();
   const plans = [...reach([root], partsOf)];
   const holders = new Map<Plan, Plan[]>(plans.map((plan) => [plan, []]));
   for (const holder of plans) for (const part of partsOf(holder)) holders.get(part)?.push(holder);
@@ -15,6 +14,12 @@ export function decideSharing(root: Plan): void {
   const unfrozen = [...ofForm('atom', 'Map', 'Set'), ...reach(ofForm('encoded'), partsOf)];
   for (const plan of reach(unfrozen, (part) => holders.get(part) ?? [])) plan.sharing = 'frozen copy';
   for (const plan of unfrozen) plan.sharing = 'copy';
+}
+
+function partsOf(plan: Plan): Plan[] {
+  const parts: Plan[] = [];
+  for (let slot = plan.firstSlot; slot; slot = slot.next) parts.push(slot.plan);
+  return parts;
 }
 
 /** No recursion: references can chain far deeper than a value nests. */

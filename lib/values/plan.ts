@@ -36,13 +36,6 @@ export class Plan {
   ) {
     this.spread = spreadFor(names);
   }
-
-  /** The plans of the objects that this one holds. */
-  parts(): Plan[] {
-    const parts: Plan[] = [];
-    for (let slot = this.firstSlot; slot; slot = slot.next) parts.push(slot.plan);
-    return parts;
-  }
 }
 
 /** Makes the objects of one reader's value. */
