@@ -23,7 +23,7 @@ import { build } from './build.js';
 import type { ClassRegistry } from './classes.js';
 import { Decoder } from './decode.js';
 import { Encoder } from './encode.js';
-import { decideSharing, freezeJson } from './freezing.js';
+import { decideSharing, freezeJson, frozenCopy } from './freezing.js';
 import type { Fields } from './kinds.js';
 import { MAX_DEPTH, Path, Unfit, UNREADABLE } from './path.js';
 import { Plan, rootOf } from './plan.js';
@@ -117,9 +117,8 @@ export class Snapshot {
   private freeze(): unknown {
     const { text, tagsOf } = this;
     if (!tagsOf) {
-      // On Node 20 a spread that is then frozen gets a shape of its own, which would slow the code that reads it.
-      if (!this.isParsed) this.spare = NONE;
-      return (this.shared = freezeJson(this.takeJson()));
+      const isSpread = !this.isParsed && this.spare !== NONE;
+      return (this.shared = (isSpread ? frozenCopy : freezeJson)(this.takeJson()));
     }
     if (!this.isPlannedForFreezing) {
       this.root = new Decoder(tagsOf, true).decode(parse(text));
