@@ -89,13 +89,14 @@ export class Encoder {
   }
 
   private encodeFields(value: object, omit?: RegisteredClass['omit']): Fields {
-    refuseHiddenFields(value, omit);
+    const count = Object.keys(value).length;
+    this.size?.note(count * TYPICAL_FIELD_BYTES);
+    refuseHiddenFields(value, omit, count);
     // A spread defines its fields, so an own `__proto__` stays a field, here and when it is assigned below.
     const fields: Fields = { ...value };
     if (INSPECTOR in fields) delete fields[INSPECTOR];
-    const names = Object.keys(fields);
-    this.size?.note(names.length * TYPICAL_FIELD_BYTES);
-    for (const name of names) {
+    for (const name in fields) {
+      if (!Object.prototype.hasOwnProperty.call(fields, name)) continue;
       const field = fields[name];
       if (!this.isJsonPrimitive(field)) fields[name] = this.encodeAt(name, field);
     }

@@ -74,20 +74,26 @@ function inspect(prototype: object): Kind {
 }
 
 /** Throws if an object has own properties that a copy of its fields would lose. */
-export function refuseHiddenFields(value: object, omit?: RegisteredClass['omit']): void {
-  if (symbolFieldsOf(value, omit).length > 0) throw SYMBOL_KEY;
+export function refuseHiddenFields(value: object, omit: RegisteredClass['omit'], fieldCount: number): void {
+  if (symbolFieldsOf(value, omit, fieldCount).length > 0) throw SYMBOL_KEY;
 }
 
 /** An object's fields under registered symbols, which an argument may have. Throws if it has other hidden properties. */
-export function symbolFieldsOf(value: object, omit?: RegisteredClass['omit']): symbol[] {
+export function symbolFieldsOf(
+  value: object,
+  omit?: RegisteredClass['omit'],
+  fieldCount = Object.keys(value).length,
+): symbol[] {
   const names = Object.getOwnPropertyNames(value);
   // An array's `length` is expected, and is listed before any property that was added.
-  if (names.length > Object.keys(value).length + (Array.isArray(value) ? 1 : 0)) {
+  if (names.length > fieldCount + (Array.isArray(value) ? 1 : 0)) {
     const name = names.findLast((own) => !isEnumerable(value, own) && !omit?.(own));
     if (name !== undefined)
       throw new Unfit(`has hidden state: the non-enumerable property ${quote(name)}`, NEEDS_CODEC);
   }
-  const symbols = Object.getOwnPropertySymbols(value).filter((symbol) => symbol !== INSPECTOR);
+  const all = Object.getOwnPropertySymbols(value);
+  if (all.length === 0) return all;
+  const symbols = all.filter((symbol) => symbol !== INSPECTOR);
   for (const symbol of symbols) if (!isRegistered(symbol) || !isEnumerable(value, symbol)) throw SYMBOL_KEY;
   return symbols;
 }
