@@ -3,7 +3,7 @@ import type { Policy } from '../policy/policy.js';
 import { HeldArguments } from '../values/arguments.js';
 import type { ClassRegistry } from '../values/classes.js';
 import type { Snapshot } from '../values/snapshot.js';
-import type { Heir } from './load/dependencies.js';
+import type { Dependent } from './load/dependencies.js';
 import type { LoadContext } from './load/load-context.js';
 import type { RunningLoad } from './load/running-load.js';
 import type { CachedEntry } from './local/cached-entry.js';
@@ -25,7 +25,7 @@ export class CacheRequest {
   /** The load that made the call, if that is known. */
   parent: RunningLoad | undefined = undefined;
   /** What takes on the tags of its value for that load, if they are inherited. */
-  heir: Heir | undefined = undefined;
+  dependent: Dependent | undefined = undefined;
   /** An entry that is fresh no longer than this is renewed first, for the refresh that makes the call would gain nothing. */
   mustOutlast: number | undefined = undefined;
   /** Whether its caller is given a `CacheEntry` in place of the value. */

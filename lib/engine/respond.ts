@@ -63,7 +63,7 @@ export class Responder {
     const now = this.timers.now();
     this.telemetry.record(request, { type: 'miss', reason });
     // Whatever comes of the miss, and an outer load may catch its error, that load depends on these.
-    request.heir?.inherit({ tagVersions: tagsFor(request).map((tag) => [tag, undefined]), freshUntil: Infinity });
+    request.dependent?.inherit({ tagVersions: tagsFor(request).map((tag) => [tag, undefined]), freshUntil: Infinity });
     if (entry && !entry.isNotFound && now < entry.fallbackUntil)
       return this.deliverOr(entry, found.tier, request, load);
     this.backOff.rethrow(request, now);
@@ -80,7 +80,7 @@ export class Responder {
         : this.serveStale(request, entry, 'store', now);
     }
     if (result.kind === 'value' && result.kept) return this.give(request, result.kept, source, now);
-    if (result.inheritance) request.heir?.inherit(result.inheritance);
+    if (result.inheritance) request.dependent?.inherit(result.inheritance);
     if (result.kind === 'absent') return ABSENT;
     if (result.kind === 'error' || (result.kind === 'uncacheable' && result.error)) throw result.error;
     const value = result.kind === 'value' ? request.take(result.snapshot) : result.value;
@@ -112,7 +112,7 @@ export class Responder {
   }
 
   private give(request: CacheRequest, entry: CachedEntry, source: CacheEntry['source'], now: number): unknown {
-    request.heir?.inherit(entry);
+    request.dependent?.inherit(entry);
     if (entry.isNotFound) {
       if (request.source.isBatch) return ABSENT;
       throw this.settings.notFound.codec.decode(entry.snapshot.take(), this.settings.classes);

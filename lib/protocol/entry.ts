@@ -1,5 +1,3 @@
-import type { Address } from '../policy/address.js';
-
 /** A tag, and the version that it had before an entry's load. The entry is valid while the tag keeps that version. */
 export type TagVersion = readonly [tag: string, version: string];
 
@@ -60,12 +58,4 @@ export function expiredBy(entry: Entry, time: number): Entry {
 /** How long an entry is of any use. */
 export function lifetimeOf({ ttl, staleWhileRevalidate, staleIfError }: Omit<NewEntry, 'id' | 'tagVersions'>): number {
   return ttl + Math.max(staleWhileRevalidate, staleIfError);
-}
-
-/** What an entry counts for against `maxBytes`: about its size as stored. */
-export function bytesOf(address: Address, { text, tagVersions }: NewEntry): number {
-  return tagVersions.reduce(
-    (bytes, [tag, version]) => bytes + tag.length + version.length,
-    address.id.length + Buffer.byteLength(text),
-  );
 }

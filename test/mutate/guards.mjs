@@ -90,8 +90,8 @@ export const GUARDS = [
   {
     name: 'key-after-pause',
     file: 'lib/engine/load/commit.ts',
-    replace: '(turn || steps) &&',
-    with: 'false &&',
+    replace: 'if (turn || steps)',
+    with: 'if (false)',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'in the pause')],
   },
   {

@@ -30,6 +30,11 @@ export class Batch {
     readonly load: RunningLoad,
     readonly isRefresh: boolean,
   ) {}
+
+  checkKeys(guard: KeyGuard, requests = this.requests): void {
+    this.isMismatched ||= !requests.every((request) => guard.holds(request, this.isRefresh));
+    this.load.isPrivate ||= this.isMismatched;
+  }
 }
 
 /** Runs loaders: once for a batch, within its `timeout` and its name's slots. */
@@ -98,7 +103,7 @@ export class BatchLoader {
     let hasStarted = false;
     try {
       this.guard.settleArguments(first);
-      this.checkKeys(batch);
+      batch.checkKeys(this.guard);
       if (batch.isMismatched && batch.isRefresh) return ABSENT;
       hasStarted = true;
       if (batch.isRefresh && first.held) this.guard.lent.set(first, () => (batch.isMismatched = true));
@@ -118,16 +123,11 @@ export class BatchLoader {
       cancel();
       this.guard.lent.delete(first);
       if (hasStarted) batch.duration = this.timers.now() - begunAt;
-      this.checkKeys(batch);
+      batch.checkKeys(this.guard);
       // What is built from a private result is private too.
       if (load.isPrivate && first.parent) first.parent.isPrivate = true;
       load.end();
     }
-  }
-
-  private checkKeys(batch: Batch): void {
-    batch.isMismatched ||= !batch.requests.every((request) => this.guard.holds(request, batch.isRefresh));
-    batch.load.isPrivate ||= batch.isMismatched;
   }
 }
 

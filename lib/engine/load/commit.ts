@@ -44,18 +44,21 @@ export class Committer {
     begun: Timestamp,
   ): Promise<{ result: LoaderResult; outcome: LockOutcome }> {
     const { request, batch } = flight;
-    const loaded = await loading.then(fulfilled, rejected);
+    let loaded: PromiseSettledResult<unknown>;
+    try {
+      loaded = { status: 'fulfilled', value: await loading };
+    } catch (reason) {
+      loaded = { status: 'rejected', reason };
+    }
     const turn = this.pacer.turn();
     if (turn) await turn;
-    const hasValue = loaded.status === 'fulfilled' && loaded.value !== ABSENT && !batch.load.isPrivate;
-    const capture = hasValue ? this.entries.begin(loaded.value) : undefined;
+    const value = loaded.status === 'fulfilled' ? loaded.value : ABSENT;
+    const capture = value === ABSENT || batch.load.isPrivate ? undefined : this.entries.begin(value);
     // Copying a large value, writing it as text and sending it each get a turn of the event loop.
     const steps = capture && capture.bytes > LARGE_VALUE ? capture.bytes / BYTES_PER_STEP : 0;
     if (steps) await this.pacer.turn(steps);
     // The policy's functions are yet to read the arguments and the context, which may have moved on in the pause.
-    if ((turn || steps) && !batch.isMismatched && !this.guard.holds(request, batch.isRefresh)) {
-      batch.isMismatched = batch.load.isPrivate = true;
-    }
+    if (turn || steps) batch.checkKeys(this.guard, [request]);
     const dependencies = dependenciesOf(flight, lease, loaded);
     const result = this.resultOf(flight, loaded, dependencies, capture);
     if (steps) await this.pacer.turn(steps);
@@ -209,14 +212,6 @@ function passedOn({ kind, storable }: LoaderResult, dependencies: Dependencies, 
   const hasValue = kind === 'value' || kind === 'uncacheable';
   const tagVersions = storable?.newEntry.tagVersions.map(([tag]) => [tag, undefined] as const) ?? [];
   return dependencies.inherit({ tagVersions, freshUntil: overtakenAt ?? (hasValue ? -Infinity : Infinity) });
-}
-
-function fulfilled(value: unknown): PromiseSettledResult<unknown> {
-  return { status: 'fulfilled', value };
-}
-
-function rejected(reason: unknown): PromiseSettledResult<unknown> {
-  return { status: 'rejected', reason };
 }
 
 function uncached(value: unknown): LoaderResult {

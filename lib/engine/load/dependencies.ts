@@ -6,7 +6,8 @@ export interface Inheritance {
   readonly freshUntil: number;
 }
 
-export interface Heir {
+/** A load, as the values that it is built from see it. */
+export interface Dependent {
   inherit(inheritance: Inheritance): unknown;
 }
 
@@ -31,8 +32,8 @@ export class Dependencies implements Inheritance {
     return this;
   }
 
-  /** An heir that takes on only the tags with these prefixes. */
-  limitedTo(prefixes: readonly string[]): Heir {
+  /** A view that takes on only the tags with these prefixes. */
+  limitedTo(prefixes: readonly string[]): Dependent {
     return {
       inherit: ({ tagVersions }) => {
         for (const [tag, version] of tagVersions)

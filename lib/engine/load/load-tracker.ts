@@ -57,10 +57,10 @@ export class LoadTracker {
     if (parent === undefined) return;
     request.parent = parent;
     if (this.settings.inheritTags) {
-      request.heir = parent.dependencies;
+      request.dependent = parent.dependencies;
       request.mustOutlast = parent.mustOutlast;
     } else if (this.settings.autoTagPrefixes.length > 0) {
-      request.heir = parent.dependencies.limitedTo(this.settings.autoTagPrefixes);
+      request.dependent = parent.dependencies.limitedTo(this.settings.autoTagPrefixes);
     }
     if (mayLoad) refuseOwnKey(request);
     if (request.isScopedByContext) this.checkScope(parent, request.policy.name, () => request.address.scope);

@@ -122,14 +122,14 @@ describe('Cluster', () => {
 
   it.each(['kill', 'freeze'] as const)('G6: after a %s of a master, the fleet moves to its replica', async (fault) => {
     const { cluster, first, onFirst, replicas } = await start({ replicas: true });
-    const heir = cluster.servers[3]!;
+    const successor = cluster.servers[3]!;
     await replicas[0].cache.set(onFirst[0], 'old', REMOTE);
-    await cluster.until(heir, ['KEYS', entryOf(onFirst[0])], (keys) => keys.length > 0);
+    await cluster.until(successor, ['KEYS', entryOf(onFirst[0])], (keys) => keys.length > 0);
     const traffic = await Traffic.start(fleet);
 
     await first[fault]();
     await replicas[0].cache.delete(onFirst[0]);
-    await cluster.until(heir, ['ROLE'], ([role]) => role === 'master');
+    await cluster.until(successor, ['ROLE'], ([role]) => role === 'master');
     await untilHealth(replicas, 'up');
 
     expect(await readEverywhere(fleet, onFirst[0])).toEqual(['new']);

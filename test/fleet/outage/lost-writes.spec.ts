@@ -17,7 +17,7 @@ async function cutOff(topology: Topology, replica: RedisServer) {
 
 it('G4: a planned Sentinel failover loses no invalidation, though the old master goes on taking them', async () => {
   const sentinel = await ownTopology(fleet, startSentinel());
-  const heir = sentinel.servers[1]!;
+  const successor = sentinel.servers[1]!;
   const [a, b] = await bootAt(fleet, sentinel.address);
   const keys = Array.from({ length: 1000 }, (_, id) => `key:${id}`);
   // They are loaded, for a set would be repeated too.
@@ -25,11 +25,11 @@ it('G4: a planned Sentinel failover loses no invalidation, though the old master
     ({ cache }, keys) => Promise.all(keys.map((key) => cache.getOrSet(key, () => 'old', { ttl: '10m', tags: [key] }))),
     keys,
   );
-  await sentinel.until(heir, ['DBSIZE'], (size) => size === 2 * keys.length);
+  await sentinel.until(successor, ['DBSIZE'], (size) => size === 2 * keys.length);
 
   await sentinel.failOver();
   let isOver = false;
-  const failover = sentinel.untilMasterIs(heir).then(() => (isOver = true));
+  const failover = sentinel.untilMasterIs(successor).then(() => (isOver = true));
   const invalidated: string[] = [];
   for (const [index, key] of keys.entries()) {
     if (isOver) break;
@@ -38,7 +38,7 @@ it('G4: a planned Sentinel failover loses no invalidation, though the old master
     await sleep(10);
   }
   await failover;
-  await sentinel.until(heir, ['PUBSUB', 'NUMSUB', `${fleet.namespace}:notices`], ([, count]) => count === 2);
+  await sentinel.until(successor, ['PUBSUB', 'NUMSUB', `${fleet.namespace}:notices`], ([, count]) => count === 2);
   await untilHealth([a, b], 'up');
 
   const values = await b.run(
@@ -52,13 +52,13 @@ it('G4: a Cluster failover to a replica that lags loses no invalidation', async 
   const cluster = await ownTopology(fleet, startCluster({ replicas: true }));
   const [a] = await bootAt(fleet, cluster.address);
   const master = await cluster.masterOf(entryOf('article'));
-  const heir = cluster.servers[cluster.servers.indexOf(master) + 3]!;
+  const successor = cluster.servers[cluster.servers.indexOf(master) + 3]!;
   await a.cache.getOrSet('article', () => 'old', REMOTE);
-  await cluster.until(heir, ['KEYS', entryOf('article')], (keys) => keys.length > 0);
-  await cutOff(cluster, heir);
+  await cluster.until(successor, ['KEYS', entryOf('article')], (keys) => keys.length > 0);
+  await cutOff(cluster, successor);
   expect(await a.cache.delete('article')).toBe('done');
 
-  await cluster.command(heir, 'CLUSTER', 'FAILOVER', 'TAKEOVER');
+  await cluster.command(successor, 'CLUSTER', 'FAILOVER', 'TAKEOVER');
   await cluster.until(master, ['ROLE'], ([role]) => role === 'slave');
 
   expect(await a.cache.getOrSet('article', () => 'new', REMOTE)).toBe('new');
