@@ -68,6 +68,8 @@ export async function serve(
     forceCloseConnections: true,
   });
   open.splice(-1, 1, app);
+  // As NestFactory does. Until then, NestJS 10 on Fastify takes no middleware.
+  await adapter.init();
   await prepare?.(app);
   await app.listen(0, '127.0.0.1');
   const url = await app.getUrl();

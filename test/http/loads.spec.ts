@@ -1,6 +1,6 @@
 import { Controller, Get, HttpException, Post, RequestTimeoutException, UseGuards } from '@nestjs/common';
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
-import { from, map, queueScheduler, race, Subject } from 'rxjs';
+import { from, map, queueScheduler, race, Subject, tap } from 'rxjs';
 import { CachedResponse } from '../../lib/http/index.js';
 import { logs, warnings } from '../e2e/app.js';
 import { Gate, until } from '../support/gate.js';
@@ -176,12 +176,19 @@ describe.each(PLATFORMS)('the loads of a response, on %s', (platform) => {
   });
 
   it.each([
-    ['a promise', (late: Promise<string>) => late, 1],
-    ['an Observable', (late: Promise<string>) => from(late), 2],
-  ])('G1: still serves the waiters when the client leaves whose handler gives %s', async (_name, wrap, mostRuns) => {
+    ['a promise', (late: Promise<string>) => late],
+    // NestJS 12 unsubscribes from it when the client leaves, and NestJS 10 doesn't.
+    ['an Observable', (late: Promise<string>, unsubscribe: () => void) => from(late).pipe(tap({ unsubscribe }))],
+  ])('G1: still serves the waiters when the client leaves whose handler gives %s', async (_name, wrap) => {
     const gate = new Gate();
     let closed = 0;
-    const { get, handler, misses } = await page(platform, '1m', () => wrap(gate.passed.then(() => 'body')), {
+    let cancelled = 0;
+    const handle = () =>
+      wrap(
+        gate.passed.then(() => 'body'),
+        () => cancelled++,
+      );
+    const { get, handler, misses } = await page(platform, '1m', handle, {
       prepare: use((_request, response) => response.once('close', () => closed++)),
     });
     const leaving = new AbortController();
@@ -195,7 +202,8 @@ describe.each(PLATFORMS)('the loads of a response, on %s', (platform) => {
     gate.open();
 
     expect((await waiters).map(({ text }) => text)).toEqual(['body', 'body', 'body']);
-    expect(handler.runs).toBe(mostRuns);
+    expect(handler.runs).toBe(1 + cancelled);
+    expect(cancelled).toBeLessThanOrEqual(1);
   });
 
   it('G4: stores no response that an invalidation has overtaken', async () => {
