@@ -59,6 +59,16 @@ describe('a provider is cached', () => {
     expect(await twice((await lazy.resolve(Shop)).catalog)).toEqual([1, 1]);
   });
 
+  it('when it is a value in a lazily loaded module, after another such module has failed', async () => {
+    const loader = (await boot()).app.get(LazyModuleLoader);
+    const broken = { provide: 'broken', useFactory: () => Promise.reject(new Error('no database')) };
+    await expect(loader.load(() => ({ module: class Broken {}, providers: [broken] }))).rejects.toThrow('no database');
+    const useValue = new Catalog();
+    await loader.load(() => ({ module: class Lazy {}, providers: [{ provide, useValue }] }));
+
+    expect(await twice(useValue)).toEqual([1, 1]);
+  });
+
   it.each(STATIC_KINDS)("when it is %s, from an onModuleInit that runs before the cache's", async (_, provider) => {
     class WarmShop extends Shop {
       async onModuleInit() {

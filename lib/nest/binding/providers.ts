@@ -28,5 +28,10 @@ export function providersOf(modules: readonly Module[]): InstanceWrapper[] {
 
 /** Where a class has no instance yet, Nest keeps a blank one with its prototype. */
 export function instancesOf(provider: InstanceWrapper<unknown>): unknown[] {
-  return [provider.instance, ...provider.getStaticTransientInstances().map((host) => host?.instance)];
+  try {
+    return [provider.instance, ...provider.getStaticTransientInstances().map((host) => host?.instance)];
+  } catch {
+    // NestJS 10 overflows its stack when asked for the instance of a provider that failed, as in a lazy module.
+    return [];
+  }
 }
