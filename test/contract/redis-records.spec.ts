@@ -65,11 +65,11 @@ describe('G7: everything that a script writes has an expiry', () => {
   });
 
   it('keepTag and invalidateTag: what was asked, and the time that an invalidation is remembered', async () => {
-    await client.store.keepTag('stamped', LONG);
+    await client.store.keepTag('versioned', LONG);
     for (const tag of ['invalidated', 'both']) await client.store.invalidateTag(tag);
     await client.store.keepTag('both', 9 * LONG);
     expect(await expiries()).toEqual({
-      'app:{stamped}:t': LONG,
+      'app:{versioned}:t': LONG,
       'app:{invalidated}:t': TAG_MEMORY,
       'app:{both}:t': 9 * LONG,
     });

@@ -67,8 +67,8 @@ it('G4: a Cluster failover to a replica that lags loses no invalidation', async 
 });
 
 describe('G4: nothing is read from a replica that is cut off from its master,', () => {
-  async function serverWithOldEntry() {
-    const redis = await ownTopology(fleet, startStandalone());
+  async function serverWithOldEntry(start = startStandalone) {
+    const redis = await ownTopology(fleet, start());
     const [a] = await bootAt(fleet, redis.address);
     await a.cache.getOrSet('article', () => 'old', REMOTE);
     const deadEnd = await fleet.proxy();
@@ -85,6 +85,17 @@ describe('G4: nothing is read from a replica that is cut off from its master,', 
 
     expect(await a.cache.get('article')).toBeUndefined();
     expect(await a.cache.health()).toEqual({ status: 'degraded', reason: expect.stringContaining('READONLY') });
+  });
+
+  it('if a Sentinel names it at boot', async () => {
+    const { redis, a, demote } = await serverWithOldEntry(startSentinel);
+    await a.close();
+    await demote();
+
+    await a.boot({ redis: redis.address });
+
+    expect(await a.cache.get('article')).toBeUndefined();
+    expect(await a.cache.health()).toMatchObject({ status: 'degraded' });
   });
 
   it('if it becomes one under an idle process', async () => {
