@@ -2,7 +2,6 @@
 import { installDependencies } from '../../scripts/lib/install.mjs';
 import { GUARDS } from './guards.mjs';
 import { mutate } from './mutate.mjs';
-import { build, scratchCopy } from './scratch-copy.mjs';
 
 const names = process.argv.slice(2);
 const known = GUARDS.map(({ name }) => name);
@@ -13,6 +12,8 @@ if (unknown !== undefined) {
 }
 
 installDependencies();
+// It imports the compiler, which may only now be there.
+const { build, scratchCopy } = await import('./scratch-copy.mjs');
 const guards = GUARDS.filter(({ name }) => names.length === 0 || names.includes(name));
 const copy = scratchCopy();
 try {
