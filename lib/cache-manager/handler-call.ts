@@ -44,7 +44,9 @@ export class HandlerCall {
     // As in @nestjs/cache-manager, trouble with the cache is a miss.
     const value = await this.lookUp().catch(() => undefined);
     if (this.hasRun || this.subscriber.closed) return;
-    if (isNil(value)) return this.run((result, ttl) => void this.set(result, ttl));
+    // Outside a load, nothing would keep a `set` from undoing a `del`. A mock has no loads.
+    const isMock = !(this.cache instanceof CacheManager);
+    if (isNil(value)) return this.run((result, ttl) => void (isMock && this.set(result, ttl)));
     this.route.setHeaders(value);
     this.subscriber.next(value);
     this.subscriber.complete();

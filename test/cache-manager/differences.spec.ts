@@ -263,6 +263,20 @@ describe('the interceptor', () => {
     subscription.unsubscribe();
   });
 
+  it('G4: does not undo a del in a call that has given up on the load before it', async () => {
+    useFakeTimers();
+    const cache = await cacheOf();
+    (await intercept(cache, NEVER)).subscribe();
+    await turn();
+    const overtaken = defer(() => cache.del('k').then(() => 'old'));
+    const second = firstValueFrom(await intercept(cache, overtaken));
+    await turn();
+
+    jest.advanceTimersByTime(60_000);
+
+    expect([await second, await turn().then(() => cache.get('k'))]).toEqual(['old', undefined]);
+  });
+
   it('sends a value that it cannot store, and logs no key', async () => {
     const cache = await cacheOf({}, StampedeModule.forRoot());
 

@@ -17,6 +17,7 @@ export const CACHE_MANAGER_GUARDS = [
   guard('stream', 'handler-call', 'value instanceof StreamableFile', 'false', apps),
   guard('exempt', 'handler-call', 'Number(ttl) < 0', 'false', ours('a negative ttl')),
   guard('left', 'handler-call', 'queueMicrotask(() => end(false))', 'undefined', ours('one that has left')),
+  guard('outside', 'handler-call', 'isMock && this.set', 'this.set', ours('has given up on the load')),
   guard('serializer', 'serializer-check', 'if (!outer) return true;', 'return true;', ours('the class serializer')),
   guard('twice', 'cache.interceptor', 'outerKeys.includes(key)', 'false', apps),
   guard('own-key', 'cache-manager', 'this.handlerLoads.has(key)', 'false', apps),
