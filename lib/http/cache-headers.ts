@@ -12,12 +12,13 @@ const UNSAFE_IN_KEY = /[^!-$&-+\--~]/gu;
 const FOR_SHARED_CACHES = /^\s*(?:public|s-maxage)\b/i;
 const OF_THE_BODY = ['Content-Type', 'Content-Length', 'Content-Encoding', 'Content-Language', 'Transfer-Encoding'];
 
-/** RFC 9211. */
-export function setCacheStatus({ app }: Route, response: HttpResponse, parameters: string): void {
-  app.platform.setHeader(response, 'Cache-Status', `Stampede; ${parameters}`);
+/** Adds the route's `Vary` and a `Cache-Status` (RFC 9211). A load does so last, to tell its handler's `Vary` apart. */
+export function addOwnHeaders(route: Route, response: HttpResponse, status: string): void {
+  addVary(route, response, route.vary);
+  route.app.platform.setHeader(response, 'Cache-Status', `Stampede; ${status}`);
 }
 
-export function addVary({ app }: Route, response: HttpResponse, names: readonly string[]): void {
+function addVary({ app }: Route, response: HttpResponse, names: readonly string[]): void {
   if (names.length > 0)
     app.platform.setHeader(response, 'Vary', vary.append(String(response.getHeader('vary') ?? ''), [...names]));
 }
@@ -41,7 +42,7 @@ export function fillFromEntry(
   // One that was marked stale must not look fresh to the next cache.
   const maxAge = stale ? Math.min(stored.maxAge, age) : stored.maxAge;
   const ttl = stale ? Math.min(maxAge - age, -1) : Math.floor(entry.freshFor / 1000);
-  setCacheStatus(route, response, source === 'local' || source === 'store' ? `hit; ttl=${ttl}` : 'fwd=miss; collapsed');
+  addOwnHeaders(route, response, source === 'local' || source === 'store' ? `hit; ttl=${ttl}` : 'fwd=miss; collapsed');
   platform.setHeader(response, 'Age', String(age));
   const sendsBody = describe(route, request, response, stored.etag, maxAge, entry.tags);
   return sendsBody ? bodyOf(stored) : undefined;

@@ -1,6 +1,6 @@
 import type { CacheEntry, CachePolicy, LoadContext } from '../index.js';
 import { loadByReplay } from './background-load.js';
-import { addVary, fillFromEntry, markPrivate, setCacheStatus } from './cache-headers.js';
+import { addOwnHeaders, fillFromEntry, markPrivate } from './cache-headers.js';
 import { digest } from './digest.js';
 import { endWithoutValue } from './end-without-value.js';
 import { type Call, HandlerRun, type Outcome } from './handler-run.js';
@@ -30,8 +30,7 @@ export class Exchange {
   constructor(private readonly call: Call) {}
 
   start(): void {
-    const { route, request, response } = this.call;
-    addVary(route, response, route.vary);
+    const { route, request } = this.call;
     const key = keyOf(route, request);
     if (typeof key === 'string') return this.bypass(key);
     const { tags } = route.options;
@@ -152,7 +151,7 @@ export class Exchange {
   private pass(status: string, onHeaders?: Watcher['onHeaders']): void {
     const { route, response, handle, subscriber } = this.call;
     this.isAnswered = true;
-    setCacheStatus(route, response, status);
+    addOwnHeaders(route, response, status);
     if (onHeaders || route.options.private) {
       const onResponse = (): boolean => {
         if (route.options.private) markPrivate(route, response);
@@ -167,7 +166,7 @@ export class Exchange {
     const { route, response, subscriber } = this.call;
     this.isAnswered = true;
     this.run?.abandon(false);
-    setCacheStatus(route, response, this.run ? 'fwd=miss; detail=status' : 'fwd=miss; collapsed');
+    addOwnHeaders(route, response, this.run ? 'fwd=miss; detail=status' : 'fwd=miss; collapsed');
     subscriber.error(error);
   }
 

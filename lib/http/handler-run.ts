@@ -2,7 +2,7 @@ import { HttpException } from '@nestjs/common';
 import { STATUS_CODES } from 'node:http';
 import type { Observable, Subscriber, Subscription } from 'rxjs';
 import type { LoadContext } from '../index.js';
-import { answersNotModified, describe, markPrivate, setCacheStatus } from './cache-headers.js';
+import { addOwnHeaders, answersNotModified, describe, markPrivate } from './cache-headers.js';
 import { type HttpRequest, type HttpResponse, rawRequestOf, rawResponseOf } from './platform.js';
 import { keyOf, variantOf } from './request-key.js';
 import type { RequestKey, Route } from './route.js';
@@ -123,7 +123,7 @@ export class HandlerRun {
       this.recorded = { kind: 'error', error };
     }
     const { recorded } = this;
-    setCacheStatus(
+    addOwnHeaders(
       route,
       response,
       recorded.kind === 'uncacheable' ? `fwd=miss; detail=${recorded.reason}` : 'fwd=miss',
@@ -153,7 +153,7 @@ export class HandlerRun {
     if (resultTags) this.load.addTags(...resultTags(this.value, request));
     const headers = response.getHeaders();
     const varies = new Set(varyOf(headers).map((name) => name.toLowerCase()));
-    for (const name of route.vary) varies.delete(name.toLowerCase());
+    for (const name of route.keyedHeaders) varies.delete(name);
     const { freshFor } = this.load.preview();
     const names = [...varies].sort();
     return {

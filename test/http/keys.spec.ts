@@ -90,6 +90,25 @@ describe.each(PLATFORMS)('the key of a response, on %s', (platform) => {
       expect(new Set(answers.map(({ headers }) => headers.vary))).toEqual(new Set(['Accept-Language']));
     });
 
+    it("keeps a user's entries apart by a cookie, though a CDN is told of that header anyway", async () => {
+      const { get } = await page(platform, { private: () => 'ann', cacheControl: true }, (request, response, run) => {
+        response.header('Vary', 'Cookie');
+        return `${request.headers.cookie} ${run}`;
+      });
+
+      const texts = [];
+      for (const cookie of ['in=eur', 'in=usd', 'in=eur']) texts.push((await get('/page', { cookie })).text);
+
+      expect(texts).toEqual(['in=eur 1', 'in=usd 2', 'in=eur 1']);
+    });
+
+    it("still names the route's headers, on a miss as on a hit", async () => {
+      const { get } = await page(platform, { vary: ['X-Theme'], cacheControl: true }, translated);
+
+      for (const { headers } of [await get(), await get()])
+        expect(headers.vary).toBe('Accept-Language, X-Theme, Authorization, Cookie');
+    });
+
     it('G2: renews each variant in its own place', async () => {
       const { get, cache } = await page(platform, { staleWhileRevalidate: '1m', tags: ['t'] }, translated);
       const as = async (language: string) => (await get('/page', { 'accept-language': language })).text;

@@ -19,6 +19,7 @@ export const HTTP_GUARDS = [
   ['side-by-side', 'exchange', 'setHint(reason);', '', SPOILT],
   ['vary', 'exchange', 'value.variant && !this.matches(value.variant)', 'false', test('keys', 'own Vary')],
   ['variant-refresh', 'exchange', 'hint && !this.matches(hint)', 'false', test('keys', 'own Vary')],
+  ['vary-cookie', 'handler-run', 'of route.keyedHeaders', "of ['cookie']", test('keys', 'apart by a cookie')],
   ['host', 'request-key', 'ORIGIN.test(origin)', 'true', PASSING],
   ['parameters', 'query', 'pairs.length > MAX_PARAMETERS', 'false', PASSING],
   [
