@@ -26,6 +26,7 @@ const READS: readonly unknown[] = [RequestMethod.GET, RequestMethod.ALL];
 export abstract class ResponseInterceptor implements NestInterceptor, OnModuleInit {
   protected abstract readonly options: CachedResponseOptions<HttpRequest, unknown>;
   private readonly handlers: [Type, Handler][] = [];
+  private readonly controllerNames: string[] = [];
   /** A handler may be inherited by several controllers. */
   private readonly routes = new Map<unknown, Map<unknown, Route>>();
 
@@ -45,7 +46,8 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
   onModuleInit(): void {
     const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | undefined;
     const platform = this.hookIntoFastify() ? fastify : express;
-    const app = { cache: this.cache, config: this.config, platform, server: adapter?.getHttpServer() as unknown };
+    const { cache, config, controllerNames } = this;
+    const app = { cache, config, controllerNames, platform, server: adapter?.getHttpServer() as unknown };
     for (const [controller, handler] of this.handlers) {
       const route = new Route(app, controller, handler, this.options, this.isOutermost(controller, handler));
       this.routes.set(handler, (this.routes.get(handler) ?? new Map<unknown, Route>()).set(controller, route));
@@ -70,6 +72,7 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
   }
 
   private findHandlers(controller: Type): void {
+    this.controllerNames.push(controller.name);
     const prototype = controller.prototype as Record<string, Handler>;
     for (const name of new MetadataScanner().getAllMethodNames(prototype)) {
       const handler = prototype[name]!;

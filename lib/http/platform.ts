@@ -8,7 +8,10 @@ export interface HttpRequest {
   readonly protocol: string;
   readonly headers: IncomingHttpHeaders;
   readonly user?: unknown;
-  /** Fastify's alone. */
+  /** Express's alone. */
+  readonly route?: { readonly path: unknown };
+  /** Fastify's alone, as is `raw`. */
+  readonly routeOptions?: { readonly url: string };
   readonly raw?: IncomingMessage & { readonly user?: unknown };
 }
 
@@ -39,6 +42,9 @@ export const rawRequestOf = (request: HttpRequest): IncomingMessage =>
   request.raw ?? (request as unknown as IncomingMessage);
 export const rawResponseOf = (response: HttpResponse): ServerResponse =>
   response.raw ?? (response as unknown as ServerResponse);
+
+/** The path that the request's route was declared with, such as `/v1/items/:id`. */
+export const routePathOf = ({ route, routeOptions }: HttpRequest): string => String(routeOptions?.url ?? route?.path);
 
 /** On Fastify, middleware is given Node's own request, and leaves its user there. */
 export const hasUser = ({ user, raw }: HttpRequest): boolean => Boolean(user || raw?.user);

@@ -1,7 +1,7 @@
 import { CacheError } from '../index.js';
 import { digest } from './digest.js';
 import { describe, MAX_KEY_LENGTH } from './options.js';
-import { hasUser, type HttpRequest } from './platform.js';
+import { hasUser, type HttpRequest, routePathOf } from './platform.js';
 import { normalQuery } from './query.js';
 import type { RequestKey, Route } from './route.js';
 
@@ -44,6 +44,8 @@ export function keyOf(route: Route, request: HttpRequest): RequestKey | Bypass {
     if (rewritten !== target) variant.push(['rewritten', rewritten]);
     // An app that trusts its proxy takes its host from here.
     if (headers['x-forwarded-host'] !== undefined) variant.push(['host', headers['x-forwarded-host']]);
+  } else if (route.isAmbiguous) {
+    variant.push(['route', routePathOf(request)]);
   }
   if (typeof key !== 'string') throw notText(route, 'key', 'a string', key);
   if (key.length > MAX_KEY_LENGTH) return 'too-long';

@@ -32,6 +32,8 @@ export interface App {
   readonly config: ApplicationConfig;
   readonly platform: Platform;
   readonly server: unknown;
+  /** The name of each controller, once for each module that has it. */
+  readonly controllerNames: readonly string[];
 }
 
 /** A handler of a controller in one app, with all that is the same for each of its requests. */
@@ -46,6 +48,8 @@ export class Route {
   readonly keyedHeaders: readonly string[];
   readonly vary: readonly string[];
   readonly apiVersionOf: ((request: HttpRequest) => unknown) | undefined;
+  /** Whether only its path tells it from another route: a version in the URL, or a controller of the same name. */
+  readonly isAmbiguous: boolean;
   readonly isGuarded: boolean;
   /** Whether an interceptor or a template would be given the handler's value, of which a hit has none. */
   readonly needsValue: boolean;
@@ -85,6 +89,10 @@ export class Route {
     if (versioning?.type === VersioningType.MEDIA_TYPE) keyed.push('Accept');
     if (versioning?.type === VersioningType.CUSTOM)
       this.apiVersionOf = (request) => versioning.extractor(rawRequestOf(request));
+    this.isAmbiguous =
+      app.controllerNames.filter((other) => other === controller.name).length > 1 ||
+      (versioning?.type === VersioningType.URI &&
+        both(VERSION_METADATA).concat(versioning.defaultVersion ?? []).length > 1);
     this.keyedHeaders = keyed.map((header) => header.toLowerCase());
     // A browser or a CDN is not to give one user's response, or a stranger's, to the next.
     this.vary = options.cacheControl && options.private !== false ? [...keyed, 'Authorization', 'Cookie'] : keyed;

@@ -61,6 +61,35 @@ describe.each(PLATFORMS)('the key of a response, on %s', (platform) => {
     expect((await get('/page/1')).text).toBe('{"run":2}');
   });
 
+  it('with "key", keeps apart the versions in a URL, and controllers of one name', async () => {
+    let runs = 0;
+    const controllerOf = (path: string, version?: string[]) => {
+      @Controller({ path, version })
+      class Items {
+        @Get()
+        @CachedResponse({ key: 'items' })
+        list() {
+          return `${++runs}`;
+        }
+      }
+      return Items;
+    };
+    const prepare = (app: any) => app.enableVersioning();
+
+    for (const [controllers, ...paths] of [
+      [[controllerOf('items', ['1', '2'])], '/v1/items', '/v2/items'],
+      [[controllerOf('admin'), controllerOf('shop')], '/admin', '/shop'],
+    ] as [any[], ...string[]][]) {
+      const { get, cache } = await start(platform, { controllers, prepare });
+      const both = async () => [(await get(paths[0])).text, (await get(paths[1])).text];
+      runs = 0;
+
+      expect([...(await both()), ...(await both())]).toEqual(['1', '2', '1', '2']);
+      await cache.delete('items');
+      expect(await both()).toEqual(['3', '4']);
+    }
+  });
+
   it('has the headers in "vary", and Vary says so', async () => {
     const { get, handler } = await page(platform, { vary: ['Accept-Language'] }, ({ headers }) => ({
       in: headers['accept-language'],

@@ -20,6 +20,7 @@ export const HTTP_GUARDS = [
   ['vary', 'exchange', 'value.variant && !this.matches(value.variant)', 'false', test('keys', 'own Vary')],
   ['variant-refresh', 'exchange', 'hint && !this.matches(hint)', 'false', test('keys', 'own Vary')],
   ['vary-cookie', 'handler-run', 'of route.keyedHeaders', "of ['cookie']", test('keys', 'apart by a cookie')],
+  ['ambiguous', 'request-key', 'route.isAmbiguous', 'false', test('keys', 'controllers of one name')],
   ['host', 'request-key', 'ORIGIN.test(origin)', 'true', PASSING],
   ['parameters', 'query', 'pairs.length > MAX_PARAMETERS', 'false', PASSING],
   [
