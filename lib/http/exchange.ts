@@ -1,11 +1,12 @@
+import { tap } from 'rxjs';
 import type { CacheEntry, CachePolicy, LoadContext } from '../index.js';
 import { loadByReplay } from './background-load.js';
 import { addOwnHeaders, fillFromEntry, markPrivate } from './cache-headers.js';
 import { digest } from './digest.js';
 import { endWithoutValue } from './end-without-value.js';
-import { type Call, HandlerRun, type Outcome } from './handler-run.js';
+import { type Call, HandlerRun, type Outcome, outcomeOfStatus } from './handler-run.js';
 import { MAX_KEY_LENGTH } from './options.js';
-import { rawRequestOf, rawResponseOf } from './platform.js';
+import { type HttpRequest, rawRequestOf, rawResponseOf } from './platform.js';
 import { type Bypass, keyOf, variantOf } from './request-key.js';
 import { CHOICE, type RequestKey } from './route.js';
 import type { StoredResponse, Uncacheable, Variant } from './stored-response.js';
@@ -16,6 +17,9 @@ type Loaded = StoredResponse | Uncacheable | 'lost';
 
 /** How often a request follows a `Vary` to another entry. It is once, unless the route's `Vary` itself varies. */
 const MAX_VARIANT_STEPS = 3;
+
+/** The exchange that has run each request's handler. An interceptor that retries starts another. */
+const attempts = new WeakMap<HttpRequest, Exchange>();
 
 /** One request's way through the cache: it is answered from an entry, carries a load, or passes by. */
 export class Exchange {
@@ -33,6 +37,14 @@ export class Exchange {
     const { route, request } = this.call;
     const key = keyOf(route, request);
     if (typeof key === 'string') return this.bypass(key);
+    const earlier = attempts.get(request);
+    if (earlier?.call.route === route) {
+      // It would wait for its own load, or take the headers of the attempt before for those of middleware.
+      earlier.run?.makeWayForRetry();
+      return this.pass('fwd=miss; detail=retry');
+    }
+    // Thrown by the lookup, its error would be taken for that of another request's load.
+    route.currentScope();
     const { tags } = route.options;
     if (typeof tags === 'function') {
       this.tags = tags(request);
@@ -124,6 +136,7 @@ export class Exchange {
   }
 
   private async runHandler(load: LoadContext): Promise<Outcome> {
+    attempts.set(this.call.request, this);
     const run = (this.run = new HandlerRun(this.call, this.key, load));
     run.start();
     const outcome = await run.outcome;
@@ -141,16 +154,23 @@ export class Exchange {
     this.pass(`fwd=bypass; detail=${reason}`);
   }
 
-  /** The key's last response could not be stored, so its requests don't wait for each other until one can. */
+  /** The key's last response could not be stored, so its requests don't wait for each other until one can be shared. */
   private passUntilCacheable(key: RequestKey, reason: Uncacheable): void {
     const { route, response } = this.call;
     const setHint = route.hintWriter(key);
-    this.pass(`fwd=miss; detail=${reason}`, (now) => setHint(response.statusCode === 304 ? undefined : now));
+    this.pass(`fwd=miss; detail=${reason}`, (now) => {
+      const { statusCode } = response;
+      const outcome = this.thrown ?? (now && outcomeOfStatus(route, statusCode, now));
+      // `errorTtl` and `notFoundTtl` start only with a load.
+      const isShared = outcome && 'error' in outcome && route.sharesError(outcome.error);
+      setHint(isShared || statusCode === 304 ? undefined : now);
+    });
   }
 
   private pass(status: string, onHeaders?: Watcher['onHeaders']): void {
-    const { route, response, handle, subscriber } = this.call;
+    const { route, request, response, handle, subscriber } = this.call;
     this.isAnswered = true;
+    attempts.set(request, this);
     addOwnHeaders(route, response, status);
     if (onHeaders || route.options.private) {
       const onResponse = (): boolean => {
@@ -159,14 +179,17 @@ export class Exchange {
       };
       watch(route.app.platform, response, { onResponse, onHeaders });
     }
-    handle().subscribe(subscriber);
+    handle()
+      .pipe(tap({ error: (error: unknown) => (this.thrown = { error }) }))
+      .subscribe(subscriber);
   }
 
   private fail(error: unknown): void {
     const { route, response, subscriber } = this.call;
     this.isAnswered = true;
     this.run?.abandon(false);
-    addOwnHeaders(route, response, this.run ? 'fwd=miss; detail=status' : 'fwd=miss; collapsed');
+    addOwnHeaders(route, response, `fwd=miss; detail=${this.run ? 'status' : 'error'}`);
+    if (route.options.private) markPrivate(route, response);
     subscriber.error(error);
   }
 

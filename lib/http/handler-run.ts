@@ -95,6 +95,13 @@ export class HandlerRun {
     rawResponseOf(response).once('close', endIfLost);
   }
 
+  /** Fails the load now, if an interceptor has given up on this run. Others need not wait for its retry. */
+  makeWayForRetry(): void {
+    if (this.hasAnswered || !this.call.subscriber.closed) return;
+    this.end(givenUp());
+    this.abandon(false);
+  }
+
   /** Leaves the request to be answered otherwise. With `undo`, without the headers that the handler has set. */
   abandon(undo: boolean): void {
     const { route, response } = this.call;
@@ -141,8 +148,7 @@ export class HandlerRun {
 
   private record(body: unknown): Outcome {
     const { route, request, response, subscriber } = this.call;
-    if (subscriber.closed && !this.hasValue)
-      return { kind: 'error', error: new Error('An interceptor gave up on the handler, and answered in its place.') };
+    if (subscriber.closed && !this.hasValue) return givenUp();
     // An interceptor may have found out who asks only after the lookup.
     const now = keyOf(route, request);
     if (typeof now === 'string' || now.key !== this.key.key || now.version !== this.key.version)
@@ -173,6 +179,10 @@ export class HandlerRun {
   private restoreConditions(): void {
     Object.assign(rawRequestOf(this.call.request).headers, this.conditions);
   }
+}
+
+function givenUp(): Outcome {
+  return { kind: 'error', error: new Error('An interceptor gave up on the handler.') };
 }
 
 /** A status that tells of a failure counts as one, so that an old response is kept for `staleIfError`. */
