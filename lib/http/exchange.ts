@@ -43,8 +43,6 @@ export class Exchange {
       earlier.run?.makeWayForRetry();
       return this.pass('fwd=miss; detail=retry');
     }
-    // Thrown by the lookup, its error would be taken for that of another request's load.
-    route.currentScope();
     const { tags } = route.options;
     if (typeof tags === 'function') {
       this.tags = tags(request);
@@ -95,7 +93,10 @@ export class Exchange {
 
   private onError(error: unknown): void {
     if (this.isOver()) return;
-    if (this.run || this.call.route.sharesError(error)) this.fail(error);
+    const { route } = this.call;
+    // The error may be this request's own, and not that of another's load.
+    if (!this.run) route.scopeOrThrow();
+    if (this.run || route.sharesError(error)) this.fail(error);
     else this.pass('fwd=miss; detail=status');
   }
 

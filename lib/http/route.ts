@@ -99,8 +99,17 @@ export class Route {
     this.needsValue = !isOutermost || Reflect.hasMetadata(RENDER_METADATA, handler);
   }
 
-  currentScope(): string | false | undefined {
+  scopeOrThrow(): string | false | undefined {
     return this.resolved.scope ?? this.app.cache.currentScope();
+  }
+
+  /** It is for the cache to refuse a request with no tenant, which it doesn't while it is off. */
+  currentScope(): string | false | undefined {
+    try {
+      return this.scopeOrThrow();
+    } catch {
+      return undefined;
+    }
   }
 
   hintFor(key: RequestKey): Uncacheable | Variant | undefined {

@@ -13,7 +13,7 @@ describe.each(PLATFORMS)('a request that meets an error, on %s', (platform) => {
       await [hung, retried][run - 1]?.passed,
       { run }
     );
-    const { get, handler, misses } = await page(platform, { timeout: '3s' }, handle, {
+    const { get, handler, misses } = await page(platform, '1m', handle, {
       prepare: (app) => app.useGlobalInterceptors(impatient),
     });
     const first = get();
@@ -70,6 +70,13 @@ describe.each(PLATFORMS)('a request that meets an error, on %s', (platform) => {
     const { get, handler } = await page(platform, '1m', undefined, { cache: { context: { scope } } });
 
     expect([await get(), handler.runs]).toMatchObject([{ status, cache: undefined }, 0]);
+  });
+
+  it('needs no tenant where the cache is off', async () => {
+    const cache = { enabled: false, context: { scope: () => undefined } };
+    const { get } = await page(platform, '1m', undefined, { cache });
+
+    expect([await get(), await get('/page', {}, { method: 'HEAD' })]).toMatchObject([{ status: 200 }, { status: 200 }]);
   });
 
   it("is sent it as private on a user's route", async () => {

@@ -24,7 +24,7 @@ export const HTTP_GUARDS = [
   ['retry', 'exchange', 'earlier?.call.route === route', 'false', test('errors', 'stores no retry')],
   ['retry-waiters', 'exchange', 'earlier.run?.makeWayForRetry();', '', test('errors', 'holds up no other')],
   ['passing-errors', 'exchange', 'isShared || ', '', test('errors', 'could not be stored')],
-  ['no-scope', 'exchange', 'route.currentScope();', '', test('errors', 'context.scope')],
+  ['no-scope', 'exchange', 'route.scopeOrThrow();', ';', test('errors', 'context.scope')],
   ['host', 'request-key', 'ORIGIN.test(origin)', 'true', PASSING],
   ['parameters', 'query', 'pairs.length > MAX_PARAMETERS', 'false', PASSING],
   [
