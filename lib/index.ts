@@ -8,7 +8,7 @@ export {
   LoadTimeoutError,
   WaitTimeoutError,
 } from './errors.js';
-export type { WriteResult } from './nest/app-cache.js';
+export type { WriteResult } from './engine/write.js';
 export { CacheEvict, type CacheEvictOptions } from './nest/decorators/cache-evict.decorator.js';
 export { CachePut, type CachePutOptions } from './nest/decorators/cache-put.decorator.js';
 export { type BatchPolicy, type CacheLoader, CacheService } from './nest/cache.service.js';

@@ -69,12 +69,12 @@ export class Engine {
     const lookups = new Lookups(backend, local, tags, log, health, pacer(), settings);
 
     const backOff = new BackOff(log, random);
-    const guard = new KeyGuard(telemetry, settings.aroundRefresh !== undefined);
+    const guard = new KeyGuard(telemetry, settings);
     const tracker = (this.tracker = new LoadTracker(guard, telemetry, settings));
     const waits = new LockWaits(messages, timers);
     const locks = (this.locks = new Locks(backend, tags, waits, messages, timers, pacer(), lease));
     this.permits = new Permits(backend, messages, timers, lease);
-    const committer = new Committer(entries, tags, locks, local, log, backOff, telemetry, guard, pacer());
+    const committer = new Committer(entries, tags, locks, local, log, backOff, telemetry, pacer());
     const earlyClaims = new EarlyClaims(backend, locks, log, (id) => loads.isRunning(id) || !!waits.get(id));
     const loads: Loads = new Loads(
       locks,

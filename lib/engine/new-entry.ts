@@ -6,7 +6,7 @@ import { jittered } from '../policy/timing.js';
 import { compress } from '../protocol/compression.js';
 import { NOT_FOUND, type NewEntry } from '../protocol/entry.js';
 import { nonce } from '../support/nonce.js';
-import { Capture, capture, Refusal, Snapshot, TooLarge } from '../values/snapshot.js';
+import { Capture, capture, Refusal, Snapshot, type TooLarge } from '../values/snapshot.js';
 import type { LoaderResult, Storable } from './load/result.js';
 import type { CacheRequest } from './request.js';
 import type { EngineSettings } from './settings.js';
@@ -29,6 +29,17 @@ export interface EntryOptions {
   readonly isShared?: boolean;
 }
 
+/** A result whose value has been copied, and is yet to be written as text. */
+export interface PendingResult {
+  /** Roughly how much there is to write. */
+  readonly bytes: number;
+  finish(): LoaderResult;
+}
+
+export function finished(result: LoaderResult): PendingResult {
+  return { bytes: 0, finish: () => result };
+}
+
 /** Turns a value, or the answer that there is none, into what is stored. Its tags have no versions yet. */
 export class EntryFactory {
   constructor(
@@ -39,30 +50,27 @@ export class EntryFactory {
     private readonly telemetry: Telemetry,
   ) {}
 
-  /** Copies the value as it is now, for `create`. */
-  begin(value: unknown): Capture {
-    return new Capture(value, this.settings.classes, this.settings.maxValueBytes);
-  }
-
-  /** Throws what the policy's own functions throw. */
-  create(request: CacheRequest, value: unknown, options: EntryOptions, begun = this.begin(value)): LoaderResult {
+  /**
+   * Reads at once all that the app may go on to change: the value and, through the policy's functions, the arguments
+   * and the context. Throws what those functions throw.
+   */
+  begin(request: CacheRequest, value: unknown, options: EntryOptions): PendingResult {
     const { policy, self, args } = request;
-    const { random, maxValueBytes } = this.settings;
-    const captured = begun.finish();
-    if (captured instanceof TooLarge) {
-      this.telemetry.warnOnce(`${policy.name}: a value was not stored, being over "maxValueBytes" (${maxValueBytes}).`);
-      // Copying it is costly, and needed only where callers must be kept apart.
-      if (!options.isShared) return { kind: 'uncacheable', value };
-    }
-    const snapshot = captured instanceof TooLarge ? captured.snapshot() : captured;
-    if (snapshot instanceof Refusal) return this.refuse(policy, value, snapshot);
-
-    const ttl = captured instanceof TooLarge ? 0 : (options.ttl ?? ttlOf(request, value));
-    if (ttl === 0) return { kind: 'value', snapshot };
-    const resultTags = policy.resultTags && storedTags(request, policy.resultTags.call(self, value, ...args));
+    const { classes, maxValueBytes, random } = this.settings;
+    const capture = new Capture(value, classes, maxValueBytes);
+    if (capture.failure) return finished(this.unstored(policy, value, capture.failure, options));
+    const ttl = options.ttl ?? ttlOf(request, value);
+    const resultTags =
+      ttl > 0 && policy.resultTags && storedTags(request, policy.resultTags.call(self, value, ...args));
     const tags = resultTags ? [...new Set([...options.tags, ...resultTags])] : options.tags;
-    const newEntry = this.entryOf(policy, snapshot.text, jittered(ttl, policy.jitter, random), tags, options);
-    return { kind: 'value', snapshot, storable: newEntry && { newEntry, snapshot } };
+    const finish = (): LoaderResult => {
+      const snapshot = capture.finish();
+      if (!(snapshot instanceof Snapshot)) return this.unstored(policy, value, snapshot, options);
+      if (ttl === 0) return { kind: 'value', snapshot };
+      const newEntry = this.entryOf(policy, snapshot.text, jittered(ttl, policy.jitter, random), tags, options);
+      return { kind: 'value', snapshot, storable: newEntry && { newEntry, snapshot } };
+    };
+    return { bytes: capture.bytes, finish };
   }
 
   /** For a thrown "not found", or without one for an id that a batch's loader left out. It has no stale windows. */
@@ -109,6 +117,16 @@ export class EntryFactory {
     const id = nonce() + this.settings.entryMarks.join('');
     const tagVersions = tags.map((tag) => [tag, ''] as const);
     return { id, text, ttl, staleWhileRevalidate, staleIfError, delta: Math.ceil(delta), tagVersions };
+  }
+
+  private unstored(policy: Policy, value: unknown, cause: Refusal | TooLarge, options: EntryOptions): LoaderResult {
+    if (cause instanceof Refusal) return this.refuse(policy, value, cause);
+    const { maxValueBytes } = this.settings;
+    this.telemetry.warnOnce(`${policy.name}: a value was not stored, being over "maxValueBytes" (${maxValueBytes}).`);
+    // Copying it is costly, and needed only where callers must be kept apart.
+    if (!options.isShared) return { kind: 'uncacheable', value };
+    const snapshot = cause.snapshot();
+    return snapshot instanceof Refusal ? this.refuse(policy, value, snapshot) : { kind: 'value', snapshot };
   }
 
   private refuse({ name }: Policy, value: unknown, { reason }: Refusal): LoaderResult {

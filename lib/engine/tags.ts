@@ -18,7 +18,7 @@ export function storedTags({ address: { tagScope } }: CacheRequest, tags: unknow
 export function tagsFor(request: CacheRequest): readonly string[] {
   const { policy, self, args, held } = request;
   const { tags } = policy;
-  if (typeof tags === 'function') return storedTags(request, tags.call(self, ...(held?.forLoad() ?? args)));
+  if (typeof tags === 'function') return storedTags(request, tags.call(self, ...(held?.asCalled() ?? args)));
   return tags.length > 0 ? storedTags(request, tags) : tags;
 }
 

@@ -20,7 +20,8 @@ import { eventOf, type Write } from './write-event.js';
 /** Keys are changed this many at a time, so that a long list takes neither the heap nor the event loop. */
 const KEYS_PER_SLICE = 1000;
 
-type WriteResult = 'done' | 'queued';
+/** `'done'` if it has reached the store; `'queued'` if it will, once an outage has ended or a transaction committed. */
+export type WriteResult = 'done' | 'queued';
 
 /** How a key and its tags stood before a write to the origin began. */
 export interface Precondition {
@@ -147,7 +148,7 @@ export class Writer {
     precondition?: Precondition,
   ): { entry: NewEntry; snapshot: Snapshot } | undefined {
     const tags = precondition?.tagVersions.map(([tag]) => tag) ?? tagsFor(request);
-    const result = this.entries.create(request, value, { tags });
+    const result = this.entries.begin(request, value, { tags }).finish();
     if (result.kind === 'uncacheable' && result.error) throw result.error;
     return result.storable && { entry: result.storable.newEntry, snapshot: result.storable.snapshot };
   }

@@ -3,6 +3,7 @@ import type { CacheEntry } from '../engine/cache-entry.js';
 import type { LoadContext } from '../engine/load/load-context.js';
 import type { CacheRequest } from '../engine/request.js';
 import { Engine } from '../engine/engine.js';
+import type { WriteResult } from '../engine/write.js';
 import { systemClock } from '../support/clock.js';
 import type { Backend } from '../protocol/backend.js';
 import { CacheError } from '../errors.js';
@@ -18,9 +19,6 @@ import { loggerOf } from './logger.js';
 import type { Settings } from './settings.js';
 import { Transactions } from './transactions.js';
 
-/** `'done'` if it has reached the store; `'queued'` if it will, once an outage has ended or a transaction committed. */
-export type WriteResult = 'done' | 'queued';
-
 /** The token of an app's `AppCache`, by which the other entry points find it. */
 export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
 
@@ -28,7 +26,7 @@ export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
 export class AppCache implements OnApplicationShutdown {
   readonly transactions: Transactions;
   private started: Engine | undefined;
-  private hasCappedMethods = false;
+  private isToldToTrackLoads = false;
 
   constructor(
     readonly settings: Settings,
@@ -60,7 +58,7 @@ export class AppCache implements OnApplicationShutdown {
 
   /** For a feature that the module's options don't show. It opens no connection. */
   trackLoads(): void {
-    this.hasCappedMethods = true;
+    this.isToldToTrackLoads = true;
     if (this.started) this.started.tracker.isEnabled = true;
   }
 
@@ -172,7 +170,7 @@ export class AppCache implements OnApplicationShutdown {
   private engineOn(store: Backend): Engine {
     return new Engine(store, {
       ...this.settings.engine,
-      tracksLoads: this.settings.engine.tracksLoads || this.hasCappedMethods,
+      tracksLoads: this.settings.engine.tracksLoads || this.isToldToTrackLoads,
       clock: systemClock,
       logger: this.engineLogger,
       classes: this.classes,

@@ -49,32 +49,46 @@ export class HeldArguments {
     return args.some(isObject) ? new HeldArguments(args, classes) : undefined;
   }
 
-  /** The arguments as they were. The objects at `editedPaths` are copied in any case, since the load will change them. */
+  /** Every object in them that is held, at any depth. */
+  get objects(): Iterable<object> {
+    return this.parts.keys();
+  }
+
+  /** The arguments as they were. */
+  asCalled(): unknown[] {
+    return this.withCopiesOf(this.outdated());
+  }
+
+  /** The same, for their load. The objects at `editedPaths` are copied in any case, since it will change them. */
   forLoad(editedPaths?: ReadonlySet<string>): unknown[] {
-    const replaced = (this.replaced = new Set<object>());
-    for (const [object, { path }] of this.parts)
-      if ((editedPaths?.has(path) && !Object.isFrozen(object)) || this.hasChanged(object)) replaced.add(object);
-    for (const object of replaced) {
-      for (const holder of this.parts.get(object)!.holders) if (this.parts.has(holder)) replaced.add(holder);
-    }
-    return this.forKey();
+    return this.withCopiesOf((this.replaced = this.outdated(editedPaths)));
   }
 
   /** What `forLoad` gave, with the caller's objects in it as they are now. What a load does to its copies doesn't show. */
   forKey(): unknown[] {
-    const copies = new Map<object, unknown>();
-    return this.args.map((arg) => this.standIn(arg, copies));
+    return this.withCopiesOf(this.replaced);
   }
 
-  /** Whether one of these is an argument that a load was given as it is. */
-  lends(args: readonly unknown[]): boolean {
-    return args.some((arg) => isObject(arg) && this.parts.has(arg) && !this.replaced.has(arg));
+  /** The caller's objects that `forLoad` gave as they are. */
+  lent(): object[] {
+    return [...this.objects].filter((object) => !this.replaced.has(object));
   }
 
   /** The paths of the caller's objects that have changed since `forLoad` gave them. */
   edits(): string[] {
     const edited = [...this.parts].filter(([object]) => !this.replaced.has(object) && this.hasChanged(object));
     return edited.map(([, { path }]) => path);
+  }
+
+  /** Of one of `objects`. A change within a part of it doesn't count. */
+  hasChanged(object: object): boolean {
+    const before = this.parts.get(object)!.contents.items;
+    try {
+      const { items } = contentsOf(object, this.classes);
+      return items.length !== before.length || items.some((item, index) => !Object.is(item, before[index]));
+    } catch {
+      return true;
+    }
   }
 
   /** Holds a value only if it is data all the way down. A connection, say, is passed as it is. */
@@ -125,24 +139,30 @@ export class HeldArguments {
     if (holder) part.holders.push(holder);
   }
 
-  private hasChanged(object: object): boolean {
-    const before = this.parts.get(object)!.contents.items;
-    try {
-      const { items } = contentsOf(object, this.classes);
-      return items.length !== before.length || items.some((item, index) => !Object.is(item, before[index]));
-    } catch {
-      return true;
+  /** The objects that have changed or are at `editedPaths`, and those that hold them. */
+  private outdated(editedPaths?: ReadonlySet<string>): Set<object> {
+    const outdated = new Set<object>();
+    for (const [object, { path }] of this.parts)
+      if ((editedPaths?.has(path) && !Object.isFrozen(object)) || this.hasChanged(object)) outdated.add(object);
+    for (const object of outdated) {
+      for (const holder of this.parts.get(object)!.holders) if (this.parts.has(holder)) outdated.add(holder);
     }
+    return outdated;
   }
 
-  private standIn(value: unknown, copies: Map<object, unknown>): unknown {
-    if (!isObject(value) || !this.replaced.has(value)) return value;
+  private withCopiesOf(objects: ReadonlySet<object>): unknown[] {
+    const copies = new Map<object, unknown>();
+    return this.args.map((arg) => this.standIn(arg, objects, copies));
+  }
+
+  private standIn(value: unknown, objects: ReadonlySet<object>, copies: Map<object, unknown>): unknown {
+    if (!isObject(value) || !objects.has(value)) return value;
     if (copies.has(value)) return copies.get(value);
     const { contents } = this.parts.get(value)!;
     const copy = contents.make();
     // Before it is filled, so that a cycle finds it.
     copies.set(value, copy);
-    const items = contents.items.map((item) => this.standIn(item, copies));
+    const items = contents.items.map((item) => this.standIn(item, objects, copies));
     for (const index of items.keys()) contents.put?.(copy as never, items, index);
     return copy;
   }

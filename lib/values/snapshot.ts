@@ -147,9 +147,10 @@ export function capture(value: unknown, classes: ClassRegistry, maxBytes: number
 export class Capture {
   /** Roughly; 0 if nothing is left to do. */
   readonly bytes: number = 0;
+  /** Why the first step has failed, if it has. */
+  readonly failure: Refusal | TooLarge | undefined;
   private readonly encoder: Encoder;
   private readonly json: unknown;
-  private readonly failure: Refusal | TooLarge | undefined;
 
   constructor(
     value: unknown,

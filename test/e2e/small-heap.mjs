@@ -19,7 +19,10 @@ for (const [name, type] of Object.entries({ find: Promise, watch: Observable }))
 
 const warnings = [];
 const logger = { log() {}, warn: (message) => warnings.push(message), error: console.error };
-const app = await NestFactory.createApplicationContext(StampedeModule.forRoot(), { logger });
+const app = await NestFactory.createApplicationContext(
+  StampedeModule.forRoot({ redis: process.argv[2], redisTimeout: '20s' }),
+  { logger },
+);
 const cache = app.get(CacheService);
 const service = cache.bind(new Service());
 
@@ -50,6 +53,11 @@ const calls = {
   string: () => load('string', 'x'.repeat(50e6)),
   buffer: () => load('buffer', Buffer.alloc(50e6)),
   rows: () => load('rows', counted(many(500_000, row))),
+  async delete() {
+    const keys = many(200_000, (id) => `product:${id}`);
+    await cache.set(keys.at(-1), 'old');
+    return { result: await cache.delete(keys), isStored: (await cache.get(keys.at(-1))) !== undefined };
+  },
 };
 
 const results = {};

@@ -1,13 +1,16 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { startRedis } from '../../scripts/lib/redis-server.mjs';
 
 describe('a process with a 256 MB heap', () => {
   let results: Record<string, any>;
 
   beforeAll(async () => {
     const program = fileURLToPath(new URL('small-heap.mjs', import.meta.url));
-    results = JSON.parse((await promisify(execFile)(process.execPath, ['--max-old-space-size=256', program])).stdout);
+    const server = await startRedis();
+    const running = promisify(execFile)(process.execPath, ['--max-old-space-size=256', program, server.url]);
+    results = JSON.parse((await running.finally(() => server.stop())).stdout);
   }, 120_000);
 
   it.each(['numbers', 'numbersToObservable', 'set', 'map'])('refuses huge arguments, naming the limit: %s', (name) => {
@@ -28,6 +31,10 @@ describe('a process with a 256 MB heap', () => {
   it.each(['string', 'buffer', 'rows'])('returns a 50 MB value as it is, unstored, with a warning: %s', (name) => {
     const warnings = [expect.stringMatching(new RegExp(`^${name}: .*"maxValueBytes"`))];
     expect(results[name]).toMatchObject({ isOwn: true, isStored: false, warnings });
+  });
+
+  it('deletes 200,000 keys in one call', () => {
+    expect(results.delete).toMatchObject({ result: 'done', isStored: false });
   });
 
   it('reads only as many of its 500,000 rows as it takes to pass the limit', () => {

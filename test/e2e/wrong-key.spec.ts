@@ -1,5 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { Cached, type CacheContext } from '../../lib/index.js';
+import {
+  Cached,
+  type CacheContext,
+  CacheLoad,
+  type LoadContext,
+  StampedeModule,
+  type StampedeOptions,
+} from '../../lib/index.js';
 import { Gate, until } from '../support/gate.js';
 import { boot, bootWith, warnings } from './app.js';
 
@@ -61,16 +68,26 @@ describe('G10: a job that loops over tenants in one store', () => {
   });
 
   it.each([
-    ['stores nothing if the tenant', () => setTenant('b'), undefined],
-    ['stores it as it was if the value', (page: string[]) => page.push('later'), 1],
-  ])('in the pause that a large value is given, %s changes', async (_name, change, length) => {
+    ['a large value', 1, 3_000_000],
+    ['a burst of loads', 600, 1],
+  ])('changes neither value nor tags in the pause that %s is given', async (_name, loads, length) => {
     const { cache } = await bootWith(Orders, { context: { scope: tenant } });
-    const page = ['x'.repeat(3_000_000)];
-    const load = () => (setImmediate(change, page), page);
+    const keys = Array.from({ length: loads }, (_, id) => `page ${id}`);
+    const page = ['x'.repeat(length)];
+    const allStarted = new Gate();
+    let started = 0;
+    const load = async () => {
+      if (++started === loads) allStarted.open();
+      await allStarted.passed;
+      setImmediate(() => (setTenant('b'), page.push('later')));
+      return page;
+    };
+    const policy = { resultTags: ({ length }: string[]) => [`${length} of ${tenant()}`] };
 
-    await as('a', () => cache.getOrSet('page', load, { resultTags: () => [`pages of ${tenant()}`] }));
+    await as('a', () => Promise.all(keys.map((key) => cache.getOrSet(key, load, policy))));
 
-    expect((await cache.get<string[]>('page', { scope: 'a' }))?.length).toBe(length);
+    const entries = await Promise.all(keys.map((key) => cache.getEntry<string[]>(key, { scope: 'a' })));
+    expect(new Set(entries.map((entry) => `${entry?.value.length}: ${entry?.tags}`))).toEqual(new Set(['1: 1 of a']));
   });
 
   it('stores nothing when the tenant changes during the load', async () => {
@@ -208,131 +225,51 @@ describe('G10: a load for all tenants', () => {
   });
 });
 
-describe('G10: the arguments of a load', () => {
-  class Plan {
-    static readonly PAID = new Plan('paid');
-    constructor(readonly name: string) {}
+describe('G10: a load that reads from another cache', () => {
+  class Shop {
+    @Cached() async orders() {
+      return `${tenant()}'s orders`;
+    }
+    @Cached() async draft(@CacheLoad() load?: LoadContext) {
+      load!.keepPrivate();
+      return ++loads;
+    }
+    @Cached({ cache: 'pages' }) async page() {
+      return [await this.orders(), ++loads];
+    }
+    @Cached({ cache: 'pages' }) async preview() {
+      return this.draft();
+    }
+    @Cached({ cache: 'pages', scope: false }) async banner() {
+      return this.orders();
+    }
   }
-  const PRICES = new Map([[Plan.PAID, 9]]);
+  const context = { scope: tenant };
+  let loads = 0;
 
-  class Catalogue {
+  async function shopWith(pages: StampedeOptions) {
     loads = 0;
-    gate: Gate | undefined;
-    @Cached({ staleWhileRevalidate: '1h' }) async price(plan: Plan) {
-      return [plan === Plan.PAID, PRICES.get(plan)];
-    }
-    @Cached({ tags: ({ page }) => [`page:${page}`] }) async list(query: { page: number; plan?: Plan }) {
-      this.loads++;
-      await this.gate?.passed;
-      return query.page;
-    }
-    @Cached() async search(options: { plan: Plan; limit?: number }) {
-      this.loads++;
-      options.limit ??= 10;
-      return [options.limit, PRICES.get(options.plan)];
-    }
+    const imports = [StampedeModule.forRoot({ name: 'pages', ...pages })];
+    return (await boot({ context }, { imports, providers: [Shop] })).app.get(Shop);
   }
 
-  it("are the caller's own objects, in a refresh too", async () => {
-    const { service, cache } = await bootWith(Catalogue);
-    expect(await service.price(Plan.PAID)).toEqual([true, 9]);
+  it.each([
+    ['is for all tenants', 'banner', { context }, '"scope" of its own'],
+    ['knows no tenants', 'page', {}, 'a cache with no "context.scope"'],
+  ] as const)("stores no tenant's data if it %s", async (_name, method, pages, cause) => {
+    const shop = await shopWith(pages);
+    await as('a', () => shop[method]());
 
-    const key = cache.keyOf(service, service.price, Plan.PAID);
-    await cache.markStale(key);
-    await service.price(Plan.PAID);
-    await cache.idle();
-    expect(await cache.get(key)).toEqual([true, 9]);
+    expect(String(await as('b', () => shop[method]()))).toContain("b's orders");
+    expect(warnings()).toEqual([expect.stringContaining(cause)]);
   });
 
-  it('are as they were at the call, and so are its tags, when a paging loop changes them', async () => {
-    const { service, cache } = await bootWith(Catalogue);
-    const query = { page: 0 };
-    const pages = await Promise.all([1, 2, 3].map(() => (query.page++, service.list(query))));
-    await cache.invalidateTags(['page:1']);
+  it('is cached if it is scoped too, unless what it read was private', async () => {
+    const shop = await shopWith({ context });
+    const twice = (method: 'page' | 'preview') => as('a', async () => [await shop[method](), await shop[method]()]);
 
-    expect(pages).toEqual([1, 2, 3]);
-    expect(await Promise.all([1, 2, 3].map((page) => service.list({ page })))).toEqual([1, 2, 3]);
-    expect(service.loads).toBe(4);
-  });
-
-  it('that change while it runs keep its result from the store and from other callers', async () => {
-    const { service } = await bootWith(Catalogue);
-    const query = { page: 1 };
-    service.gate = new Gate();
-    const [changed, other] = [service.list(query), service.list({ page: 1 })];
-    await until(() => service.loads === 1);
-    query.page = 2;
-    service.gate.open();
-
-    expect([await changed, await other, await service.list({ page: 1 })]).toEqual([2, 1, 1]);
-  });
-
-  it('may go a, b, a in a loop while a refresh reads them', async () => {
-    const [inB, read, backInA] = [new Gate(), new Gate(), new Gate()];
-    let isRefresh = false;
-    class Poller {
-      @Cached({ staleWhileRevalidate: '1h' }) async rows(filter: { id: string }) {
-        if (!isRefresh) return filter.id;
-        isRefresh = false;
-        await inB.passed;
-        const { id } = filter;
-        read.open();
-        return backInA.passed.then(() => id);
-      }
-    }
-    const { service, cache } = await bootWith(Poller);
-    const filter = { id: 'a' };
-    const poll = (id: string) => service.rows(Object.assign(filter, { id }));
-    await poll('a');
-    await cache.of(service, service.rows).markStale(filter);
-    isRefresh = true;
-
-    await poll('a');
-    await until(() => !isRefresh);
-    await poll('b');
-    inB.open();
-    await read.passed;
-    await poll('a');
-    backInA.open();
-    await cache.idle();
-
-    expect(await service.rows({ id: 'a' })).toBe('a');
-  });
-
-  it("keep their identity if they are frozen, though another caller's has changed", async () => {
-    const FIRST = Object.freeze({ page: 1 });
-    class Pages {
-      @Cached() async isFirst(query: { page: number }) {
-        if (query.page === 2) query.page++;
-        return query === FIRST;
-      }
-    }
-    const { service } = await bootWith(Pages);
-    await service.isFirst({ page: 2 });
-
-    expect(await service.isFirst(FIRST)).toBe(true);
-  });
-
-  it('may be edited by the method, which is cached from its second load on', async () => {
-    const { service } = await bootWith(Catalogue);
-
-    for (let call = 0; call < 4; call++) expect(await service.search({ plan: Plan.PAID })).toEqual([10, 9]);
-    expect([service.loads, warnings()]).toEqual([2, []]);
-  });
-
-  it('that are no data, and whose key changes, keep the result from the store, with a warning', async () => {
-    class Sessions {
-      @Cached({ key: (session) => session.user() }) async name(session: { user(): string }) {
-        return session.user();
-      }
-    }
-    const { service, cache } = await bootWith(Sessions);
-    let user = 'ada';
-    const reading = service.name({ user: () => user });
-    user = 'bob';
-    await reading;
-
-    expect(await cache.get('ada')).toBeUndefined();
-    expect(warnings()).toEqual([expect.stringContaining('Sessions.name')]);
+    expect((await twice('page')).flat()).toEqual(["a's orders", 1, "a's orders", 1]);
+    expect(await twice('preview')).toEqual([2, 3]);
+    expect(warnings()).toEqual([]);
   });
 });

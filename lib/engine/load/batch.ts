@@ -30,11 +30,6 @@ export class Batch {
     readonly load: RunningLoad,
     readonly isRefresh: boolean,
   ) {}
-
-  checkKeys(guard: KeyGuard, requests = this.requests): void {
-    this.isMismatched ||= !requests.every((request) => guard.holds(request, this.isRefresh));
-    this.load.isPrivate ||= this.isMismatched;
-  }
 }
 
 /** Runs loaders: once for a batch, within its `timeout` and its name's slots. */
@@ -101,12 +96,14 @@ export class BatchLoader {
       load.abort(error);
     });
     let hasStarted = false;
+    let stopWatching: (() => void) | undefined;
     try {
       this.guard.settleArguments(first);
-      batch.checkKeys(this.guard);
+      this.checkKeys(batch);
       if (batch.isMismatched && batch.isRefresh) return ABSENT;
       hasStarted = true;
-      if (batch.isRefresh && first.held) this.guard.lent.set(first, () => (batch.isMismatched = true));
+      const mayOutliveCall = batch.isRefresh || policy.softTimeout !== undefined;
+      if (mayOutliveCall) stopWatching = this.guard.watch(first, () => (batch.isMismatched = true));
       const args = source.isBatch ? requests.map(({ args: [id] }) => id) : first.args;
       // An ORM's query starts only when its `then` is called, so that too must happen under the load.
       this.tracker
@@ -121,13 +118,19 @@ export class BatchLoader {
       return result;
     } finally {
       cancel();
-      this.guard.lent.delete(first);
+      stopWatching?.();
       if (hasStarted) batch.duration = this.timers.now() - begunAt;
-      batch.checkKeys(this.guard);
+      this.checkKeys(batch);
       // What is built from a private result is private too.
-      if (load.isPrivate && first.parent) first.parent.isPrivate = true;
+      const outer = load.isPrivate && (this.tracker.innermost() ?? first.parent);
+      if (outer) outer.isPrivate = true;
       load.end();
     }
+  }
+
+  private checkKeys(batch: Batch): void {
+    batch.isMismatched ||= !batch.requests.every((request) => this.guard.holds(request, batch.isRefresh));
+    batch.load.isPrivate ||= batch.isMismatched;
   }
 }
 

@@ -2,11 +2,10 @@ import { CacheError, CacheUnavailableError } from '../../errors.js';
 import { entryOf, type NewEntry } from '../../protocol/entry.js';
 import type { LoadOutcome, LockOutcome } from '../../protocol/message.js';
 import type { Pacer } from '../../support/pacer.js';
-import type { Capture } from '../../values/snapshot.js';
 import { CachedEntry } from '../local/cached-entry.js';
 import type { InvalidationLog, Timestamp } from '../local/invalidation-log.js';
 import type { LocalTier } from '../local/local-tier.js';
-import type { EntryFactory, EntryOptions } from '../new-entry.js';
+import { type EntryFactory, type EntryOptions, finished, type PendingResult } from '../new-entry.js';
 import { ABSENT, type CacheRequest } from '../request.js';
 import type { Tags } from '../tags.js';
 import type { Telemetry } from '../telemetry.js';
@@ -14,7 +13,6 @@ import type { BackOff } from './back-off.js';
 import type { Batch } from './batch.js';
 import { Dependencies } from './dependencies.js';
 import { EVERYONE, type Flight } from './flight.js';
-import type { KeyGuard } from './key-guard.js';
 import type { Lease, Locks } from './lock.js';
 import type { LoaderResult, Storable } from './result.js';
 
@@ -32,7 +30,6 @@ export class Committer {
     private readonly log: InvalidationLog,
     private readonly backOff: BackOff,
     private readonly telemetry: Telemetry,
-    private readonly guard: KeyGuard,
     private readonly pacer: Pacer,
   ) {}
 
@@ -50,18 +47,14 @@ export class Committer {
     } catch (reason) {
       loaded = { status: 'rejected', reason };
     }
-    const turn = this.pacer.turn();
-    if (turn) await turn;
-    const value = loaded.status === 'fulfilled' ? loaded.value : ABSENT;
-    const capture = value === ABSENT || batch.load.isPrivate ? undefined : this.entries.begin(value);
-    // Copying a large value, writing it as text and sending it each get a turn of the event loop.
-    const steps = capture && capture.bytes > LARGE_VALUE ? capture.bytes / BYTES_PER_STEP : 0;
-    if (steps) await this.pacer.turn(steps);
-    // The policy's functions are yet to read the arguments and the context, which may have moved on in the pause.
-    if (turn || steps) batch.checkKeys(this.guard, [request]);
     const dependencies = dependenciesOf(flight, lease, loaded);
-    const result = this.resultOf(flight, loaded, dependencies, capture);
-    if (steps) await this.pacer.turn(steps);
+    const pending = this.begin(flight, loaded, dependencies);
+    // Copying a large value, writing it as text and sending it each get a turn of the event loop.
+    const steps = pending.bytes > LARGE_VALUE ? pending.bytes / BYTES_PER_STEP : 1;
+    const turn = this.pacer.turn(steps);
+    if (turn) await turn;
+    const result = pending.finish();
+    if (steps > 1) await this.pacer.turn(steps);
     let outcome: LockOutcome = outcomeOf(result);
     // A refresh waits for its parts, so one that is still stale is failing. Stored as stale, this would run again at once.
     const isFutile = batch.isRefresh && result.storable?.newEntry.ttl === 0;
@@ -140,15 +133,10 @@ export class Committer {
     return claim.kind !== 'unavailable';
   }
 
-  private resultOf(
-    flight: Flight,
-    loaded: PromiseSettledResult<unknown>,
-    dependencies: Dependencies,
-    capture: Capture | undefined,
-  ): LoaderResult {
+  private begin(flight: Flight, loaded: PromiseSettledResult<unknown>, dependencies: Dependencies): PendingResult {
     const { request, batch } = flight;
     const plain = loaded.status === 'fulfilled' ? uncached(loaded.value) : this.errorOf(request, loaded.reason);
-    if (batch.load.isPrivate) return plain;
+    if (batch.load.isPrivate) return finished(plain);
     const options: EntryOptions = {
       tags: [...dependencies.tagVersions.keys()],
       delta: batch.duration,
@@ -157,13 +145,14 @@ export class Committer {
       isShared: flight.callers > 1,
     };
     try {
-      if (plain.kind === 'uncacheable') return this.entries.create(request, plain.value, options, capture);
-      if (plain.kind !== 'error') return { ...plain, storable: this.entries.createNotFound(request, options) };
+      if (plain.kind === 'uncacheable') return this.entries.begin(request, plain.value, options);
+      if (plain.kind !== 'error')
+        return finished({ ...plain, storable: this.entries.createNotFound(request, options) });
       // A batch's error may be about any of its ids.
-      if (plain.isFailure || request.source.isBatch) return plain;
-      return { ...plain, storable: this.entries.createNotFound(request, options, plain) };
+      if (plain.isFailure || request.source.isBatch) return finished(plain);
+      return finished({ ...plain, storable: this.entries.createNotFound(request, options, plain) });
     } catch (error) {
-      return { kind: 'error', error, isFailure: true };
+      return finished({ kind: 'error', error, isFailure: true });
     }
   }
 

@@ -1,9 +1,19 @@
 import type { Address } from '../../policy/address.js';
+import { HeldArguments } from '../../values/arguments.js';
 import type { CacheRequest, Source } from '../request.js';
+import type { EngineSettings } from '../settings.js';
 import type { Telemetry } from '../telemetry.js';
 
 /** How many places in one method's arguments are remembered as being edited. */
 const MAX_EDITED_PATHS = 100;
+
+/** A caller's object that running loads were given as it is. */
+interface LentObject {
+  /** Knows how it was then. */
+  readonly held: HeldArguments;
+  /** Each with what to do if it is seen to have changed. */
+  readonly loads: Map<CacheRequest, () => void>;
+}
 
 /**
  * G10: a value is stored only under the key that it was loaded for.
@@ -12,13 +22,13 @@ const MAX_EDITED_PATHS = 100;
 export class KeyGuard {
   /** Set once a scope has been seen to change, where nothing gives a refresh a context of its own. */
   distrustsContext = false;
-  /** The refreshes under way that have a caller's objects, each with what to do if one is seen to have changed. */
-  readonly lent = new Map<CacheRequest, () => void>();
+  /** By object, so that a call costs the same however many loads are watched. */
+  private readonly lent = new Map<object, LentObject>();
   private readonly editedPaths = new WeakMap<Source, Set<string>>();
 
   constructor(
     private readonly telemetry: Telemetry,
-    private readonly hasAroundRefresh: boolean,
+    private readonly settings: Pick<EngineSettings, 'aroundRefresh' | 'classes'>,
   ) {}
 
   /** Gives the request the arguments to load with: its caller's own, but for those that have changed or are known to. */
@@ -38,23 +48,50 @@ export class KeyGuard {
     return false;
   }
 
+  /** Whether `observe` has anything to look for. */
+  get isWatching(): boolean {
+    return this.lent.size > 0;
+  }
+
   /**
-   * A refresh runs while its caller goes on, and may miss a change that is undone in time: 1. a loop calls with
+   * A load that runs while its caller goes on may miss a change that is undone in time: 1. a loop calls with
    * `filter.id` a, which starts a refresh; 2. it sets b and calls, and the refresh reads b; 3. it sets a again.
    */
-  observe({ args, source, address }: CacheRequest): void {
-    for (const [refresh, onMismatch] of this.lent) {
-      const isSameCall = refresh.source === source && refresh.address.id === address.id;
-      const edits = !isSameCall && refresh.held?.lends(args) ? refresh.held.edits() : [];
-      if (edits.length === 0) continue;
-      this.learn(refresh.source, edits);
-      this.lent.delete(refresh);
+  watch(request: CacheRequest, onMismatch: () => void): (() => void) | undefined {
+    const { held } = request;
+    if (!held) return undefined;
+    const objects = held.lent();
+    for (const object of objects) {
+      this.check(object);
+      if (!this.lent.has(object)) this.lent.set(object, { held, loads: new Map() });
+      this.lent.get(object)!.loads.set(request, onMismatch);
+    }
+    return () => objects.forEach((object) => this.unwatch(object, request));
+  }
+
+  /** Looks at the objects that a call is made with, for a load may have them too. */
+  observe(call: CacheRequest): void {
+    for (const object of HeldArguments.of(call.args, this.settings.classes)?.objects ?? []) this.check(object, call);
+  }
+
+  private check(object: object, call?: CacheRequest): void {
+    const lent = this.lent.get(object);
+    if (!lent?.held.hasChanged(object)) return;
+    for (const [request, onMismatch] of lent.loads) {
+      if (request.source === call?.source && request.address.id === call.address.id) continue;
+      this.learn(request.source, request.held!.edits());
+      this.unwatch(object, request);
       onMismatch();
     }
   }
 
+  private unwatch(object: object, request: CacheRequest): void {
+    const loads = this.lent.get(object)?.loads;
+    if (loads?.delete(request) && loads.size === 0) this.lent.delete(object);
+  }
+
   private onScopeChange(request: CacheRequest, isRefresh: boolean): void {
-    this.distrustsContext ||= isRefresh || !this.hasAroundRefresh;
+    this.distrustsContext ||= isRefresh || !this.settings.aroundRefresh;
     const remedy = this.distrustsContext
       ? ' From now on, callers wait for the renewal of scoped entries. Set "context.aroundRefresh" to give each refresh a context of its own.'
       : ' Give each tenant a context of its own.';

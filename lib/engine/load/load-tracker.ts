@@ -7,8 +7,15 @@ import type { KeyGuard } from './key-guard.js';
 import { type LoadContext, uncachedContext } from './load-context.js';
 import type { RunningLoad } from './running-load.js';
 
-/** The load of each cache that the code at hand runs under. One for all, since each one that is used slows every promise. */
-const storage = new AsyncLocalStorage<ReadonlyMap<LoadTracker, RunningLoad | undefined>>();
+/** The load that the code at hand runs under, and through `outer` those of any cache that it runs under in turn. */
+interface Frame {
+  readonly tracker: LoadTracker;
+  readonly load: RunningLoad;
+  readonly outer: Frame | undefined;
+}
+
+/** One for all caches, since each one that is used slows every promise. */
+const storage = new AsyncLocalStorage<Frame | undefined>();
 
 /**
  * Knows which load a call is made under. The `AsyncLocalStorage` is not started until a feature needs it. Until then,
@@ -24,10 +31,18 @@ export class LoadTracker {
     private readonly settings: Pick<EngineSettings, 'inheritTags' | 'autoTagPrefixes'>,
   ) {}
 
-  /** The load that the code at hand runs under. */
+  /** The load of this cache that the code at hand runs under. */
   current(): RunningLoad | undefined {
-    const load = (this.isEnabled ? storage.getStore()?.get(this) : undefined) ?? this.onStack;
+    let frame = this.isEnabled ? storage.getStore() : undefined;
+    while (frame && frame.tracker !== this) frame = frame.outer;
+    const load = frame?.load ?? this.onStack;
     return load?.isRunning ? load : undefined;
+  }
+
+  /** The nearest such load of any cache. A tenant's or a private value must not be stored as a part of that either. */
+  innermost(): RunningLoad | undefined {
+    const load = this.isEnabled ? storage.getStore()?.load : undefined;
+    return load?.isRunning ? load : this.current();
   }
 
   /** Gives the context for a call that skips the cache. Its value is not to be stored, even as a part of another. */
@@ -35,12 +50,14 @@ export class LoadTracker {
     const parent = this.current();
     this.telemetry.bypass(name, calls);
     if (parent && this.settings.inheritTags) parent.dependencies.freshUntil = -Infinity;
-    if (parent && contextScope) this.checkScope(parent, name, contextScope);
-    return uncachedContext(name, () => parent?.context?.keepPrivate());
+    const outer = this.innermost();
+    if (outer && contextScope) this.checkScope(outer, name, contextScope);
+    return uncachedContext(name, () => outer?.context?.keepPrivate());
   }
 
+  /** With no `load`, `work` is a part of none. */
   run<T>(load: RunningLoad | undefined, work: () => T): T {
-    if (this.isEnabled) return storage.run(new Map(storage.getStore()).set(this, load), work);
+    if (this.isEnabled) return storage.run(load && { tracker: this, load, outer: storage.getStore() }, work);
     const outer = this.onStack;
     this.onStack = load;
     try {
@@ -52,7 +69,10 @@ export class LoadTracker {
 
   /** Links a request to the load that makes it. Throws if that would wait for itself. */
   enter(request: CacheRequest, mayLoad = true): void {
-    if (this.guard.lent.size > 0) this.guard.observe(request);
+    if (this.guard.isWatching) this.guard.observe(request);
+    const outer = this.innermost();
+    if (outer === undefined) return;
+    if (request.isScopedByContext) this.checkScope(outer, request.policy.name, () => request.address.scope);
     const parent = this.current();
     if (parent === undefined) return;
     request.parent = parent;
@@ -63,17 +83,20 @@ export class LoadTracker {
       request.dependent = parent.dependencies.limitedTo(this.settings.autoTagPrefixes);
     }
     if (mayLoad) refuseOwnKey(request);
-    if (request.isScopedByContext) this.checkScope(parent, request.policy.name, () => request.address.scope);
   }
 
   /** The outer key may not hold the tenant that the inner call took from the context. */
-  private checkScope(parent: RunningLoad, inner: string, innerScope: () => string | undefined): void {
-    const { policy, address } = parent;
-    if (policy.scope === undefined || innerScope() === address.scope) return;
-    parent.isPrivate = true;
+  private checkScope(outer: RunningLoad, inner: string, innerScope: () => string | undefined): void {
+    const { policy, address } = outer;
+    const hasOwnScope = policy.scope !== undefined;
+    if ((!hasOwnScope && address.scope !== undefined) || innerScope() === address.scope) return;
+    outer.isPrivate = true;
+    const [cause, remedy] = hasOwnScope
+      ? ['has a "scope" of its own', 'Remove its "scope"']
+      : ['is in a cache with no "context.scope"', 'Give its cache one'];
     this.telemetry.warnOnce(
-      `${policy.name} has a "scope" of its own, yet read ${inner}, whose scope came from ` +
-        `"context.scope". Its result was neither stored nor shared. Remove its "scope", or give the inner call one.`,
+      `${policy.name} ${cause}, yet read ${inner}, whose scope came from "context.scope". ` +
+        `Its result was neither stored nor shared. ${remedy}, or give the inner call ${hasOwnScope ? 'one' : 'a "scope"'}.`,
     );
   }
 }

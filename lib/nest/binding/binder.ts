@@ -86,6 +86,8 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
       await Promise.all(all.map(async ({ cache }) => cache?.onApplicationShutdown()));
       throw error;
     }
+    // A load of this cache may read another's scoped entries.
+    if (all.some(({ cache }) => cache?.settings.context.scope)) this.cache?.trackLoads();
     await this.cache?.open();
   }
 
