@@ -12,6 +12,7 @@ import {
   type StoredResponse,
   storedResponseOf,
   type Uncacheable,
+  type Variant,
   varyOf,
 } from './stored-response.js';
 import { watch } from './watch.js';
@@ -71,7 +72,8 @@ export class HandlerRun {
     }
     watch(route.app.platform, response, {
       onResponse: (uncacheable, body) => this.isAbandoned || this.onResponse(uncacheable, body),
-      onHeaders: (uncacheable) => this.end(uncacheable ? this.uncacheable(uncacheable) : this.recorded),
+      onHeaders: (uncacheable, lateVary) =>
+        this.end(uncacheable ? this.uncacheable(uncacheable) : this.varying(lateVary)),
     });
 
     this.subscription = handle().subscribe({
@@ -158,18 +160,31 @@ export class HandlerRun {
     if (typeof ttl === 'function') this.load.setTtl(ttl(this.value, request));
     if (resultTags) this.load.addTags(...resultTags(this.value, request));
     const headers = response.getHeaders();
-    const varies = new Set(varyOf(headers).map((name) => name.toLowerCase()));
-    for (const name of route.keyedHeaders) varies.delete(name);
     const { freshFor } = this.load.preview();
-    const names = [...varies].sort();
     return {
       kind: 'response',
       response: {
         ...storedResponseOf(this.before, headers, body),
-        variant: names.length === 0 ? null : { names, digest: variantOf(request, names) },
+        variant: this.variantFor(varyOf(headers)),
         maxAge: freshFor === Infinity ? 0 : Math.floor(freshFor / 1000),
       },
     };
+  }
+
+  /** What was recorded, with the names that were added to `Vary` afterwards. */
+  private varying(lateVary: readonly string[]): Outcome {
+    if (this.recorded.kind !== 'response' || lateVary.length === 0) return this.recorded;
+    const { response } = this.recorded;
+    const variant = this.variantFor([...(response.variant?.names ?? []), ...lateVary]);
+    return { kind: 'response', response: { ...response, variant, vary: [...response.vary, ...lateVary] } };
+  }
+
+  private variantFor(vary: readonly string[]): Variant | null {
+    const { route, request } = this.call;
+    const varies = new Set(vary.map((name) => name.toLowerCase()));
+    for (const name of route.keyedHeaders) varies.delete(name);
+    const names = [...varies].sort();
+    return names.length === 0 ? null : { names, digest: variantOf(request, names) };
   }
 
   private uncacheable(reason: Uncacheable): Outcome {

@@ -1,6 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import { type HttpResponse, type Platform, rawResponseOf } from './platform.js';
-import { type Uncacheable, whyUncacheable } from './stored-response.js';
+import { type Headers, type Uncacheable, varyOf, whyUncacheable } from './stored-response.js';
+
+/** The headers that say who else may be given a response. */
+const SHARING = ['set-cookie', 'cache-control', 'vary'];
 
 export interface Watcher {
   /**
@@ -8,35 +11,53 @@ export interface Watcher {
    * `undefined` if there is none or it comes in parts.
    */
   onResponse(uncacheable: Uncacheable | undefined, body: unknown): boolean;
-  /** The headers are final. Sessions and Fastify's cookies are added only now. */
-  readonly onHeaders: ((uncacheable: Uncacheable | undefined) => void) | undefined;
+  /** The headers are final: sessions and hooks add theirs only now. `lateVary` is what those added to `Vary`. */
+  readonly onHeaders: ((uncacheable: Uncacheable | undefined, lateVary: readonly string[]) => void) | undefined;
 }
 
 /** Tells the watcher, once each and in this order, of a response and of its final headers. */
 export function watch(platform: Platform, response: HttpResponse, watcher: Watcher): void {
   const raw = rawResponseOf(response);
   let verdict: Uncacheable | undefined;
-  let isSeen = false;
+  /** The headers as the watcher left them. Its own `private` is no reason not to store. */
+  let seen: Headers | undefined;
   const see = (uncacheable: Uncacheable | undefined, body?: unknown): boolean => {
-    isSeen = true;
-    return watcher.onResponse((verdict = uncacheable), body);
+    const sendsBody = watcher.onResponse((verdict = uncacheable), body);
+    seen = Object.fromEntries(SHARING.map((name) => [name, response.getHeader(name)?.toString()]));
+    return sendsBody;
   };
 
   platform.onBody(
     response,
-    (body) => isSeen || see(whyUncacheable(response.statusCode, response.getHeaders(), body), body),
+    (body) => seen !== undefined || see(whyUncacheable(response.statusCode, response.getHeaders(), body), body),
   );
 
   const writeHead = raw.writeHead.bind(raw) as (...args: unknown[]) => ServerResponse;
   raw.writeHead = (...args: unknown[]) => {
     if (raw.headersSent) return writeHead(...args);
-    if (!isSeen) {
+    if (!seen) {
       if (typeof args[0] === 'number') raw.statusCode = args[0];
       see(raw.statusCode === 200 ? 'stream' : 'status');
     }
     writeHead(...args);
-    const setsCookie = raw.hasHeader('set-cookie') || response.getHeader('set-cookie') !== undefined;
-    watcher.onHeaders?.(verdict ?? (setsCookie ? 'set-cookie' : raw.statusCode >= 400 ? 'status' : undefined));
+    const late = changedSince(seen!, response);
+    // The body was seen before compression.
+    const known = [...varyOf(seen!), 'accept-encoding'].map((name) => name.toLowerCase());
+    watcher.onHeaders?.(
+      verdict ?? whyUncacheable(raw.statusCode >= 400 ? raw.statusCode : 200, late, undefined),
+      varyOf(late).filter((name) => !known.includes(name.toLowerCase())),
+    );
     return raw;
   };
+}
+
+/** Fastify's reply keeps headers apart from those of Node's response, and either may have the last word. */
+function changedSince(seen: Headers, response: HttpResponse): Headers {
+  const changed: Headers = {};
+  for (const name of SHARING) {
+    const values = [response, rawResponseOf(response)].map((holder) => holder.getHeader(name)?.toString());
+    const others = values.filter((value) => value !== undefined && value !== seen[name]);
+    if (others.length > 0) changed[name] = others.join();
+  }
+  return changed;
 }
