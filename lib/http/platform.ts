@@ -6,6 +6,7 @@ export interface HttpRequest {
   readonly url: string;
   readonly originalUrl?: string;
   readonly protocol: string;
+  readonly hostname?: string;
   readonly headers: IncomingHttpHeaders;
   readonly user?: unknown;
   /** Express's alone. */

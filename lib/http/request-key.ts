@@ -44,8 +44,9 @@ export function keyOf(route: Route, request: HttpRequest): RequestKey | Bypass {
     if (rewritten !== target) variant.push(['rewritten', rewritten]);
     // An app that trusts its proxy takes its host from here.
     if (headers['x-forwarded-host'] !== undefined) variant.push(['host', headers['x-forwarded-host']]);
-  } else if (route.isAmbiguous) {
-    variant.push(['route', routePathOf(request)]);
+  } else {
+    if (route.isAmbiguous) variant.push(['route', routePathOf(request)]);
+    if (route.hasManyHosts) variant.push(['host', request.hostname]);
   }
   if (typeof key !== 'string') throw notText(route, 'key', 'a string', key);
   if (key.length > MAX_KEY_LENGTH) return 'too-long';

@@ -50,6 +50,8 @@ export class Route {
   readonly apiVersionOf: ((request: HttpRequest) => unknown) | undefined;
   /** Whether only its path tells it from another route: a version in the URL, or a controller of the same name. */
   readonly isAmbiguous: boolean;
+  /** Whether its controller names several hosts, or a pattern, as for tenants. */
+  readonly hasManyHosts: boolean;
   readonly isGuarded: boolean;
   /** Whether an interceptor or a template would be given the handler's value, of which a hit has none. */
   readonly needsValue: boolean;
@@ -93,6 +95,9 @@ export class Route {
       app.controllerNames.filter((other) => other === controller.name).length > 1 ||
       (versioning?.type === VersioningType.URI &&
         both(VERSION_METADATA).concat(versioning.defaultVersion ?? []).length > 1);
+    this.hasManyHosts = both(HOST_METADATA).some(
+      (host, i) => i > 0 || typeof host !== 'string' || /[^\w.-]/.test(host),
+    );
     this.keyedHeaders = keyed.map((header) => header.toLowerCase());
     // A browser or a CDN is not to give one user's response, or a stranger's, to the next.
     this.vary = options.cacheControl && options.private !== false ? [...keyed, 'Authorization', 'Cookie'] : keyed;

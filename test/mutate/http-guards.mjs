@@ -23,6 +23,7 @@ export const HTTP_GUARDS = [
   ['variant-refresh', 'exchange', 'hint && !this.matches(hint)', 'false', test('keys', 'own Vary')],
   ['vary-cookie', 'handler-run', 'of route.keyedHeaders', "of ['cookie']", test('keys', 'apart by a cookie')],
   ['ambiguous', 'request-key', 'route.isAmbiguous', 'false', test('keys', 'controllers of one name')],
+  ['many-hosts', 'request-key', 'route.hasManyHosts', 'false', test('hosts', 'each host')],
   ['retry', 'exchange', 'earlier?.call.route === route', 'false', test('errors', 'stores no retry')],
   ['retry-waiters', 'exchange', 'earlier.run?.makeWayForRetry();', '', test('errors', 'holds up no other')],
   ['passing-errors', 'exchange', 'isShared || ', '', test('errors', 'could not be stored')],
