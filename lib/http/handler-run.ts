@@ -48,6 +48,7 @@ export class HandlerRun {
   private end!: (outcome: Outcome) => void;
   private readonly before: Headers = {};
   private readonly conditions: Record<string, string> = {};
+  private expressRoute: unknown;
   private subscription: Subscription | undefined;
   private isAbandoned = false;
   private hasValue = false;
@@ -65,6 +66,7 @@ export class HandlerRun {
   start(): void {
     const { route, request, response, handle, subscriber } = this.call;
     for (const [name, value] of Object.entries(response.getHeaders())) this.before[name] = copyOf(value);
+    this.expressRoute = request.route;
     // Others wait for the body, even if this client has it.
     for (const name of CONDITIONS) {
       if (request.headers[name] !== undefined) this.conditions[name] = request.headers[name];
@@ -153,8 +155,9 @@ export class HandlerRun {
     if (subscriber.closed && !this.hasValue) return givenUp();
     // An interceptor may have found out who asks only after the lookup.
     const now = keyOf(route, request);
-    if (typeof now === 'string' || now.key !== this.key.key || now.version !== this.key.version)
-      return this.uncacheable('request-changed');
+    const hasKey = typeof now === 'object' && now.key === this.key.key && now.version === this.key.version;
+    // After `next()` the response is another route's, whose guards a hit would skip.
+    if (!hasKey || request.route !== this.expressRoute) return this.uncacheable('request-changed');
 
     const { ttl, resultTags } = route.options;
     if (typeof ttl === 'function') this.load.setTtl(ttl(this.value, request));

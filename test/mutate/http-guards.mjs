@@ -24,6 +24,7 @@ export const HTTP_GUARDS = [
   ['vary-cookie', 'handler-run', 'of route.keyedHeaders', "of ['cookie']", test('keys', 'apart by a cookie')],
   ['ambiguous', 'request-key', 'route.isAmbiguous', 'false', test('keys', 'controllers of one name')],
   ['many-hosts', 'request-key', 'route.hasManyHosts', 'false', test('hosts', 'each host')],
+  ['next-route', 'handler-run', 'request.route !== this.expressRoute', 'false', test('neighbours', 'another route')],
   ['retry', 'exchange', 'earlier?.call.route === route', 'false', test('errors', 'stores no retry')],
   ['retry-waiters', 'exchange', 'earlier.run?.makeWayForRetry();', '', test('errors', 'holds up no other')],
   ['passing-errors', 'exchange', 'isShared || ', '', test('errors', 'could not be stored')],
