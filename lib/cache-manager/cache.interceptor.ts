@@ -19,6 +19,9 @@ import { survivesSerializer } from './serializer-check.js';
 /** A symbol, so that it takes no name from a subclass. */
 const CONFIG = Symbol('ApplicationConfig');
 
+/** On a handler that `@CachedResponse` covers, whose users, variants and tags a second cache would know nothing of. */
+const CACHED_RESPONSE = Symbol.for('nestjs-stampede.cachedResponse');
+
 /** The keys that each call is being cached under. */
 const keysOfCalls = new WeakMap<ExecutionContext, string[]>();
 
@@ -51,7 +54,9 @@ export class CacheInterceptor<Manager = any> implements NestInterceptor {
 
   /** Answers from the cache, or runs the handler and stores what it gives. */
   async intercept(context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
-    if (this.reflector.get(SSE_METADATA, context.getHandler())) return next.handle();
+    const handler = context.getHandler();
+    if (this.reflector.get(SSE_METADATA, handler) || Reflect.hasOwnMetadata(CACHED_RESPONSE, handler))
+      return next.handle();
     const key = await this.trackBy(context);
     const outerKeys = keysOfCalls.get(context) ?? [];
     // Bound to both the app and a controller, the inner one would wait for the outer one's load, which waits for it.
@@ -61,13 +66,15 @@ export class CacheInterceptor<Manager = any> implements NestInterceptor {
       this.setHeadersWhenHttp(context, undefined);
       return next.handle();
     }
-    const ttl = [context.getHandler(), context.getClass()]
-      .map((target) => this.reflector.get<number | CacheTTLFactory | undefined>(CACHE_TTL_METADATA, target))
-      .reduce((ofHandler, ofClass) => ofHandler ?? ofClass);
     const route = {
       key,
       next,
-      ttl: async () => (typeof ttl === 'function' ? ttl(context) : ttl),
+      ttl: async () => {
+        const ttl = [handler, context.getClass()]
+          .map((target) => this.reflector.get<number | CacheTTLFactory | undefined>(CACHE_TTL_METADATA, target))
+          .reduce((ofHandler, ofClass) => ofHandler ?? ofClass);
+        return typeof ttl === 'function' ? ttl(context) : ttl;
+      },
       setHeaders: (hit: unknown) => this.setHeadersWhenHttp(context, hit),
       mayBeJson: (value: unknown) => survivesSerializer(value, context, this, this.reflector, this[CONFIG]),
     };

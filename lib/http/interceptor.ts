@@ -19,7 +19,8 @@ import { Route } from './route.js';
 
 type Handler = { readonly name: string };
 
-const DECLARED_HANDLER = Symbol('nestjs-stampede.handler');
+/** Our `CacheInterceptor` knows a cached route by this too. */
+const DECLARED_HANDLER = Symbol.for('nestjs-stampede.cachedResponse');
 const READS: readonly unknown[] = [RequestMethod.GET, RequestMethod.ALL];
 
 /** Looks a request up, after the guards. Each use of the decorator has a subclass, which holds its options. */

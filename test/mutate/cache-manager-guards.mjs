@@ -20,5 +20,12 @@ export const CACHE_MANAGER_GUARDS = [
   guard('outside', 'handler-call', 'isMock && this.set', 'this.set', ours('has given up on the load')),
   guard('serializer', 'serializer-check', 'if (!outer) return true;', 'return true;', ours('the class serializer')),
   guard('twice', 'cache.interceptor', 'outerKeys.includes(key)', 'false', apps),
+  guard(
+    'cached-response',
+    'cache.interceptor',
+    'Reflect.hasOwnMetadata(CACHED_RESPONSE, handler)',
+    'false',
+    spec('test/http/neighbours.spec.ts', 'a CacheInterceptor'),
+  ),
   guard('own-key', 'cache-manager', 'this.handlerLoads.has(key)', 'false', apps),
 ];
