@@ -14,6 +14,8 @@ export interface EngineSettings {
   readonly lease: number;
   readonly refresh: { readonly scheduler: SchedulerLike; readonly concurrency: number; readonly maxQueued: number };
   readonly aroundRefresh: ((run: () => Promise<void>, refresh: { scope: string | undefined }) => unknown) | undefined;
+  /** Whether the code at hand is in a transaction, whose rows may be rolled back. */
+  readonly isInTransaction?: () => boolean;
   /** Whether each load is to know the load that it runs under, from the start. */
   readonly tracksLoads: boolean;
   readonly inheritTags: boolean;

@@ -171,6 +171,7 @@ export class AppCache implements OnApplicationShutdown {
     return new Engine(store, {
       ...this.settings.engine,
       tracksLoads: this.settings.engine.tracksLoads || this.isToldToTrackLoads,
+      isInTransaction: () => this.isInTransaction(),
       clock: systemClock,
       logger: this.engineLogger,
       classes: this.classes,

@@ -49,11 +49,6 @@ export class HeldArguments {
     return args.some(isObject) ? new HeldArguments(args, classes) : undefined;
   }
 
-  /** Every object in them that is held, at any depth. */
-  get objects(): Iterable<object> {
-    return this.parts.keys();
-  }
-
   /** The arguments as they were. */
   asCalled(): unknown[] {
     return this.withCopiesOf(this.outdated());
@@ -71,7 +66,7 @@ export class HeldArguments {
 
   /** The caller's objects that `forLoad` gave as they are. */
   lent(): object[] {
-    return [...this.objects].filter((object) => !this.replaced.has(object));
+    return [...this.parts.keys()].filter((object) => !this.replaced.has(object));
   }
 
   /** The paths of the caller's objects that have changed since `forLoad` gave them. */
@@ -80,7 +75,7 @@ export class HeldArguments {
     return edited.map(([, { path }]) => path);
   }
 
-  /** Of one of `objects`. A change within a part of it doesn't count. */
+  /** Of one that was `lent`. A change within a part of it doesn't count. */
   hasChanged(object: object): boolean {
     const before = this.parts.get(object)!.contents.items;
     try {

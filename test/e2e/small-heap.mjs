@@ -53,6 +53,18 @@ const calls = {
   string: () => load('string', 'x'.repeat(50e6)),
   buffer: () => load('buffer', Buffer.alloc(50e6)),
   rows: () => load('rows', counted(many(500_000, row))),
+  async renewals() {
+    // A cap has loads tracked, so each timer keeps the context of the load that started it.
+    let loads = 0;
+    await new Promise((resolve) => {
+      const renew = (ballast) => {
+        const load = () => void (++loads === 100 ? resolve() : setTimeout(() => renew(many(500_000, Math.random)), 0));
+        return cache.getOrSet(`token ${loads}`, () => (load(), ballast.length), { maxConcurrentLoads: 1 });
+      };
+      renew([]);
+    });
+    return { loads };
+  },
   async delete() {
     const keys = many(200_000, (id) => `product:${id}`);
     await cache.set(keys.at(-1), 'old');

@@ -33,6 +33,10 @@ describe('a process with a 256 MB heap', () => {
     expect(results[name]).toMatchObject({ isOwn: true, isStored: false, warnings });
   });
 
+  it('lets go of loaders that have each scheduled the next, though together they hold 400 MB', () => {
+    expect(results.renewals.loads).toBe(100);
+  });
+
   it('deletes 200,000 keys in one call', () => {
     expect(results.delete).toMatchObject({ result: 'done', isStored: false });
   });

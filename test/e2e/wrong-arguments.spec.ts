@@ -140,6 +140,43 @@ describe('G10: the arguments of a load', () => {
     ]);
   });
 
+  it('may be edited outside the key and passed on, by a load that no caller can leave behind', async () => {
+    class Pages {
+      @Cached({ key: (id) => `page:${id}`, softTimeout: '1s', staleIfError: '1h' }) page(id: string, trace: string[]) {
+        trace.push(id);
+        return this.part(id, trace);
+      }
+      @Cached({ key: (id) => `part:${id}` }) async part(id: string, _trace: string[]) {
+        return id;
+      }
+    }
+    const { service } = await bootWith(Pages);
+    const trace: string[] = [];
+    for (const id of ['a', 'a', 'b']) await service.page(id, trace);
+
+    expect(trace).toEqual(['a', 'b']);
+  });
+
+  it("are looked for among no more than 100 values of another call's", async () => {
+    class Orders extends Catalogue {
+      @Cached({ key: 'total' }) async total(_lines: object[]) {}
+    }
+    const { service, cache } = await bootWith(Orders);
+    let reads = 0;
+    const lines = new Proxy(Array(1000).fill({}), {
+      get: (items, at: any) => (/^\d/.test(String(at)) && reads++, items[at]),
+    });
+    await service.total([]);
+    await service.list({ page: 1 }).then(() => cache.of(service, service.list).markStale({ page: 1 }));
+    service.gate = new Gate();
+    await service.list({ page: 1 }).then(() => until(() => service.loads === 2));
+
+    await service.total(lines);
+    service.gate.open();
+
+    expect(reads).toBe(99);
+  });
+
   it("keep their identity if they are frozen, though another caller's has changed", async () => {
     const FIRST = Object.freeze({ page: 1 });
     class Pages {

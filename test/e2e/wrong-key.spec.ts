@@ -166,6 +166,28 @@ describe('G10: a job that loops over tenants in one store', () => {
   });
 });
 
+describe('G10: a request that begins a transaction after its read has set off a refresh', () => {
+  it.each(['before', 'during'])('leaves no row of it in the cache, %s that load', async (when) => {
+    const unitOfWork = new AsyncLocalStorage<{ uncommitted?: string }>();
+    const uncommitted = () => unitOfWork.getStore()?.uncommitted;
+    const { cache } = await boot({ context: { bypass: () => uncommitted() !== undefined } });
+    const [started, written] = [new Gate(), new Gate()];
+    const load = () => (started.open(), written.passed.then(() => uncommitted() ?? 'committed'));
+    await cache.set('price', 'committed', { staleWhileRevalidate: '1h' });
+    await cache.markStale('price');
+
+    await unitOfWork.run({}, async () => {
+      await cache.getOrSet('price', load);
+      if (when === 'during') await started.passed;
+      unitOfWork.getStore()!.uncommitted = 'rolled back';
+      written.open();
+      await cache.idle();
+    });
+
+    expect((await cache.getEntry('price'))?.value).toBe('committed');
+  });
+});
+
 describe('G10: a load for all tenants', () => {
   class Shop {
     loads = 0;
@@ -254,14 +276,15 @@ describe('G10: a load that reads from another cache', () => {
   }
 
   it.each([
-    ['is for all tenants', 'banner', { context }, '"scope" of its own'],
-    ['knows no tenants', 'page', {}, 'a cache with no "context.scope"'],
-  ] as const)("stores no tenant's data if it %s", async (_name, method, pages, cause) => {
+    ['is for all tenants', 'banner', { context }],
+    ['knows no tenants', 'page', {}],
+    ['is scoped by something else', 'page', { context: { scope: () => 'europe' } }],
+  ] as const)("stores no tenant's data if it %s", async (_name, method, pages) => {
     const shop = await shopWith(pages);
     await as('a', () => shop[method]());
 
     expect(String(await as('b', () => shop[method]()))).toContain("b's orders");
-    expect(warnings()).toEqual([expect.stringContaining(cause)]);
+    expect(warnings()).toEqual([expect.stringContaining(`Shop.${method} read Shop.orders`)]);
   });
 
   it('is cached if it is scoped too, unless what it read was private', async () => {

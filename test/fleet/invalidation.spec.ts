@@ -33,6 +33,18 @@ it.each([
   },
 );
 
+it('G4: takes no tag for another, though on Redis those that are invalidated together have the same version', async () => {
+  const [writer, reader] = await fleet.boot({ local: false });
+  await writer.cache.invalidateTags(['old', 'new']);
+  await writer.cache.set('k', 1, { tags: ['old'] });
+  expect(await reader.cache.get('k')).toBe(1);
+
+  await writer.cache.set('k', 2, { tags: ['new'] });
+  await writer.cache.invalidateTags(['new']);
+
+  expect(await reader.cache.get('k')).toBeUndefined();
+});
+
 it('G4: invalidating a tag reaches every entry that has it and no other, and writes to no entry', async () => {
   const [a, b] = await fleet.boot({ local: false });
   await a.cache.set('both', 1, { tags: ['t', 'u'] });

@@ -57,7 +57,7 @@ export const GUARDS = [
     file: 'lib/engine/local/known-tags.ts',
     replace: 'tagVersions.every(([tag], index) => tag === known[index])',
     with: 'true',
-    checks: [spec('test/unit/engine/round-trips.spec.ts', 'G4 sees an invalidation')],
+    checks: [spec('test/fleet/invalidation.spec.ts', 'the same version')],
   },
   {
     name: 'unsent-tag-reads',
@@ -299,6 +299,20 @@ export const GUARDS = [
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {
+    name: 'context-of-another-cache',
+    file: 'lib/engine/load/load-tracker.ts',
+    replace: ' && outer === this.current()',
+    with: '',
+    checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
+  },
+  {
+    name: 'late-transaction',
+    file: 'lib/engine/load/key-guard.ts',
+    replace: '!this.hasEnteredTransaction()',
+    with: 'true',
+    checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
+  },
+  {
     name: 'tracking-beside-scopes',
     file: 'lib/nest/binding/binder.ts',
     replace: 'this.cache?.trackLoads();',
@@ -315,7 +329,7 @@ export const GUARDS = [
   {
     name: 'soft-timeout-arguments',
     file: 'lib/engine/load/batch.ts',
-    replace: ' || policy.softTimeout !== undefined',
+    replace: ' || batch.mayBeLeftBehind',
     with: '',
     checks: [spec('test/e2e/wrong-arguments.spec.ts', 'G10')],
   },
@@ -336,8 +350,8 @@ export const GUARDS = [
   {
     name: 'G10',
     file: 'lib/engine/load/key-guard.ts',
-    replace: 'if (address?.id === request.address.id) return true;',
-    with: 'return true;',
+    replace: 'if (address?.id === request.address.id)',
+    with: 'if (true)',
     checks: [chaos('G10')],
   },
   ...COMPRESSION_GUARDS,

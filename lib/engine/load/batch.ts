@@ -23,6 +23,8 @@ export class Batch {
   duration: number | undefined;
   /** G10: a key or a scope was no longer the one that was asked for. */
   isMismatched = false;
+  /** Its caller has an old value, with which it goes on after `softTimeout`. */
+  mayBeLeftBehind = false;
   /** The previous values, once the loader has asked for them. */
   previous: Map<CacheRequest, unknown> | undefined;
 
@@ -102,8 +104,8 @@ export class BatchLoader {
       this.checkKeys(batch);
       if (batch.isMismatched && batch.isRefresh) return ABSENT;
       hasStarted = true;
-      const mayOutliveCall = batch.isRefresh || policy.softTimeout !== undefined;
-      if (mayOutliveCall) stopWatching = this.guard.watch(first, () => (batch.isMismatched = true));
+      if (batch.isRefresh || batch.mayBeLeftBehind)
+        stopWatching = this.guard.watch(first, () => (batch.isMismatched = true));
       const args = source.isBatch ? requests.map(({ args: [id] }) => id) : first.args;
       // An ORM's query starts only when its `then` is called, so that too must happen under the load.
       this.tracker
@@ -121,7 +123,7 @@ export class BatchLoader {
       stopWatching?.();
       if (hasStarted) batch.duration = this.timers.now() - begunAt;
       this.checkKeys(batch);
-      // What is built from a private result is private too.
+      // What is built from a private result is private too. Where loads are not tracked, only `parent` is known by now.
       const outer = load.isPrivate && (this.tracker.innermost() ?? first.parent);
       if (outer) outer.isPrivate = true;
       load.end();

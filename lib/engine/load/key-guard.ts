@@ -1,5 +1,6 @@
 import type { Address } from '../../policy/address.js';
-import { HeldArguments } from '../../values/arguments.js';
+import type { HeldArguments } from '../../values/arguments.js';
+import { nearestObjects } from '../../values/nearest-objects.js';
 import type { CacheRequest, Source } from '../request.js';
 import type { EngineSettings } from '../settings.js';
 import type { Telemetry } from '../telemetry.js';
@@ -28,7 +29,7 @@ export class KeyGuard {
 
   constructor(
     private readonly telemetry: Telemetry,
-    private readonly settings: Pick<EngineSettings, 'aroundRefresh' | 'classes'>,
+    private readonly settings: Pick<EngineSettings, 'aroundRefresh' | 'classes' | 'isInTransaction'>,
   ) {}
 
   /** Gives the request the arguments to load with: its caller's own, but for those that have changed or are known to. */
@@ -36,10 +37,10 @@ export class KeyGuard {
     if (request.held) request.args = request.held.forLoad(this.editedPaths.get(request.source));
   }
 
-  /** Whether the request would still have its address if it were made now. Call it in the load's async context. */
+  /** Whether the request would still be cached, at its address, if it were made now. Call it in the load's async context. */
   holds(request: CacheRequest, isRefresh: boolean): boolean {
     const address = addressNow(request);
-    if (address?.id === request.address.id) return true;
+    if (address?.id === request.address.id) return !this.hasEnteredTransaction();
 
     const edits = request.held?.edits() ?? [];
     const hasLeftScope = address ? address.scope !== request.address.scope : edits.length === 0;
@@ -71,7 +72,7 @@ export class KeyGuard {
 
   /** Looks at the objects that a call is made with, for a load may have them too. */
   observe(call: CacheRequest): void {
-    for (const object of HeldArguments.of(call.args, this.settings.classes)?.objects ?? []) this.check(object, call);
+    for (const object of nearestObjects(call.args, this.settings.classes)) this.check(object, call);
   }
 
   private check(object: object, call?: CacheRequest): void {
@@ -88,6 +89,16 @@ export class KeyGuard {
   private unwatch(object: object, request: CacheRequest): void {
     const loads = this.lent.get(object)?.loads;
     if (loads?.delete(request) && loads.size === 0) this.lent.delete(object);
+  }
+
+  /** 1. a read queues a refresh; 2. its request begins a transaction; 3. the refresh reads a row that is rolled back. */
+  private hasEnteredTransaction(): boolean {
+    try {
+      return this.settings.isInTransaction?.() ?? false;
+    } catch {
+      // It needs a request, and `aroundRefresh` has left that behind.
+      return false;
+    }
   }
 
   private onScopeChange(request: CacheRequest, isRefresh: boolean): void {

@@ -57,7 +57,7 @@ export class LoadTracker {
 
   /** With no `load`, `work` is a part of none. */
   run<T>(load: RunningLoad | undefined, work: () => T): T {
-    if (this.isEnabled) return storage.run(load && { tracker: this, load, outer: storage.getStore() }, work);
+    if (this.isEnabled) return storage.run(load && { tracker: this, load, outer: runningFrame() }, work);
     const outer = this.onStack;
     this.onStack = load;
     try {
@@ -88,17 +88,22 @@ export class LoadTracker {
   /** The outer key may not hold the tenant that the inner call took from the context. */
   private checkScope(outer: RunningLoad, inner: string, innerScope: () => string | undefined): void {
     const { policy, address } = outer;
-    const hasOwnScope = policy.scope !== undefined;
-    if ((!hasOwnScope && address.scope !== undefined) || innerScope() === address.scope) return;
+    // Another cache's context may mean something else by a scope, such as a tenant where this one means a user.
+    const hasSameContext = policy.scope === undefined && outer === this.current();
+    if (hasSameContext || innerScope() === address.scope) return;
     outer.isPrivate = true;
-    const [cause, remedy] = hasOwnScope
-      ? ['has a "scope" of its own', 'Remove its "scope"']
-      : ['is in a cache with no "context.scope"', 'Give its cache one'];
     this.telemetry.warnOnce(
-      `${policy.name} ${cause}, yet read ${inner}, whose scope came from "context.scope". ` +
-        `Its result was neither stored nor shared. ${remedy}, or give the inner call ${hasOwnScope ? 'one' : 'a "scope"'}.`,
+      `${policy.name} read ${inner}, whose scope came from "context.scope" and is not its own. Its result was ` +
+        `neither stored nor shared. Let the same context scope both, or give the inner call a "scope".`,
     );
   }
+}
+
+/** Skips those that have ended, or a loader that schedules its own renewal would grow the chain for ever. */
+function runningFrame(): Frame | undefined {
+  let frame = storage.getStore();
+  while (frame && !frame.load.isRunning) frame = frame.outer;
+  return frame;
 }
 
 export function refuseOwnKey({ parent, address, policy }: CacheRequest): void {

@@ -48,6 +48,7 @@ export class Loads {
     const flight = this.flights.join(request.address.id, (end) => {
       const tags = tagsFor(request);
       const batch = this.loader.expect(request, isRefresh);
+      batch.mayBeLeftBehind ||= request.policy.softTimeout !== undefined && options.entry !== undefined;
       const started = new Flight(request, options, tags, batch, this.log.next(), this.claim);
       void started.result.then(end);
       return started;

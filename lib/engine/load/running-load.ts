@@ -69,7 +69,8 @@ export class RunningLoad {
     this.slot?.release();
     for (const parent of this.parents ?? []) parent.children?.delete(this);
     for (const child of this.children ?? []) child.parents?.delete(this);
-    this.parents = this.children = undefined;
+    // A timer that the loader has started keeps this, and is not to keep its values.
+    this.parents = this.children = this.context = undefined;
   }
 
   private reach(side: 'parents' | 'children'): RunningLoad[] {
