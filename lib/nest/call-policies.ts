@@ -63,7 +63,8 @@ function hasSameFields(fields: Fields, { duration, names, values }: Checked): bo
   if (duration !== undefined) return false;
   let index = 0;
   for (const name in fields) {
-    if (name !== names[index] || gistOf(fields[name]) !== values[index]) return false;
+    const value = fields[name];
+    if (name !== names[index] || (value !== values[index] && gistOf(value) !== values[index])) return false;
     index++;
   }
   return index === names.length;

@@ -13,7 +13,7 @@ async function run({ lua }: Script, keys: string[], ...args: (string | number)[]
 
 describe('G4: a script that runs twice brings nothing back', () => {
   it('claim makes another fence', async () => {
-    const claim = () => run(scripts.claim, ['e', 'l', 'f'], 'token', '', '', LONG, LONG, 0, 0, 0);
+    const claim = () => run(scripts.claim, ['e', 'l', 'f'], `token  ${LONG} ${LONG} 0 0 0 `);
     const first = await claim();
     await redis.del('f');
     expect([first, await claim()]).toEqual([expect.any(String), expect.not.stringContaining(first as string)]);

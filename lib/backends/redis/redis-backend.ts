@@ -126,7 +126,7 @@ export class RedisBackend implements Backend {
     const { hasOwnChannel } = this.subscription;
     // The first release waits without listing itself, and a user who has no channel may not publish on the others'.
     const lists = this.isOnProtocol2 && hasOwnChannel && !this.inbox.hearsFirstRelease;
-    const args = [token, holder, replaces, lease, keepFor, Number(force), Number(lists), Number(hasOwnChannel)];
+    const args = [[token, holder, lease, keepFor, +force, +lists, +hasOwnChannel, replaces].join(' ')];
     const claiming = this.batcher.run(scripts.claim, records, args, (reply, clock) => {
       if (Array.isArray(reply)) return this.busy(address, lease, reply as [number, string]);
       const claim = asClaim(reply, clock);
@@ -153,7 +153,7 @@ export class RedisBackend implements Backend {
     this.quorum?.release(token);
     this.presence.forget(token);
     this.crowdedSlots?.count(address.key);
-    const args = [address.id, token, fence, newEntry.id, lifetimeOf(newEntry), bodyOf(newEntry)];
+    const args = [[token, fence, newEntry.id, lifetimeOf(newEntry), address.id].join(' '), bodyOf(newEntry)];
     return this.batcher.run(scripts.commit, this.layout.records(address), args, Boolean);
   }
 

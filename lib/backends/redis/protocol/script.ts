@@ -49,11 +49,16 @@ if #unsent > 0 then replies[1] = { micros, unsent } end
 return replies
 `;
 
-/** Builds a script whose `step` is given each item's keys and arguments under these names, and with a deadline `isLate`. */
+/**
+ * Builds a script whose `step` is given each item's keys and arguments under these names, and with a deadline `isLate`.
+ * Its `words` come as one argument before the others, since ioredis spends more on each than Lua does on splitting it.
+ * Spaces part them, so only the last may hold one.
+ */
 export function script(
   name: string,
   parts: {
     keys: string[];
+    words?: string[];
     args: string[];
     helpers?: string;
     step: string;
@@ -62,7 +67,11 @@ export function script(
     usesLog?: boolean;
   },
 ): Script {
-  const { keys, args, helpers = '', step, hasDeadline = false, invalidates = false, usesLog = false } = parts;
+  const { keys, words, helpers = '', step, hasDeadline = false, invalidates = false, usesLog = false } = parts;
+  const args = words ? ['words', ...parts.args] : parts.args;
+  const split = words
+    ? `\nlocal ${words.join(', ')} = string.match(words, '^${'(%S*) '.repeat(words.length - 1)}(.*)')`
+    : '';
   const values = [
     ...keys.map((_, index) => `KEYS[item * ${keys.length} + ${index + 1}]`),
     ...args.map((_, index) => `ARGV[item * ${args.length} + ${index + 3}]`),
@@ -70,7 +79,7 @@ export function script(
   const lua = `${PRELUDE}
 local logKey = ${usesLog && "KEYS[#KEYS] == ARGV[1] .. ':log' and KEYS[#KEYS]"}${usesLog ? LOG : ''}${helpers}
 ${hasDeadline ? 'local isLate = tonumber(now) >= tonumber(ARGV[#ARGV])' : ''}
-local function step(${[...keys, ...args].join(', ')})${step}
+local function step(${[...keys, ...args].join(', ')})${split}${step}
 end
 
 local replies = { micros }

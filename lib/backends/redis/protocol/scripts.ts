@@ -45,7 +45,8 @@ end
  */
 export const claim = script('claim', {
   keys: RECORDS,
-  args: ['token', 'holder', 'replaces', 'lease', 'keepFor', 'force', 'lists', 'hasChannel'],
+  words: ['token', 'holder', 'lease', 'keepFor', 'force', 'lists', 'hasChannel', 'replaces'],
+  args: [],
   helpers: LOCKS + ENTRIES,
   step: `
   local entry, found = read(entryKey, fenceKey)
@@ -75,7 +76,8 @@ export const claim = script('claim', {
 /** Stores the entry unless its load was overtaken, and gives 1 if it did. Either way frees the caller's own lock. */
 export const commit = script('commit', {
   keys: RECORDS,
-  args: ['name', 'token', 'granted', 'id', 'keepFor', 'body'],
+  words: ['token', 'granted', 'id', 'keepFor', 'name'],
+  args: ['body'],
   helpers: LOCKS + ENTRIES,
   step: `
   local fence, lock = read(fenceKey, lockKey)
