@@ -11,6 +11,8 @@ import { values } from '../worker/values.mjs';
 const WARM_UP_MS = 1200;
 const TURN_MS = 400;
 const ROUNDS_PER_PROCESS = 3;
+/** A shared machine's speed changes from one second to the next, which hides a small difference unless turns are short. */
+const SHORT_TURNS_PER_ROUND = 8;
 
 export async function local(context) {
   const everyValue = ['stampede', 'stampede-immutable', 'cache-manager', 'bentocache'];
@@ -95,7 +97,8 @@ export async function overhead(context) {
     [paths.miss, own],
   ];
   for (const [path, id] of cases) {
-    const samples = await sampleRounds(context, path, [id, `${id}-first`, `${id}-inheritTags`]);
+    const ids = [id, `${id}-first`, `${id}-inheritTags`];
+    const samples = await sampleRounds(context, path, ids, undefined, SHORT_TURNS_PER_ROUND);
     const compare = (one, other) => ratio(ratioOf(samples[one], samples[other], 'cpuPerCall'));
     rows.push([path.title, labelOf(id), compare(id, `${id}-first`), compare(`${id}-inheritTags`, id)]);
   }
@@ -106,16 +109,17 @@ export async function overhead(context) {
  * One process can be faster or slower than its like for as long as it lives, so each runs only a few rounds. A sample
  * is the median of those.
  */
-async function sampleRounds({ server, admin, rounds }, { title, task, inFlight }, ids, value) {
+async function sampleRounds({ server, admin, rounds }, { title, task, inFlight }, ids, value, turnsPerRound = 1) {
   const samples = Object.fromEntries(ids.map((id) => [id, []]));
   for (let done = 0; done < rounds; done += ROUNDS_PER_PROCESS) {
     await admin.flushall();
     const workers = await startWorkers(ids, { url: server.url, value });
     const label = `${title}, set ${done / ROUNDS_PER_PROCESS + 1} of ${Math.ceil(rounds / ROUNDS_PER_PROCESS)}`;
-    const set = await alternate(label, workers, Math.min(ROUNDS_PER_PROCESS, rounds - done), async (worker, warmUp) => {
+    const turns = Math.min(ROUNDS_PER_PROCESS, rounds - done) * turnsPerRound;
+    const set = await alternate(label, workers, turns, async (worker, warmUp) => {
       // Every turn of misses starts on an empty Redis, rather than on what the turns before it left.
       await (task === 'misses' ? admin.flushall() : worker.run('prime'));
-      return worker.run(task, { inFlight, ms: warmUp ? WARM_UP_MS : TURN_MS });
+      return worker.run(task, { inFlight, ms: warmUp ? WARM_UP_MS : TURN_MS / turnsPerRound });
     });
     await Promise.all(workers.map((worker) => worker.kill()));
     for (const id of ids) samples[id].push(medians(set[id]));
