@@ -146,8 +146,8 @@ describe('G10: the arguments of a load', () => {
         trace.push(id);
         return this.part(id, trace);
       }
-      @Cached({ key: (id) => `part:${id}` }) async part(id: string, _trace: string[]) {
-        return id;
+      @Cached({ key: (id) => `part:${id}` }) async part(id: string, trace: string[]) {
+        return trace.includes(id);
       }
     }
     const { service } = await bootWith(Pages);
@@ -159,7 +159,9 @@ describe('G10: the arguments of a load', () => {
 
   it("are looked for among no more than 100 values of another call's", async () => {
     class Orders extends Catalogue {
-      @Cached({ key: 'total' }) async total(_lines: object[]) {}
+      @Cached({ key: 'total' }) async total(lines: object[]) {
+        return lines.length;
+      }
     }
     const { service, cache } = await bootWith(Orders);
     let reads = 0;
