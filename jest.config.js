@@ -3,7 +3,11 @@ export default {
   testMatch: ['**/*.spec.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
-  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
+  // The source gets its class fields as the build gives them, and the tests' classes as a new app does.
+  transform: {
+    '/test/.+\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }],
+    '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'tsconfig.json' }],
+  },
   testTimeout: 60_000,
   // Most of the time goes to waiting on other processes, so three workers suit even two cores.
   maxWorkers: 3,

@@ -19,6 +19,9 @@ export class Telemetry {
   trace: Trace | undefined;
   private readonly events = new Subject<CacheEvent>();
   private readonly counters = new Map<string, CacheCounters>();
+  /** The name that was counted last. A run of hits of one name then needs no search. */
+  private lastName: string | undefined;
+  private lastCounters: CacheCounters | undefined;
   private readonly warnings = new Set<string>();
   private outages = 0;
 
@@ -85,7 +88,11 @@ export class Telemetry {
   }
 
   private countersOf(name: string): CacheCounters {
-    return this.counters.get(name) ?? this.addName(this.counters.size < MAX_NAMES ? name : OTHER_NAMES);
+    if (name !== this.lastName) {
+      this.lastName = name;
+      this.lastCounters = this.counters.get(name) ?? this.addName(this.counters.size < MAX_NAMES ? name : OTHER_NAMES);
+    }
+    return this.lastCounters!;
   }
 
   private addName(name: string): CacheCounters {

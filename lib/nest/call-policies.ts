@@ -40,7 +40,9 @@ export class CallPolicies {
   read(input: unknown, where: string): Policy {
     if (input === undefined) return this.defaults;
     const hasFields = typeof input === 'object' && input !== null && !Array.isArray(input);
-    for (const checked of this.recent) {
+    // Not for-of, whose bytecode is too long for V8 to inline this in a hit.
+    for (let index = 0; index < this.recent.length; index++) {
+      const checked = this.recent[index]!;
       if (!(hasFields ? hasSameFields(input as Fields, checked) : input === checked.duration)) continue;
       return checked.ownNames.length === 0 ? checked.policy : withOwnFields(checked, input as Fields, where);
     }

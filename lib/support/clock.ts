@@ -12,7 +12,7 @@ export interface Clock {
 
 /** Looks the globals up at each call, so that a test's fake timers apply. */
 export const systemClock: Clock = {
-  now: () => performance.now(),
+  now: () => globalThis.performance.now(),
   after(delay, run) {
     const timeout = setTimeout(run, delay);
     return { cancel: () => clearTimeout(timeout), unref: () => timeout.unref() };
