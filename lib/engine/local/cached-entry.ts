@@ -79,7 +79,10 @@ export class CachedEntry {
   /** The value for one caller, which no other caller can change. */
   take(immutable: boolean): unknown {
     if (!immutable) return this.snapshot.take();
-    if (this.frozenValue !== NOT_FROZEN) return this.frozenValue;
+    return this.frozenValue === NOT_FROZEN ? this.freeze() : this.frozenValue;
+  }
+
+  private freeze(): unknown {
     const value = this.snapshot.frozen();
     if (this.snapshot.isShared(value)) this.frozenValue = value;
     return value;
