@@ -73,6 +73,8 @@ it('the app of "Getting started" hits on either replica, and a write through one
   }
 
   expect(await get(first)).toBe('Kettle: Stampede; fwd=miss');
+  // A miss is answered before its response is stored.
+  await fleet.replicas[0].cache.idle();
   expect(await get(second)).toMatch(/^Kettle: Stampede; hit; ttl=/);
   await fetch(`${second}/products/1`, { method: 'PUT', body: new URLSearchParams({ name: 'Teapot' }) });
 
