@@ -30,7 +30,10 @@ export class CallPolicies {
 
   readForLoad(input: unknown, where: string): Policy {
     const policy = this.read(input, where);
-    if (policy.softTimeout !== undefined && !this.hasWarned) this.checkSoftTimeout(policy, where);
+    const warning = this.hasWarned ? undefined : softTimeoutWarning(policy, this.defaults, where);
+    if (warning === undefined) return policy;
+    this.hasWarned = true;
+    this.warnOnce(warning);
     return policy;
   }
 
@@ -43,27 +46,18 @@ export class CallPolicies {
       if (!(hasFields ? hasSameFields(input as Fields, checked) : input === checked.duration)) continue;
       return checked.ownNames.length === 0 ? checked.policy : withOwnFields(checked, input as Fields, where);
     }
-    return this.checkAndRemember(input, hasFields, where);
-  }
-
-  private checkSoftTimeout(policy: Policy, where: string): void {
-    const warning = softTimeoutWarning(policy, this.defaults, where);
-    if (warning === undefined) return;
-    this.hasWarned = true;
-    this.warnOnce(warning);
-  }
-
-  private checkAndRemember(input: unknown, hasFields: boolean, where: string): Policy {
     const policy = mergePolicy(this.defaults, checkPolicy(input, where), where);
-    const duration = hasFields ? undefined : input;
-    const fields = hasFields ? (input as Fields) : {};
+    this.remember(hasFields ? undefined : input, hasFields ? (input as Fields) : {}, policy);
+    return policy;
+  }
+
+  private remember(duration: unknown, fields: Fields, policy: Policy): void {
     const names: (keyof Policy)[] = [];
     for (const name in fields) names.push(name as keyof Policy);
     const values = names.map((name) => gistOf(fields[name]));
     const ownNames = names.filter((_, index) => values[index] === OWN);
     this.recent[this.oldest] = { duration, names, values, ownNames, policy };
     this.oldest = (this.oldest + 1) % REMEMBERED;
-    return policy;
   }
 }
 

@@ -10,7 +10,7 @@ export interface Clock {
   after(delay: number, run: () => void): Timer;
 }
 
-/** Looks the globals up at each call, so that a test's fake timers apply. */
+/** Looks the globals up at each call, so that a test's fake timers apply. V8 finds `performance` sooner on `globalThis`. */
 export const systemClock: Clock = {
   now: () => globalThis.performance.now(),
   after(delay, run) {

@@ -70,10 +70,6 @@ export class LoadTracker {
   /** Links a request to the load that makes it. Throws if that would wait for itself. */
   enter(request: CacheRequest, mayLoad = true): void {
     if (this.guard.isWatching) this.guard.observe(request);
-    if (this.isEnabled || this.onStack !== undefined) this.link(request, mayLoad);
-  }
-
-  private link(request: CacheRequest, mayLoad: boolean): void {
     const outer = this.innermost();
     if (outer === undefined) return;
     if (request.isScopedByContext) this.checkScope(outer, request.policy.name, () => request.address.scope);

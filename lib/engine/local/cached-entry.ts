@@ -79,10 +79,7 @@ export class CachedEntry {
   /** The value for one caller, which no other caller can change. */
   take(immutable: boolean): unknown {
     if (!immutable) return this.snapshot.take();
-    return this.frozenValue === NOT_FROZEN ? this.freeze() : this.frozenValue;
-  }
-
-  private freeze(): unknown {
+    if (this.frozenValue !== NOT_FROZEN) return this.frozenValue;
     const value = this.snapshot.frozen();
     if (this.snapshot.isShared(value)) this.frozenValue = value;
     return value;
