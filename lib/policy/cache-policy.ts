@@ -57,6 +57,10 @@ export interface CachePolicy<Value = unknown, Args extends unknown[] = [], This 
   tags?: readonly string[] | ((this: This, ...args: Args) => readonly string[]);
   /** Tags that are known only once the value is loaded. */
   resultTags?: (this: This, value: Value, ...args: Args) => readonly string[];
+  /** `false` lets the entry outlive the cached calls that its load makes, as a daily report may. Default `true`. */
+  inheritTags?: boolean;
+  /** Context keys that the load may read though its key and scope don't, since the value is the same whatever they hold. */
+  ignore?: readonly string[];
   /** Callers share one deeply frozen value instead of each getting a copy. Default `false`. */
   immutable?: boolean;
   /** The label in events and metrics, and the group for the caps on loads. Default `Class.method` or `'default'`. */
@@ -77,6 +81,8 @@ export interface ResolvedPolicy {
   readonly notFoundTtl: number;
   /** Whether an error is a failure, not an answer. */
   readonly isFailure: (error: unknown) => unknown;
+  /** What may be read without making the result private. */
+  readonly ignore: readonly string[];
   /** The version, as text. */
   readonly version: string | undefined;
   /** `undefined` where `context.scope` gives it. */

@@ -40,6 +40,8 @@ export interface Policy {
   readonly maxFleetLoads: number | undefined;
   readonly tags: readonly string[] | OptionFunction;
   readonly resultTags: OptionFunction | undefined;
+  readonly inheritTags: boolean;
+  readonly ignore: readonly string[];
   readonly version: string | undefined;
   readonly scope: string | false | undefined;
   readonly local: boolean;
@@ -49,6 +51,8 @@ export interface Policy {
 
 /** How long a store remembers when a tag was invalidated, and so the longest load that `resultTags` can guard. */
 export const TAG_MEMORY = 600_000;
+
+const MAX_IGNORED = 100;
 
 export const BUILT_IN_POLICY: Policy = {
   ttl: 60_000,
@@ -68,6 +72,8 @@ export const BUILT_IN_POLICY: Policy = {
   maxFleetLoads: undefined,
   tags: [],
   resultTags: undefined,
+  inheritTags: true,
+  ignore: [],
   version: undefined,
   scope: undefined,
   local: true,
@@ -127,6 +133,12 @@ export const policyChecks: Checks<Policy> = {
     functionCheck<OptionFunction>('(...args) => string[]'),
   ),
   resultTags: functionCheck('(value, ...args) => string[]'),
+  inheritTags: booleanCheck,
+  ignore: {
+    accepts: `an array of at most ${MAX_IGNORED} names, such as ['locale']`,
+    parse: (names) =>
+      Array.isArray(names) && names.length <= MAX_IGNORED && names.every(isName) ? names.slice() : undefined,
+  },
   version: {
     accepts: `a number, or ${labelCheck.accepts}`,
     parse: (value) => labelCheck.parse(Number.isFinite(value) ? String(value) : value),
