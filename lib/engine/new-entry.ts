@@ -1,5 +1,5 @@
 import { CacheError } from '../errors.js';
-import { MAX_TAGS } from '../policy/address.js';
+import { holdsObjectText, MAX_TAGS, objectTextIn } from '../policy/address.js';
 import { checkOption } from '../policy/checks.js';
 import { lifetimeCheck, type Policy } from '../policy/policy.js';
 import { jittered } from '../policy/timing.js';
@@ -66,7 +66,7 @@ export class EntryFactory {
     const finish = (): LoaderResult => {
       const snapshot = capture.finish();
       if (!(snapshot instanceof Snapshot)) return this.unstored(policy, value, snapshot, options);
-      if (ttl === 0) return { kind: 'value', snapshot };
+      if (ttl === 0 || this.isMisnamed(request, tags)) return { kind: 'value', snapshot };
       const newEntry = this.entryOf(policy, snapshot.text, jittered(ttl, policy.jitter, random), tags, options);
       return { kind: 'value', snapshot, storable: newEntry && { newEntry, snapshot } };
     };
@@ -74,9 +74,11 @@ export class EntryFactory {
   }
 
   /** For a thrown "not found", or without one for an id that a batch's loader left out. It has no stale windows. */
-  createNotFound({ policy }: CacheRequest, options: EntryOptions, thrown?: { error: unknown }): Storable | undefined {
+  createNotFound(request: CacheRequest, options: EntryOptions, thrown?: { error: unknown }): Storable | undefined {
+    const { policy } = request;
     const { classes, maxValueBytes, notFound } = this.settings;
     if (policy.notFoundTtl === 0 || options.ttl === 0 || (thrown && !notFound.matches(thrown.error))) return undefined;
+    if (this.isMisnamed(request, options.tags)) return undefined;
     const data = thrown ? notFound.codec.encode(thrown.error, classes) : null;
     const snapshot = data instanceof Refusal ? data : capture(data, classes, maxValueBytes);
     if (!(snapshot instanceof Snapshot)) {
@@ -117,6 +119,13 @@ export class EntryFactory {
     const id = nonce() + this.settings.entryMarks.join('');
     const tagVersions = tags.map((tag) => [tag, ''] as const);
     return { id, text, ttl, staleWhileRevalidate, staleIfError, delta: Math.ceil(delta), tagVersions };
+  }
+
+  /** Such a key stands for other calls too, and no invalidation that is meant for the entry names such a tag. */
+  private isMisnamed({ key, policy }: CacheRequest, tags: readonly string[]): boolean {
+    const kind = holdsObjectText(key) ? 'key' : tags.some(holdsObjectText) && 'tag';
+    if (kind) this.telemetry.warnOnce(`${objectTextIn(kind, policy.name)} The value was not stored.`);
+    return kind !== false;
   }
 
   private unstored(policy: Policy, value: unknown, cause: Refusal | TooLarge, options: EntryOptions): LoaderResult {

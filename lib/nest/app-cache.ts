@@ -56,6 +56,11 @@ export class AppCache implements OnApplicationShutdown {
     return this.engine.tracker.bypass(name, calls, scope === undefined ? this.settings.context.scope : undefined);
   }
 
+  /** As `bypass`, for a call that has no key. A load that it runs under is stored all the same. */
+  inline({ name, scope }: Policy, calls?: number): LoadContext {
+    return this.engine.tracker.inline(name, calls, scope === undefined ? this.settings.context.scope : undefined);
+  }
+
   /** For a feature that the module's options don't show. It opens no connection. */
   trackLoads(): void {
     this.isToldToTrackLoads = true;

@@ -7,6 +7,7 @@ import type { Policy } from '../policy/policy.js';
 import { areEqual } from '../values/equality.js';
 import { isObject } from '../values/kinds.js';
 import type { AppCache } from './app-cache.js';
+import { assertKeyless, keylessWarning } from './keyless-call.js';
 import { NameChecks } from './name-checks.js';
 
 export const BATCH = 'CacheService.getOrSetMany';
@@ -38,9 +39,10 @@ async function readDistinct<Id>(cache: AppCache, batch: Batch<Id>, ids: Id[]): P
   if (ids.length > MAX_BATCH) throw invalidIds(`a batch takes at most ${MAX_BATCH} ids. This one has ${ids.length}.`);
   const found = new Map<Id, unknown>();
   if (ids.length === 0) return found;
-  const values = await (cache.isBypassed()
-    ? loadAll(ids, batch, cache.bypass(batch.policy, ids.length))
-    : cache.engine.reader.getOrSetMany(requestsOf(ids, batch, cache)));
+  const requests = cache.isBypassed() ? undefined : keyedRequestsOf(ids, batch, cache);
+  const values = await (requests
+    ? cache.engine.reader.getOrSetMany(requests)
+    : loadAll(ids, batch, cache.bypass(batch.policy, ids.length)));
   for (const [index, id] of ids.entries()) {
     if (values[index] !== ABSENT) found.set(id, values[index]);
   }
@@ -87,6 +89,16 @@ function firstWithKey<Id>(byKey: Map<string, Id>, key: string, id: Id, { classes
   const first = byKey.get(key) as Id;
   if (Object.is(first, id) || areEqual(first, id, classes)) return first;
   throw oneKeyForTwo(first, id);
+}
+
+/** `undefined` if the batch is to run uncached. */
+function keyedRequestsOf<Id>(ids: Id[], batch: Batch<Id>, cache: AppCache): CacheRequest[] | undefined {
+  try {
+    return requestsOf(ids, batch, cache);
+  } catch (thrown) {
+    assertKeyless(thrown, cache);
+    return void cache.warnOnce(keylessWarning(thrown));
+  }
 }
 
 function requestsOf<Id>(ids: Id[], { keyOf, loader, policy }: Batch<Id>, cache: AppCache): CacheRequest[] {

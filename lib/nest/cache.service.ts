@@ -4,7 +4,7 @@ import type { CacheEvent, CacheHealth, CacheStats } from '../engine/events.js';
 import type { LoadContext } from '../engine/load/load-context.js';
 import { CacheRequest, type Source } from '../engine/request.js';
 import type { WriteResult } from '../engine/write.js';
-import { tagsOf } from '../policy/address.js';
+import { holdsObjectText, tagsOf } from '../policy/address.js';
 import type { CachePolicy, Duration, KeyOptions, ReadOptions, ResolvedPolicy } from '../policy/cache-policy.js';
 import { checkOption, functionCheck } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
@@ -15,6 +15,7 @@ import { findMethod } from './binding/bound-class.js';
 import type { BoundMethod } from './binding/bound-method.js';
 import { CallPolicies } from './call-policies.js';
 import type { AsyncMethod, ResultOf } from './decorators/cache-decorator.js';
+import { runMiskeyed } from './keyless-call.js';
 import { type MethodCache, methodCacheOf } from './method-cache.js';
 import { type ClearOptions, readClearOptions, readTagOptions, type TagOptions } from './write-options.js';
 
@@ -66,6 +67,7 @@ export class CacheService {
     try {
       const checked = this.policyFor(loader, policy, 'CacheService.getOrSet');
       if (this.cache.isBypassed()) return Promise.resolve(loader(this.cache.bypass(checked)));
+      if (holdsObjectText(key)) return runMiskeyed(this.cache, checked, loader);
       return this.cache.engine.reader.getOrSet(this.requestOf(key, checked, loader)) as Promise<Value>;
     } catch (error) {
       return Promise.reject(error);
@@ -80,6 +82,7 @@ export class CacheService {
   ): Promise<CacheEntry<Value>> {
     const checked = this.policyFor(loader, policy, 'CacheService.getOrSetEntry');
     if (this.cache.isBypassed()) return unstoredEntry(await loader(this.cache.bypass(checked)), 'bypass');
+    if (holdsObjectText(key)) return unstoredEntry(await runMiskeyed(this.cache, checked, loader), 'bypass');
     const request = this.requestOf(key, checked, loader);
     request.wantsEntry = true;
     return this.cache.engine.reader.getOrSet(request) as Promise<CacheEntry<Value>>;
@@ -109,6 +112,7 @@ export class CacheService {
   ): Promise<Value> {
     const checked = this.policyFor(loader, policy, 'CacheService.refresh');
     if (this.cache.isBypassed()) return loader(this.cache.bypass(checked));
+    if (holdsObjectText(key)) return runMiskeyed(this.cache, checked, loader);
     return this.cache.engine.reader.refresh(this.requestOf(key, checked, loader)) as Promise<Value>;
   }
 

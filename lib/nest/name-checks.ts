@@ -1,8 +1,6 @@
-import { checkName, checkTags } from '../policy/address.js';
+import { checkName, checkTags, holdsObjectText, objectTextIn } from '../policy/address.js';
 import type { Policy } from '../policy/policy.js';
-
-/** What a template literal makes of any object without a `toString`. */
-const OBJECT_AS_TEXT = '[object Object]';
+import { NoKey } from '../values/no-key.js';
 
 /** Checks the keys and tags that one method's option functions make, and names that method when they are wrong. */
 export class NameChecks {
@@ -11,38 +9,38 @@ export class NameChecks {
     private readonly warnOnce: (message: string) => void,
   ) {}
 
+  /** Throws a `NoKey` for one that was made from an object's text. */
   key(made: unknown): string {
     const key = checkName('key', made, this.where);
-    this.warnOfObjectIn('key', key);
+    if (holdsObjectText(key)) throw new NoKey(objectTextIn('key', this.where));
     return key;
   }
 
+  /** The tags that a write is to end, before it runs. One that was made from an object's text would end nothing. */
   tags(made: unknown): string[] {
     const tags = checkTags(made, this.where);
-    for (const tag of tags) this.warnOfObjectIn('tag', tag);
+    if (tags.some(holdsObjectText)) throw new NoKey(objectTextIn('tag', this.where));
+    return tags;
+  }
+
+  /** The same once the write has run, when an error would only keep the other tags from being ended. */
+  resultTags(made: unknown): string[] {
+    const tags = checkTags(made, this.where);
+    if (tags.some(holdsObjectText)) this.warnOnce(objectTextIn('tag', this.where));
     return tags;
   }
 
   /** The same policy, with what its functions give for tags checked here. */
   withCheckedTags(policy: Partial<Policy>): Partial<Policy> {
-    const check = (made: unknown): string[] => this.tags(made);
+    const { where } = this;
     const checked = { ...policy };
     for (const option of ['tags', 'resultTags'] as const) {
       const make = policy[option];
       if (typeof make !== 'function') continue;
       checked[option] = function (this: unknown, ...args: unknown[]): string[] {
-        return check(make.apply(this, args));
+        return checkTags(make.apply(this, args), where);
       };
     }
     return checked;
-  }
-
-  /** No error, since a user's own text may hold those words. */
-  warnOfObjectIn(kind: 'key' | 'tag', name: string): void {
-    if (!name.includes(OBJECT_AS_TEXT)) return;
-    this.warnOnce(
-      `${this.where}: a ${kind} holds "${OBJECT_AS_TEXT}", which is the same for every object. ` +
-        `Make it from the object's fields.`,
-    );
   }
 }

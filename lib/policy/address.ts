@@ -7,6 +7,7 @@ export const MAX_TAGS = 10_000;
 
 const AT_SIGN = '@'.charCodeAt(0);
 const CLOSING_BRACE = '}'.charCodeAt(0);
+const OBJECT_AS_TEXT = '[object Object]';
 const QUALIFIER = /^@([^:;]*)([:;])/;
 
 /** Where an entry lives. These strings are part of the stored format. It is a class for the reason that `CacheRequest` is. */
@@ -98,6 +99,16 @@ export function hintsOf({ scope, prefix }: KeyRange): [start: string, part: stri
 
 export function isName(text: unknown): text is string {
   return typeof text === 'string' && text.length > 0 && text.length <= MAX_KEY_LENGTH;
+}
+
+/** Whether a name has what a template literal makes of any object without a `toString`. */
+export function holdsObjectText(name: unknown): boolean {
+  return typeof name === 'string' && name.includes(OBJECT_AS_TEXT);
+}
+
+/** Says what is wrong with such a name, and what to write. */
+export function objectTextIn(kind: 'key' | 'tag', where: string): string {
+  return `${where}: a ${kind} holds "${OBJECT_AS_TEXT}", which is the same for every object. Make it from the object's fields.`;
 }
 
 /** `where` names the method whose function made them, which no stack trace shows. */

@@ -1,4 +1,4 @@
-import { isName, MAX_KEY_LENGTH, MAX_TAGS } from './address.js';
+import { holdsObjectText, isName, MAX_KEY_LENGTH, MAX_TAGS } from './address.js';
 import {
   booleanCheck,
   type Check,
@@ -89,8 +89,8 @@ export const keyCheck: Check<string> = {
 };
 
 export const labelCheck: Check<string> = {
-  accepts: `well-formed text of 1 to ${MAX_KEY_LENGTH} characters`,
-  parse: (value) => (isName(value) && value.isWellFormed() ? value : undefined),
+  accepts: `well-formed text of 1 to ${MAX_KEY_LENGTH} characters, with no "[object Object]"`,
+  parse: (value) => (isName(value) && value.isWellFormed() && !holdsObjectText(value) ? value : undefined),
 };
 
 const positiveLifetime = durationCheck(1, MAX_LIFETIME);

@@ -17,7 +17,8 @@ import { CacheError } from '../errors.js';
 import type { Atom } from './atoms.js';
 import type { ClassRegistry, RegisteredClass } from './classes.js';
 import { type Fields, isDense, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from './kinds.js';
-import { ENCODE_STEP, isIdentifier, mapStep, Path, quote, type Step, Unfit, UNREADABLE } from './path.js';
+import { NoKey } from './no-key.js';
+import { ENCODE_STEP, isIdentifier, mapStep, MAX_DEPTH, Path, quote, type Step, Unfit, UNREADABLE } from './path.js';
 import { parentOf } from './prototypes.js';
 import { PastLimit, SizeCheck } from './size.js';
 
@@ -36,7 +37,8 @@ const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 const SORT_ORDERS = new Set<Step>(['order', 'orderBy', 'sort', 'sortBy', '$sort']);
 
 /**
- * The whole default key for a call of `method`, which is `Class.method`. Throws `INVALID_KEY` if there can be none.
+ * The whole default key for a call of `method`, which is `Class.method`. Throws `INVALID_KEY` if there can be none:
+ * a `NoKey`, unless the arguments are past a limit.
  * What the key leaves out of a sort order is added to `sortOrders`: an item for each object that it had to reorder.
  */
 export function argumentsKey(
@@ -64,18 +66,17 @@ export function argumentsKey(
 function keyError(method: string, thrown: unknown, path: Path): CacheError {
   const { problem } = thrown instanceof Unfit ? thrown : UNREADABLE;
   const part = thrown instanceof PastLimit ? `arguments[${thrown.root}]` : path.describe('arguments');
-  return new CacheError(
-    'INVALID_KEY',
+  const message =
     `${method}: no key can be made from the arguments, since ${part} ${problem}. ` +
-      `Give @Cached a "key" function that picks what identifies the call or, for a class, add { type, key } to "classes".`,
-  );
+    `Give @Cached a "key" function that picks what identifies the call or, for a class, add { type, key } to "classes".`;
+  const isPastLimit = thrown instanceof PastLimit || path.holders.length > MAX_DEPTH;
+  return isPastLimit ? new CacheError('INVALID_KEY', message) : new NoKey(message);
 }
 
-function checkLimits(values: number, characters: number, root?: number): void {
+function checkLimits(values: number, characters: number, root: number): void {
   if (values <= MAX_KEYED_VALUES && characters <= MAX_KEYED_CHARACTERS) return;
   const limit = values > MAX_KEYED_VALUES ? `${MAX_KEYED_VALUES} values` : `${MAX_KEYED_CHARACTERS} characters`;
-  const problem = `is past the limit of ${limit}`;
-  throw root === undefined ? new Unfit(problem) : new PastLimit(problem, root);
+  throw new PastLimit(`is past the limit of ${limit}`, root);
 }
 
 class ArgumentsSizeCheck extends SizeCheck {
@@ -120,16 +121,21 @@ class KeyWriter {
     return `sha256:${this.flush().digest('hex')}`;
   }
 
+  /** The place of the argument that is being written. */
+  private get argument(): number {
+    return (this.path.steps[0] as number | undefined) ?? 0;
+  }
+
   private flush(): Hash {
     const { text } = this;
     this.text = '';
-    checkLimits(this.values, (this.hashedLength += text.length));
+    checkLimits(this.values, (this.hashedLength += text.length), this.argument);
     return (this.hash ??= createHash('sha256')).update(text);
   }
 
   private writeAt(step: Step, value: unknown): void {
     this.path.steps.push(step);
-    checkLimits(++this.values, 0);
+    checkLimits(++this.values, 0, this.argument);
     if (typeof value === 'object' && value !== null) this.writeHolder(value);
     else if (typeof value === 'string') this.writeString(value);
     else this.text += writePrimitive(value);

@@ -9,7 +9,6 @@ import {
   Post,
   Query,
   Req,
-  Res,
   SetMetadata,
   StreamableFile,
   UseGuards,
@@ -85,13 +84,6 @@ class Pages {
   }
 
   @Cached()
-  @Get('response')
-  async response(@Res({ passthrough: true }) response: { header(name: string, value: string): void }) {
-    response.header('x-loaded', 'yes');
-    return { load: ++loads };
-  }
-
-  @Cached()
   @Get('observable')
   observable(): Observable<object> {
     return of({ load: ++loads });
@@ -153,8 +145,8 @@ describe.each([
     expect(await json('/items/gone?page=1')).toMatchObject({ statusCode: 404, message: 'No such item' });
   });
 
-  it('takes @Req() with a key, @Res() with passthrough, and returns an Observable', async () => {
-    const { json, request } = await site();
+  it('takes @Req() with a key, and returns an Observable', async () => {
+    const { json } = await site();
     const inLanguage = (language: string) => json('/request', { headers: { language } });
 
     expect([await inLanguage('en'), await inLanguage('fr'), await inLanguage('en')]).toEqual([
@@ -162,12 +154,7 @@ describe.each([
       { language: 'fr', load: 2 },
       { language: 'en', load: 1 },
     ]);
-    expect((await request('/response')).headers.get('x-loaded')).toBe('yes');
-    expect([await json('/response'), await json('/observable'), await json('/observable')]).toEqual([
-      { load: 3 },
-      { load: 4 },
-      { load: 4 },
-    ]);
+    expect([await json('/observable'), await json('/observable')]).toEqual([{ load: 3 }, { load: 3 }]);
   });
 
   it.each([

@@ -2,7 +2,7 @@ import { jest } from '@jest/globals';
 import { Readable } from 'node:stream';
 import { VirtualTimeScheduler } from 'rxjs';
 import { Cached } from '../../lib/index.js';
-import { bootWith } from './app.js';
+import { bootWith, warnings } from './app.js';
 
 class Search {
   loads = 0;
@@ -57,14 +57,50 @@ describe('default keys', () => {
     ['a function', () => 1],
     ['a stream', Readable.from([])],
     ['a cycle', cycle],
-  ])('ask for "key" when an argument is %s', async (_, argument) => {
+  ])('are done without, with one warning, when an argument is %s', async (_, argument) => {
+    const { service, cache } = await bootWith(Search);
+
+    for (const given of [argument, argument, { within: argument }]) await service.run(given);
+
+    expect(service.loads).toBe(3);
+    expect(cache.stats().names['Search.run']).toMatchObject({ bypassed: 3, loads: 0 });
+    expect(warnings()).toEqual([expect.stringMatching(/Search\.run: .*"key".* uncached/)]);
+  });
+
+  it("are an error for such an argument with onUncacheable: 'throw'", async () => {
+    const { service } = await bootWith(Search, { onUncacheable: 'throw' });
+
+    await expect(service.run(cycle)).rejects.toMatchObject({ name: 'CacheError', code: 'INVALID_KEY' });
+  });
+
+  it.each([
+    ['depth', () => JSON.parse('['.repeat(501) + ']'.repeat(501))],
+    ['size', () => Array(1_000_001).fill(0)],
+  ])('are an error past the limit on %s', async (_, make) => {
     const { service } = await bootWith(Search);
 
-    await expect(service.run(argument)).rejects.toMatchObject({
-      code: 'INVALID_KEY',
-      message: expect.stringMatching(/^Search\.run: .*"key"/),
-    });
+    await expect(service.run(make())).rejects.toMatchObject({ code: 'INVALID_KEY' });
     expect(service.loads).toBe(0);
+  });
+
+  it('are not needed by a part of a page, which is stored and takes its tags', async () => {
+    class Pages {
+      loads = 0;
+
+      @Cached() async page() {
+        return this.part(() => 1);
+      }
+      @Cached({ tags: ['given'], resultTags: () => ['found'] }) async part(pick: () => number) {
+        return (this.loads += pick());
+      }
+    }
+    const { service, cache } = await bootWith(Pages, { inheritTags: true });
+    expect([await service.page(), await service.page()]).toEqual([1, 1]);
+
+    await cache.invalidateTags(['given']);
+    expect(await service.page()).toBe(2);
+    await cache.invalidateTags(['found']);
+    expect(await service.page()).toBe(3);
   });
 });
 

@@ -67,7 +67,9 @@ describe('@Cached on an Observable', () => {
     service.source = throwError(() => error);
 
     await expect(all(service.read())).rejects.toBe(error);
-    await expect(all(service.page(() => 1))).rejects.toMatchObject({ code: 'INVALID_KEY' });
+    await expect(all(service.page(JSON.parse('['.repeat(501) + ']'.repeat(501))))).rejects.toMatchObject({
+      code: 'INVALID_KEY',
+    });
   });
 
   it('takes an empty source for an answer: it completes empty, and no old value is served', async () => {

@@ -166,6 +166,7 @@ describe('boot fails', () => {
   it.each([
     ['@Req() without a key', Req(), undefined, /@Req\(\) needs a "key"/],
     ['@Res() without passthrough', Res(), 'key', /passthrough/],
+    ['@Res() with passthrough', Res({ passthrough: true }), undefined, /status and headers.*@CachedResponse/],
     ['@Next()', Next(), 'key', /@Next\(\)/],
   ])('for a handler that takes %s', async (_, Parameter, key, message) => {
     @Controller()

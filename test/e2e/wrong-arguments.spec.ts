@@ -159,7 +159,7 @@ describe('G10: the arguments of a load', () => {
 
   it("are looked for among no more than 100 values of another call's", async () => {
     class Orders extends Catalogue {
-      @Cached({ key: 'total' }) async total(lines: object[]) {
+      @Cached({ key: () => 'total' }) async total(lines: object[]) {
         return lines.length;
       }
     }

@@ -9,6 +9,7 @@ import { PERMIT_GUARDS } from './permit-guards.mjs';
 import { HTTP_GUARDS } from './http-guards.mjs';
 import { POSTGRES_GUARDS } from './postgres-guards.mjs';
 import { MINIFIED_GUARDS } from './minified-guards.mjs';
+import { KEY_GUARDS } from './key-guards.mjs';
 import { PROXY_GUARDS } from './proxy-guards.mjs';
 import { PRISMA_GUARDS } from './prisma-guards.mjs';
 
@@ -28,6 +29,7 @@ export const GUARDS = [
   ...TYPEORM_GUARDS,
   ...CACHE_MANAGER_GUARDS,
   ...MINIFIED_GUARDS,
+  ...KEY_GUARDS,
   ...PROXY_GUARDS,
   ...FLEET_GUARDS,
   ...STORE_GUARDS,

@@ -81,12 +81,16 @@ export class Context implements LoadContext<unknown> {
 }
 
 /** For a loader that is called straight through, with no deadline. It has its own signal, since listeners stay on it. */
-export function uncachedContext(name: string, keepPrivate = (): void => {}): LoadContext {
+export function uncachedContext(
+  name: string,
+  keepPrivate = (): void => {},
+  addTags: LoadControls['addTags'] = () => {},
+): LoadContext {
   let signal: AbortSignal | undefined;
   return new Context(name, {
     signal: () => (signal ??= new AbortController().signal),
     previous() {},
-    addTags() {},
+    addTags,
     setTtl() {},
     keepPrivate,
     preview: () => ({ tags: [], freshFor: 0 }),

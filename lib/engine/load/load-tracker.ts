@@ -48,11 +48,21 @@ export class LoadTracker {
   /** Gives the context for a call that skips the cache. Its value is not to be stored, even as a part of another. */
   bypass(name: string, calls = 1, contextScope?: () => string | undefined): LoadContext {
     const parent = this.current();
-    this.telemetry.bypass(name, calls);
     if (parent && this.settings.inheritTags) parent.dependencies.freshUntil = -Infinity;
+    return this.inline(name, calls, contextScope);
+  }
+
+  /** The same for a call that only lacks a key. It is the code of the load that it runs under, which takes its tags. */
+  inline(name: string, calls = 1, contextScope?: () => string | undefined): LoadContext {
+    const parent = this.current();
+    this.telemetry.bypass(name, calls);
     const outer = this.innermost();
     if (outer && contextScope) this.checkScope(outer, name, contextScope);
-    return uncachedContext(name, () => outer?.context?.keepPrivate());
+    return uncachedContext(
+      name,
+      () => outer?.context?.keepPrivate(),
+      (tags) => parent?.context?.addTags(...tags),
+    );
   }
 
   /** With no `load`, `work` is a part of none. */

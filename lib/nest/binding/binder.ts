@@ -6,7 +6,7 @@ import { DEFAULT_CACHE } from '../cache-name.js';
 import { isMinifiedBuild } from '../minified-build.js';
 import { bindClass, type BoundClass } from './bound-class.js';
 import { binderTokenOf, cacheUsesOf, unknownCache } from './cache-uses.js';
-import { DefaultKeys } from './default-keys.js';
+import { DefaultKeys, type LateScope } from './default-keys.js';
 import { instancesOf, providersOf, providersReaching } from './providers.js';
 import { markIfProxy } from './proxies.js';
 
@@ -56,12 +56,12 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
   cache: AppCache | undefined;
   isClosed = false;
   readonly defaultKeys = new DefaultKeys(
-    (type) => this.isRequestScoped(type),
+    (type) => this.lateScopeOf(type),
     () => isMinifiedBuild(this.modules),
   );
 
   private readonly classes = new WeakMap<object, Link>();
-  private readonly madePerRequest = new WeakSet<object>();
+  private readonly scopesOfProducts = new WeakMap<object, LateScope>();
   private readonly strays = new WeakSet<object>();
   private readonly token: symbol;
   private readonly links: WeakMap<object, Link>;
@@ -83,8 +83,7 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
       if (!this.isChecked) this.assertNamedCaches();
       for (const binder of all) binder.adoptAll();
     } catch (error) {
-      await Promise.all(all.map(async ({ cache }) => cache?.onApplicationShutdown()));
-      throw error;
+      await this.failBoot(error);
     }
     // A load of this cache may read another's scoped entries.
     if (all.some(({ cache }) => cache?.settings.context.scope)) this.cache?.trackLoads();
@@ -92,11 +91,10 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
   }
 
   /** By now the instances have the fields that an `onModuleInit` gives them. */
-  onApplicationBootstrap(): void {
-    for (const provider of this.providers()) {
-      const instances = instancesOf(provider).filter((instance) => this.isUsedBy(instance));
-      const isBlank = (instance: object): boolean => provider.isTransient && Reflect.ownKeys(instance).length === 0;
-      for (const instance of instances) if (!isBlank(instance)) this.compare(instance);
+  async onApplicationBootstrap(): Promise<void> {
+    for (const instance of this.providers().flatMap(instancesOf)) {
+      const error = this.isUsedBy(instance) && this.defaultKeys.compare(instance);
+      if (error) await this.failBoot(error);
     }
   }
 
@@ -131,9 +129,9 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
     });
   }
 
+  /** If it differs from another of its class, their calls run uncached from now on. */
   compare(instance: object): void {
-    const warning = this.defaultKeys.compare(instance);
-    if (warning) this.cache?.warnOnce(warning);
+    this.defaultKeys.compare(instance);
   }
 
   linkFor(instance: object): Link {
@@ -150,12 +148,15 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
     return false;
   }
 
-  /** Also true of a class that depends on one that is. */
-  private isRequestScoped(type: object): boolean {
-    return (
-      this.madePerRequest.has(type) ||
-      this.providers().some((provider) => provider.metatype === type && !provider.isDependencyTreeStatic())
-    );
+  /** Nest calls no hook when a boot fails. */
+  private async failBoot(error: unknown): Promise<never> {
+    await Promise.all(this.bindersOfApp().map(async ({ cache }) => cache?.onApplicationShutdown()));
+    throw error;
+  }
+
+  private lateScopeOf(type: object): LateScope | undefined {
+    const scopes = this.providers().map((provider) => provider.metatype === type && lateScopeOf(provider));
+    return this.scopesOfProducts.get(type) ?? (scopes.find(Boolean) || undefined);
   }
 
   /** A class with no default cache only calls through, but a name that leads nowhere is likely misspelt. */
@@ -181,26 +182,26 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
   }
 
   private adopt(provider: InstanceWrapper): void {
-    const isPerRequest = !provider.isDependencyTreeStatic();
-    if (provider.isFactory && (isPerRequest || provider.isTransient)) this.watchFactory(provider, isPerRequest);
-    for (const instance of instancesOf(provider)) this.adoptInstance(instance);
+    const scope = provider.isFactory ? lateScopeOf(provider) : undefined;
+    if (scope) this.watchFactory(provider, scope);
+    for (const instance of instancesOf(provider)) this.adoptInstance(instance, scope);
   }
 
-  private adoptInstance(instance: unknown): void {
+  /** `scope` is that of the factory which gave it. */
+  private adoptInstance(instance: unknown, scope?: LateScope): void {
     if (!this.isUsedBy(instance)) return;
     const linked = this.links.get(instance);
+    if (scope && !linked) this.scopesOfProducts.set(instance.constructor, scope);
     if (linked && !linked.binder.isClosed) linked.methods();
     else this.bind(instance);
   }
 
   /** Nest injects nothing into what a factory makes, and lists none of what it makes after boot. */
-  private watchFactory(provider: InstanceWrapper, isPerRequest: boolean): void {
+  private watchFactory(provider: InstanceWrapper, scope: LateScope): void {
     const factory = provider.metatype as (...args: unknown[]) => unknown;
     provider.metatype = async (...args: unknown[]) => {
       const instance = await factory(...args);
-      if (isPerRequest && this.isUsedBy(instance) && !this.links.has(instance))
-        this.madePerRequest.add(instance.constructor);
-      this.adoptInstance(instance);
+      this.adoptInstance(instance, scope);
       return instance;
     };
   }
@@ -218,4 +219,10 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
   private isUsedBy(instance: unknown): instance is object {
     return typeof instance === 'object' && instance !== null && this.token in instance;
   }
+}
+
+/** A provider that depends on a request-scoped one is request-scoped too. */
+function lateScopeOf(provider: InstanceWrapper): LateScope | undefined {
+  if (!provider.isDependencyTreeStatic()) return 'request';
+  return provider.isTransient ? 'transient' : undefined;
 }

@@ -18,8 +18,8 @@ export function bindClass(prototype: object, cacheName: string, cache: AppCache,
     overrides.set(property, depth + 1);
     if (method.cacheName !== cacheName) continue;
     const label = `${prototype.constructor.name}.${'super.'.repeat(depth)}${String(property)}`;
-    if (method.key === undefined) defaultKeys.claim(label, prototype);
-    methods.set(method, new BoundMethod(method, label, cache));
+    const instances = method.key === undefined ? defaultKeys.claim(label, prototype, cache.classes) : undefined;
+    methods.set(method, new BoundMethod(method, label, cache, instances));
   }
   return methods;
 }

@@ -4,11 +4,15 @@ import { type Address, checkName, withSortOrders } from '../../policy/address.js
 import { capsLoads, mergePolicy, type Policy, softTimeoutWarning } from '../../policy/policy.js';
 import { HeldArguments } from '../../values/arguments.js';
 import { argumentsKey } from '../../values/keys.js';
+import { NoKey } from '../../values/no-key.js';
 import type { AppCache } from '../app-cache.js';
+import { assertKeyless, keylessWarning, runKeyless } from '../keyless-call.js';
 import { NameChecks } from '../name-checks.js';
 import { type CachedMethod, withArgument } from './cached-method.js';
+import { instancesDiffer } from './default-keys.js';
 import { checkHandler } from './handler-checks.js';
 import { NoValue, observe } from './observables.js';
+import type { SharedInstances } from './shared-instances.js';
 
 /** A `@Cached` method of one class in one app, with all that can be settled before a call. */
 export class BoundMethod {
@@ -16,7 +20,8 @@ export class BoundMethod {
   /** The places of the arguments that are no part of a default key. */
   private readonly unkeyed: number[];
   private readonly names: NameChecks;
-  private hasWarnedOfFixedKey = false;
+  /** The reason may name a caller's own properties, and so differ from call to call. */
+  private hasWarnedOfNoKey = false;
   private readonly source: Source = {
     isBatch: false,
     load: ({ self }, context, args) => this.method.load(self, args, context),
@@ -28,6 +33,8 @@ export class BoundMethod {
     /** `Class.method`. */
     readonly label: string,
     readonly cache: AppCache,
+    /** Of its class, if it has default keys. */
+    private readonly instances?: SharedInstances,
   ) {
     const { declared, loadParameters } = method;
     this.names = new NameChecks(label, cache.warnOnce);
@@ -35,6 +42,7 @@ export class BoundMethod {
     const policy = mergePolicy(cache.settings.defaults, own, declared.where);
     this.policy = declared.returnsObservable ? withEmptyAnswers(policy) : policy;
     this.unkeyed = checkHandler(method).concat(loadParameters.map(({ index }) => index));
+    method.checkFixedKey(this.unkeyed);
     if (capsLoads(policy)) cache.trackLoads();
     const warning = softTimeoutWarning(policy, cache.settings.defaults, declared.where);
     if (warning) cache.warnOnce(warning);
@@ -76,26 +84,33 @@ export class BoundMethod {
     return keyed;
   }
 
+  /** Throws a `NoKey` if the key would stand for calls with other results too. */
   requestOf(self: unknown, args: readonly unknown[]): CacheRequest {
     const { method } = this;
     const { key, address } = this.locate(self, args);
-    if (typeof method.key === 'function') this.names.warnOfObjectIn('key', key);
-    else if (method.key !== undefined) this.checkFixedKey(args);
+    if (typeof method.key === 'function') this.names.key(key);
+    else if (method.key !== undefined) method.checkFixedKey(this.unkeyed, args);
+    const difference = this.instances?.differenceWith(self as object);
+    if (difference) throw new NoKey(`${this.label}: ${instancesDiffer(difference)}`);
     return new CacheRequest(key, address, this.policy, this.source, self, args);
   }
 
   private read(self: unknown, args: readonly unknown[]): Promise<unknown> {
-    return this.cache.engine.reader.getOrSet(this.requestOf(self, args));
+    let request: CacheRequest;
+    try {
+      request = this.requestOf(self, args);
+    } catch (thrown) {
+      return this.readWithoutKey(thrown, self, args);
+    }
+    return this.cache.engine.reader.getOrSet(request);
   }
 
-  private checkFixedKey(args: readonly unknown[]): void {
-    if (this.hasWarnedOfFixedKey || args.length === 0) return;
-    if (args.every((arg, index) => arg === undefined || this.unkeyed.includes(index))) return;
-    this.hasWarnedOfFixedKey = true;
-    this.cache.warnOnce(
-      `${this.label} has one fixed "key", so calls with different arguments get the same value. ` +
-        'Write key: (id) => ..., or leave it out. If you mean it, write key: () => ...',
-    );
+  private readWithoutKey(reason: unknown, self: unknown, args: readonly unknown[]): Promise<unknown> {
+    const { cache, policy, method } = this;
+    assertKeyless(reason, cache);
+    if (!this.hasWarnedOfNoKey) cache.warnOnce(keylessWarning(reason));
+    this.hasWarnedOfNoKey = true;
+    return runKeyless(cache, { policy, self, args, load: (context) => method.load(self, args, context) });
   }
 
   /** The subscription may come after the caller has changed its arguments, or after the app has shut down. */

@@ -59,6 +59,23 @@ export class CachedMethod {
     Reflect.defineMetadata(CACHED_METHODS, [...others, this], prototype);
   }
 
+  /**
+   * Refuses a string for a `key` if the method takes an argument besides those that are `unkeyed`. Without the types
+   * of its parameters, some are known only from the `args` of a call.
+   */
+  checkFixedKey(unkeyed: readonly number[], args?: readonly unknown[]): void {
+    if (typeof this.key !== 'string' || args?.length === 0) return;
+    const { prototype, property, original, where } = this.declared;
+    const types = Reflect.getOwnMetadata('design:paramtypes', prototype, property) as unknown[] | undefined;
+    const count = types?.length ?? (args ? args.findLastIndex((arg) => arg !== undefined) + 1 : original.length);
+    if (unkeyed.filter((index) => index < count).length >= count) return;
+    throw invalidOption(
+      where,
+      'a string for "key" is no template, so calls with different arguments would get one value. ' +
+        "Write key: (id) => 'name:' + id, or leave it out. If they are all to share one entry, write key: () => 'name'.",
+    );
+  }
+
   load(self: unknown, args: readonly unknown[], context: LoadContext): unknown {
     const { declared } = this;
     const given = [...args];

@@ -1,27 +1,37 @@
-import { isDeepStrictEqual } from 'node:util';
 import { invalidOption } from '../../policy/checks.js';
+import type { ClassRegistry } from '../../values/classes.js';
 import { hasMinifiedSource, KEEP_NAMES } from '../../values/minified.js';
-import { hiddenStateOf } from '../../values/prototypes.js';
+import { parentOf } from '../../values/prototypes.js';
+import { SharedInstances } from './shared-instances.js';
+
+/** When Nest makes instances of a class after the boot. */
+export type LateScope = 'request' | 'transient';
+
+const LEFT_OUT: Record<LateScope, string> = {
+  request: 'the class is request-scoped, or depends on one that is, and a default key leaves the request out.',
+  transient: 'the class is transient, so each instance may be set up in its own way, which a default key leaves out.',
+};
 
 /** A default key names a class and a method, and no instance. This finds where that is not enough, in one app. */
 export class DefaultKeys {
   /** The class that each `Class.method` stands for. */
   private readonly owners = new Map<string, object>();
-  /** By prototype: the instance that others are compared with, or `null` once one has differed. */
-  private readonly samples = new WeakMap<object, WeakRef<object> | null>();
+  /** By prototype. */
+  private readonly instances = new WeakMap<object, SharedInstances>();
 
   constructor(
-    private readonly isRequestScoped: (type: object) => boolean,
+    private readonly lateScopeOf: (type: object) => LateScope | undefined,
     private readonly isMinifiedBuild: () => boolean,
   ) {}
 
-  claim(label: string, prototype: object): void {
+  /** Throws if the method can have no default key. Gives what each of its calls must check its instance with. */
+  claim(label: string, prototype: object, classes: ClassRegistry): SharedInstances {
     const where = `@Cached on ${label}`;
-    if (this.isRequestScoped(prototype.constructor)) {
+    const scope = this.lateScopeOf(prototype.constructor);
+    if (scope) {
       throw invalidOption(
         where,
-        'the class is request-scoped, or depends on one that is, and a default key leaves the request out. ' +
-          'Give the method a "key" that holds all that its result depends on.',
+        `${LEFT_OUT[scope]} Give the method a "key" that holds all that its result depends on.`,
       );
     }
     // Even if this class has kept its name, those of its arguments are in the key too.
@@ -38,40 +48,24 @@ export class DefaultKeys {
       );
     }
     this.owners.set(label, prototype);
+    if (!this.instances.has(prototype)) this.instances.set(prototype, new SharedInstances(classes));
+    return this.instances.get(prototype)!;
   }
 
-  /** Gives a warning, once for a class, if this instance shares its entries with one that may give other results. */
-  compare(instance: object): string | undefined {
-    const prototype = Object.getPrototypeOf(instance) as object;
-    const known = this.samples.get(prototype);
-    const labels = [...this.owners].filter(([, owner]) => owner === prototype).map(([label]) => label);
-    if (known === null || labels.length === 0) return undefined;
-    const sample = known?.deref() ?? instance;
-    const difference = sample === instance ? undefined : differenceOf(sample, instance);
-    this.samples.set(prototype, difference ? null : new WeakRef(sample));
+  /** Meets an instance, and gives an error if it would share its entries with one that may give other results. */
+  compare(instance: object): Error | undefined {
+    const prototype = parentOf(instance)!;
+    const difference = this.instances.get(prototype)?.differenceWith(instance);
     if (!difference) return undefined;
-    return (
-      `@Cached on ${labels.join(', ')}: two instances of the class ${difference}, yet share their entries, ` +
-      'since a default key leaves the instance out. Give each method a "key" that holds what its result depends on.'
-    );
+    const labels = [...this.owners].filter(([, owner]) => owner === prototype).map(([label]) => label);
+    return invalidOption(`@Cached on ${labels.join(', ')}`, instancesDiffer(difference));
   }
 }
 
-/** Names a field, and shows nothing of what it holds. */
-function differenceOf(one: object, other: object): string | undefined {
-  const fieldOf = (instance: object, name: string | symbol): unknown => {
-    const value: unknown = Object.getOwnPropertyDescriptor(instance, name)?.value;
-    // Each instance has its own of an arrow function that the class declares as a field.
-    return typeof value === 'function' ? Function.prototype.toString.call(value) : value;
-  };
-  const differs = (name: string | symbol): boolean => {
-    try {
-      return !isDeepStrictEqual(fieldOf(one, name), fieldOf(other, name));
-    } catch {
-      return true;
-    }
-  };
-  const name = [...Reflect.ownKeys(one), ...Reflect.ownKeys(other)].find(differs);
-  if (name !== undefined) return `differ in their field ${JSON.stringify(String(name))}`;
-  return hiddenStateOf(Object.getPrototypeOf(one) as object) && 'may differ in their private state';
+/** Says why the instances of a class can't share default keys, and what to write. */
+export function instancesDiffer(difference: string): string {
+  return (
+    `instances of the class ${difference}, and a default key leaves the instance out. ` +
+    'Give each cached method a "key" that holds what its result depends on, or provide the class only once.'
+  );
 }

@@ -1,4 +1,4 @@
-import { METHOD_METADATA, RESPONSE_PASSTHROUGH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
+import { METHOD_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { invalidOption } from '../../policy/checks.js';
 import type { CachedMethod } from './cached-method.js';
@@ -56,17 +56,15 @@ export function checkHandler(method: CachedMethod): number[] {
 }
 
 function checkRoute(method: CachedMethod): number[] {
-  const { prototype, property, where } = method.declared;
-  const responses = [RouteParamtypes.RESPONSE, RouteParamtypes.NEXT].flatMap((kind) => parametersOf(method, kind));
-  if (responses.length > 0 && !Reflect.getMetadata(RESPONSE_PASSTHROUGH_METADATA, prototype.constructor, property)) {
+  if ([RouteParamtypes.RESPONSE, RouteParamtypes.NEXT].some((kind) => parametersOf(method, kind).length > 0)) {
     throw invalidOption(
-      where,
-      'a handler that takes @Res() or @Next() sends its own response, so a hit would send none. ' +
-        'Use @Res({ passthrough: true }) and return the value.',
+      method.declared.where,
+      'a hit would lose what the handler does through @Res() or @Next(), such as its status and headers. Use ' +
+        '@CachedResponse from "nestjs-stampede/http" with @Res({ passthrough: true }), or put @Cached on a method that the handler calls.',
     );
   }
   if (parametersOf(method, RouteParamtypes.REQUEST).length > 0) requireKey(method, 'a handler that takes @Req()');
-  return responses.map(({ index }) => index);
+  return [];
 }
 
 function checkOther(method: CachedMethod, { name, unkeyable, raw }: HandlerKind): number[] {

@@ -115,7 +115,7 @@ function prepare(cache: AppCache, where: string, options: Partial<Options>, self
     stored.length > 0 &&
     cache.invalidate((writer) => (stale ? writer.markTagsStale(stored) : writer.invalidateTags(stored)));
   const evictResultTags = async (value: unknown): Promise<unknown> =>
-    evictTags(tagsOf(names.tags(resultTags?.call(self, value, ...args)), tagScope));
+    evictTags(tagsOf(names.resultTags(resultTags?.call(self, value, ...args)), tagScope));
   return (result) =>
     Promise.all([
       addresses.length > 0 &&

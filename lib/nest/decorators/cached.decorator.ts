@@ -10,7 +10,7 @@ export interface CachedOptions<Value = unknown, Args extends unknown[] = [], Thi
   Args,
   This
 > {
-  /** The whole key: a string is the same for all arguments. Default: the class, the method and the arguments. */
+  /** The whole key: a function, or a string if the method takes no arguments. Default: the class, the method and the arguments. */
   key?: string | ((this: This, ...args: Args) => string);
   /** Where this gives false, the call goes straight to the method. */
   when?: (this: This, ...args: Args) => boolean;

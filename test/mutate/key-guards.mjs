@@ -1,0 +1,71 @@
+import { spec } from './checks.mjs';
+
+const INSTANCES = 'test/e2e/shared-entries.spec.ts';
+const MISTAKES = 'test/e2e/key-mistakes.spec.ts';
+
+/** @type {import('./guards.mjs').Guard[]} */
+export const KEY_GUARDS = [
+  {
+    name: 'instances-at-boot',
+    file: 'lib/nest/binding/binder.ts',
+    replace: 'if (error) await',
+    with: 'if (false) await',
+    checks: [spec(INSTANCES, 'stop the boot if they differ')],
+  },
+  {
+    name: 'instances-at-call',
+    file: 'lib/nest/binding/bound-method.ts',
+    replace: 'if (difference) throw',
+    with: 'if (false) throw',
+    checks: [spec(INSTANCES, 'each get their own')],
+  },
+  {
+    name: 'transient-instances',
+    file: 'lib/nest/binding/binder.ts',
+    replace: "provider.isTransient ? 'transient' : undefined",
+    with: 'undefined',
+    checks: [spec(INSTANCES, 'a transient')],
+  },
+  {
+    name: 'fixed-key',
+    file: 'lib/nest/binding/cached-method.ts',
+    replace: "typeof this.key !== 'string' ||",
+    with: 'true ||',
+    checks: [spec(MISTAKES, 'a string for a key')],
+  },
+  {
+    name: 'object-in-key',
+    file: 'lib/nest/name-checks.ts',
+    replace: 'if (holdsObjectText(key))',
+    with: 'if (false)',
+    checks: [spec(MISTAKES, 'an object turned into text')],
+  },
+  {
+    name: 'object-in-entry',
+    file: 'lib/engine/new-entry.ts',
+    replace: 'return kind !== false;',
+    with: 'return false;',
+    checks: [spec(MISTAKES, 'an object turned into text')],
+  },
+  {
+    name: 'object-in-scope',
+    file: 'lib/policy/policy.ts',
+    replace: '!holdsObjectText(value)',
+    with: 'true',
+    checks: [spec(MISTAKES, 'in a scope')],
+  },
+  {
+    name: 'tags-of-keyless-part',
+    file: 'lib/nest/keyless-call.ts',
+    replace: 'if (!cache.currentLoad())',
+    with: 'if (true)',
+    checks: [spec('test/e2e/keys.spec.ts', 'a part of a page')],
+  },
+  {
+    name: 'handler-response',
+    file: 'lib/nest/binding/handler-checks.ts',
+    replace: '[RouteParamtypes.RESPONSE, RouteParamtypes.NEXT]',
+    with: '[RouteParamtypes.NEXT]',
+    checks: [spec('test/e2e/options.spec.ts', 'with passthrough')],
+  },
+];
