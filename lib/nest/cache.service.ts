@@ -172,9 +172,8 @@ export class CacheService {
   clear(options: ClearOptions): Promise<WriteResult>;
   /** Invalidates everything in this namespace, in every scope, and touches nothing else in Redis. */
   clear(): Promise<WriteResult>;
-  // A rest parameter keeps `length` at 0, by which some callers choose how to call a callback.
   async clear(...given: unknown[]): Promise<WriteResult> {
-    const options = readClearOptions(given[0]);
+    const options = readClearOptions(given);
     const range = options && {
       scope: this.cache.scopeOf(options.scope ?? this.cache.settings.defaults.scope),
       prefix: options.prefix ?? '',

@@ -1,7 +1,8 @@
 import { checkOption, checkOptions, type Checks, invalidOption } from '../policy/checks.js';
 import { keyCheck, policyChecks } from '../policy/policy.js';
+import { isObject } from '../values/kinds.js';
 
-/** The part of the cache that `clear` is to take. An option that is `undefined` or empty is an error. */
+/** The part of the cache that `clear` is to take. It needs one of these, and one that is `undefined` or empty is an error. */
 export interface ClearOptions {
   /** Only the keys that start with this text, taken literally. */
   prefix?: string;
@@ -19,16 +20,22 @@ const tagChecks: Checks<TagOptions> = { scope: policyChecks.scope };
 const CLEAR = 'CacheService.clear';
 const clearChecks: Checks<ClearOptions> = { prefix: keyCheck, scope: policyChecks.scope };
 
-/** `undefined` stands for everything. What else a callback may be given, such as an event, counts as no options. */
-export function readClearOptions(given: unknown): ClearOptions | undefined {
-  if (typeof given !== 'object' || given === null) return undefined;
-  const named = (['prefix', 'scope'] as const).filter((name) => name in given);
-  const isPlain = Object.getPrototypeOf(Object.getPrototypeOf(given) ?? given) === null;
-  if (!isPlain && named.length === 0) return undefined;
+/** Reads the arguments of `clear`. Only a call with none is for everything, which is `undefined`. */
+export function readClearOptions(args: readonly unknown[]): ClearOptions | undefined {
+  if (args.length === 0) return undefined;
+  const [given] = args;
+  const named = (['prefix', 'scope'] as const).filter((name) => isObject(given) && name in given);
+  if (!isObject(given) || named.length === 0) {
+    throw invalidOption(
+      CLEAR,
+      'it was given neither a "prefix" nor a "scope". For a part, write clear({ prefix: \'product:\' }) or ' +
+        "clear({ scope: 'acme' }). For everything, pass no argument: as a callback, () => cache.clear().",
+    );
+  }
   checkOptions(clearChecks, given, CLEAR);
   // Elsewhere `undefined` keeps an option's default. Here that would clear more than was meant.
   const options = named.map((name) => [name, checkOption(clearChecks[name], Reflect.get(given, name), name, CLEAR)]);
-  return named.length > 0 ? (Object.fromEntries(options) as ClearOptions) : undefined;
+  return Object.fromEntries(options) as ClearOptions;
 }
 
 export function readTagOptions(given: unknown, scopesTags: boolean | undefined, where: string): TagOptions {

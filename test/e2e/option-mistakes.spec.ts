@@ -34,9 +34,8 @@ describe('clear', () => {
   });
 
   it.each<object>([
-    { prefx: 'a' },
+    { prefx: 'a', prefix: 'a' },
     { prefx: undefined, scope: 'b' },
-    Object.assign(Object.create(null), { tenant: 'a' }),
   ])('refuses %p, and clears nothing', async (options) => {
     const { clear, read } = await filled();
     const message = expect.stringContaining(`"${Object.keys(options)[0]}" is not an option`);
@@ -44,13 +43,13 @@ describe('clear', () => {
     expect(await read()).toBe(1);
   });
 
-  it.each([[undefined], [null], [0], ['SIGHUP'], [{}], [[{ id: 1 }]], [new Event('change')], [new Date(0)]])(
-    'works as a callback that is given %p',
+  it.each([[{}], ['product:'], [''], [undefined], [null], [0], [['a']], [{ prefx: 'a' }], [new Event('change')]])(
+    'refuses %p, says what to write, and clears nothing',
     async (given) => {
       const { clear, read } = await filled();
-      expect(clear).toHaveLength(0);
-      expect(await Promise.resolve(given).then(clear)).toBe('done');
-      expect(await read()).toBeUndefined();
+      const message = expect.stringContaining("clear({ prefix: 'product:' })");
+      await expect(clear(given)).rejects.toMatchObject({ code: 'INVALID_OPTION', message });
+      expect(await read()).toBe(1);
     },
   );
 });
