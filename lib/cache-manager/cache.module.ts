@@ -91,8 +91,10 @@ function cacheFor(options: CacheOptions, shared?: CacheService, name?: string): 
   if (!shared && name !== undefined) {
     throw invalid(`there is no cache named ${JSON.stringify(name)}. Import StampedeModule.forRoot({ name }).`);
   }
+  // In production the core tells an option that is unset from one that is left out.
+  const place = { ...('redis' in options && { redis }), ...('store' in options && { store }) };
   // StampedeModule's default namespace, so that entries and invalidations carry over when the app adds that.
-  if (!shared) return { redis, store, namespace: namespace ?? 'cache', local: local ?? false };
+  if (!shared) return { ...place, namespace: namespace ?? 'cache', local: local ?? false };
 
   const own = Object.entries({ redis, store, namespace, local: typeof local === 'object' }).find(([, value]) => value);
   if (own) {

@@ -33,6 +33,7 @@ import type { CacheIntegration } from './cache-integration.js';
 import { DEFAULT_CACHE, namespaceCheck } from './cache-name.js';
 import { isFailure, isNotFound } from './http-failures.js';
 import type { CacheContext, StampedeOptions } from './stampede.options.js';
+import { refuseUnsetStore } from './unset-store.js';
 
 /** The module's options once checked, with nothing left out. */
 export interface Settings {
@@ -133,6 +134,7 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
   const autoTags = integrations.flatMap((integration) => integration.autoTags ?? []);
   const isTheirNotFound = (error: unknown): boolean => integrations.some((one) => one.isNotFound?.(error));
   const errors = [HttpException, NotFoundException, GoneException];
+  if (options.enabled !== false) refuseUnsetStore(input, MODULE);
   const target = redisTarget(options.redis, 'redis', MODULE);
   const store = options.store === undefined ? undefined : storeOf(options.store, target);
   const timeout = options.redisTimeout ?? 500;

@@ -1,6 +1,7 @@
 import { jest } from '@jest/globals';
 import { Redis } from 'ioredis';
 import { type RedisServer, startRedis } from '../../scripts/lib/redis-server.mjs';
+import { CacheModule } from '../../lib/cache-manager/index.js';
 import { Cached, CacheEvict } from '../../lib/index.js';
 import { StampedeTestingModule } from '../../lib/testing/index.js';
 import { Gate, until } from '../support/gate.js';
@@ -52,14 +53,42 @@ describe('boot', () => {
   });
 
   it.each([
-    ['test', 'log'],
-    ['production', 'warn'],
-  ])('takes redis: "" for unset, and in %s says so at the level %s', async (NODE_ENV, level) => {
+    ['test', { redis: '' }, 'log'],
+    ['production', {}, 'warn'],
+  ])('in %s takes %j for no Redis, and says so at the level %s', async (NODE_ENV, options, level) => {
     jest.replaceProperty(process, 'env', { ...process.env, NODE_ENV });
 
-    await boot({ redis: '' });
+    await boot(options);
 
     expect(cacheLogs()).toEqual([expect.stringMatching(RegExp(`^${level}: Caching in this process alone.*"cache"`))]);
+  });
+
+  it.each([
+    [{ redis: undefined }, 'redis'],
+    [{ redis: ' ' }, 'redis'],
+    [{ store: undefined }, 'store'],
+    [{ redis: { host: undefined, port: 1 } }, 'redis.host'],
+  ])('in production refuses %p', async (options, option) => {
+    jest.replaceProperty(process, 'env', { ...process.env, NODE_ENV: 'production' });
+
+    await expect(boot(options)).rejects.toThrow(`"${option}" is given, but has no value`);
+  });
+
+  it('in production takes an unset option if the other is set, or the cache is off', async () => {
+    jest.replaceProperty(process, 'env', { ...process.env, NODE_ENV: 'production' });
+
+    await boot({ redis, store: undefined });
+    await boot({ redis: undefined, enabled: false });
+
+    expect(cacheLogs()).toEqual([expect.stringContaining('Using Redis'), expect.stringContaining('is off')]);
+  });
+
+  it('in production tells the same of the options of CacheModule', async () => {
+    jest.replaceProperty(process, 'env', { ...process.env, NODE_ENV: 'production' });
+
+    await compile({ imports: [CacheModule.register({ ttl: 1000 })] });
+
+    await expect(compile({ imports: [CacheModule.register({ redis: undefined })] })).rejects.toThrow('has no value');
   });
 
   it('G7: leaves no connection open when a check fails, though the cache was already in use', async () => {
