@@ -6,7 +6,7 @@ import { PastLimit, ValueSizeCheck } from './size.js';
 
 /** The fields of axios's response, which Nest's `HttpService` gives too. */
 const RESPONSE_FIELDS = ['data', 'status', 'headers', 'config', 'request'];
-const MAX_NAMED_CLASSES = 5;
+const MAX_NAMED_CLASSES = 50;
 
 /**
  * Says why a value was refused, and what to do. A walk stops at the first part that is unfit, and mending that one may
@@ -31,7 +31,7 @@ function isResponse(holder: object): boolean {
   return RESPONSE_FIELDS.every((name) => Object.hasOwn(holder, name));
 }
 
-/** Tries the instance as if every class in it were registered. */
+/** Tries the whole value as if every class in it were registered, so that one warning names them all. */
 function fixForInstance({ fix, instance }: Unregistered, path: Path, classes: Classes, maxBytes: number): string {
   const names = new Set<string>();
   const everyClass: Classes = {
@@ -44,19 +44,27 @@ function fixForInstance({ fix, instance }: Unregistered, path: Path, classes: Cl
       return { is: 'registered', name: kind.name, prototype };
     },
   };
-  const encoder = new Encoder(everyClass, undefined, new ValueSizeCheck(instance, everyClass, maxBytes));
+  const [value] = path.holders;
+  const size = new ValueSizeCheck(value, everyClass, maxBytes);
+  const encoder = new Encoder(everyClass, undefined, size);
+  let further = '';
   try {
-    encoder.encode(instance);
+    encoder.encode(value);
   } catch (thrown) {
-    if (!(thrown instanceof Unfit) || thrown instanceof PastLimit) return fix;
-    return (
-      `Listing it would not do, since ${encoder.path.describe(path.describe('value'))} ${thrown.problem}. ` +
-      `Return plain data, or add { type, encode, decode } to "classes" for it or for the class of that part.`
-    );
+    if (thrown instanceof Unfit && !(thrown instanceof PastLimit)) {
+      const fault = `${encoder.path.describe('value')} ${thrown.problem}.`;
+      if (encoder.path.holders.includes(instance)) {
+        return (
+          `Listing it would not do, since ${fault} ` +
+          `Return plain data, or add { type, encode, decode } to "classes" for it or for the class of that part.`
+        );
+      }
+      further = ` Besides, ${fault} ${thrown.fix}`;
+    }
   }
   const others = [...names].slice(1, 1 + MAX_NAMED_CLASSES).map(quote);
-  if (others.length === 0) return fix;
-  return `${fix} It holds instances of ${others.join(', ')}: add those too, or give it "encode" and "decode".`;
+  if (others.length === 0) return fix + further;
+  return `${fix} The value also holds ${others.join(', ')}: add those too, or give what holds them "encode" and "decode".${further}`;
 }
 
 /** The part may be the inner working of a class that was registered by its fields. */

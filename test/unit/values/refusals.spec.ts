@@ -67,7 +67,13 @@ describe('G5: a value that cannot be kept faithfully is refused', () => {
   });
 
   it.each<[string, unknown, string]>([
-    ['holds other classes', new Admin([new (class Team {})()]), 'It holds instances of "Team": add those too'],
+    ['holds other classes', new Admin([new (class Team {})()]), 'also holds "Team": add those too'],
+    [
+      'is one of three',
+      { a: new Admin(1), b: [new (class Team {})()], c: new User(new (class Role {})()) },
+      'also holds "Team", "Role":',
+    ],
+    ['is beside a function', [new Admin(1), fail], 'or return plain data. Besides, value[1] is a function'],
     ['holds a function', [new Admin({ fail })], 'Listing it would not do, since value[0].name.fail is a function'],
     ['is listed, but holds a function', new User({ fail }), 'Or give "User", which holds it, "encode" and "decode".'],
   ])('with a remedy for an instance that %s', (_name, value, remedy) => expect(reasonFor(value)).toContain(remedy));
