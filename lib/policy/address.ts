@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { CacheError } from '../errors.js';
+import { memoized } from '../support/memoized.js';
 import { describe } from './checks.js';
 
 export const MAX_KEY_LENGTH = 1024;
@@ -55,9 +56,15 @@ export function addressOf(
  */
 export function withSortOrders(address: Address, sortOrders: readonly string[]): Address {
   if (sortOrders.length === 0) return address;
-  const digest = createHash('sha256').update(`${address.version} ${sortOrders.join()}`).digest('base64url');
-  return new Address(address.key, `+${digest}`, address.scope, address.tagScope);
+  return new Address(
+    address.key,
+    versionOfOrders(`${address.version} ${sortOrders.join()}`),
+    address.scope,
+    address.tagScope,
+  );
 }
+
+const versionOfOrders = memoized((text) => `+${createHash('sha256').update(text).digest('base64url')}`);
 
 /** Checks a list of tags, and gives each once, as the store names it in `scope`. */
 export function tagsOf(tags: unknown, scope?: string): string[] {

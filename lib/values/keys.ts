@@ -2,7 +2,8 @@
  * The default key of a call. A released key must never change: replicas of two releases have to meet on it.
  *
  * It is `Class.method(arguments)`, or `Class.method(sha256:hex)` with the digest of the arguments' text as UTF-8 where
- * that is longer than MAX_READABLE_LENGTH. Arguments are joined by commas, without the trailing `undefined` ones:
+ * that is longer than MAX_READABLE_LENGTH or holds a secret. Arguments are joined by commas, without the trailing
+ * `undefined` ones:
  *
  *   "text"  1.5  -0  NaN  2n  true  null  undefined    strings as in JSON
  *   [1,2]   Array(3){"1":2}                            the second has holes or added fields
@@ -14,47 +15,50 @@
  */
 import { createHash, type Hash } from 'node:crypto';
 import { CacheError } from '../errors.js';
-import type { Atom } from './atoms.js';
+import { memoized } from '../support/memoized.js';
 import type { ClassRegistry, RegisteredClass } from './classes.js';
+import { ArgumentsSizeCheck, checkLimits } from './key-limits.js';
 import { type Fields, isDense, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from './kinds.js';
 import { NoKey } from './no-key.js';
 import { ENCODE_STEP, isIdentifier, mapStep, MAX_DEPTH, Path, quote, type Step, Unfit, UNREADABLE } from './path.js';
 import { parentOf } from './prototypes.js';
-import { PastLimit, SizeCheck } from './size.js';
+import { canBeSecret, isSecretName } from './secrets.js';
+import { PastLimit, type SizeCheck } from './size.js';
 
 /** The longest text of arguments that a key holds as it is. */
 export const MAX_READABLE_LENGTH = 200;
-/** The most values in one call's arguments. A shared object counts wherever it appears, which can be exponential. */
-export const MAX_KEYED_VALUES = 1_000_000;
-/** The longest text of arguments. */
-const MAX_KEYED_CHARACTERS = 2 ** 29;
 /** Longer text goes into the hash piece by piece. A multiple of 3, so that pieces of base64 join without padding. */
 const PIECE = 3 * 2 ** 14;
 
 /** Text that JSON writes as it is, between quotes. */
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
-/** The properties under which the order of properties has a meaning. */
-const SORT_ORDERS = new Set<Step>(['order', 'orderBy', 'sort', 'sortBy', '$sort']);
+/** An object lists these first and in rising order, however it was made. */
+const INDEX = /^(0|[1-9]\d{0,8})$/;
+
+const fieldOf = memoized((name) => ({ label: `${writeName(name)}:`, isSecret: isSecretName(name) }));
 
 /**
  * The whole default key for a call of `method`, which is `Class.method`. Throws `INVALID_KEY` if there can be none:
  * a `NoKey`, unless the arguments are past a limit.
- * What the key leaves out of a sort order is added to `sortOrders`: an item for each object that it had to reorder.
+ *
+ * A method can see the order of any object's fields, as in a sort order, but the key leaves it out. So it is added to
+ * `sortOrders`: an item for each object that had to be reordered. `isSecret` says that an argument is a secret.
  */
 export function argumentsKey(
   method: string,
   args: readonly unknown[],
   classes: ClassRegistry,
   sortOrders?: string[],
+  isSecret = false,
 ): string {
-  const only = args.length === 1 ? args[0] : undefined;
+  const only = args.length === 1 && !isSecret ? args[0] : undefined;
   if (typeof only === 'number') return `${method}(${writeNumber(only)})`;
   if (typeof only === 'string' && only.length <= MAX_READABLE_LENGTH - 2 && NEEDS_NO_ESCAPE.test(only)) {
     return `${method}("${only}")`;
   }
 
   const keyed = args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1);
-  const writer = new KeyWriter(classes, new ArgumentsSizeCheck(keyed, classes), sortOrders);
+  const writer = new KeyWriter(classes, new ArgumentsSizeCheck(keyed, classes), sortOrders, isSecret);
   try {
     writer.writeItems(keyed);
     return `${method}(${writer.end()})`;
@@ -73,28 +77,6 @@ function keyError(method: string, thrown: unknown, path: Path): CacheError {
   return isPastLimit ? new CacheError('INVALID_KEY', message) : new NoKey(message);
 }
 
-function checkLimits(values: number, characters: number, root: number): void {
-  if (values <= MAX_KEYED_VALUES && characters <= MAX_KEYED_CHARACTERS) return;
-  const limit = values > MAX_KEYED_VALUES ? `${MAX_KEYED_VALUES} values` : `${MAX_KEYED_CHARACTERS} characters`;
-  throw new PastLimit(`is past the limit of ${limit}`, root);
-}
-
-class ArgumentsSizeCheck extends SizeCheck {
-  private values = 0;
-  private characters = 0;
-
-  protected count(value: unknown, name = ''): boolean {
-    this.characters += name.length + (typeof value === 'string' ? value.length : 0);
-    checkLimits(++this.values, this.characters, this.root);
-    return typeof value === 'object' && value !== null;
-  }
-
-  protected countAtom(atom: Atom, value: object): void {
-    if (atom.bytesOf) this.characters += ((value as ArrayBuffer).byteLength * 4) / 3;
-    checkLimits(this.values, this.characters, this.root);
-  }
-}
-
 class KeyWriter {
   readonly path = new Path();
   private values = 0;
@@ -107,17 +89,20 @@ class KeyWriter {
     private readonly classes: ClassRegistry,
     private readonly size: SizeCheck,
     private readonly sortOrders: string[] | undefined,
+    private hasSecret: boolean,
   ) {}
 
   writeItems(items: readonly unknown[], ofMap = false): void {
     for (let index = 0; index < items.length; index++) {
       if (index > 0) this.text += ',';
+      const name = ofMap && index % 2 === 1 ? items[index - 1] : undefined;
+      this.hasSecret ||= typeof name === 'string' && canBeSecret(items[index]) && fieldOf(name).isSecret;
       this.writeAt(ofMap ? mapStep(items, index) : index, items[index]);
     }
   }
 
   end(): string {
-    if (!this.hash && this.text.length <= MAX_READABLE_LENGTH) return this.text;
+    if (!this.hash && !this.hasSecret && this.text.length <= MAX_READABLE_LENGTH) return this.text;
     return `sha256:${this.flush().digest('hex')}`;
   }
 
@@ -223,15 +208,18 @@ class KeyWriter {
     const names = Object.keys(value);
     if (!isSorted(names) || !isSorted(symbols)) {
       // Calls with one key count their values alike, so the count tells which of their objects this is.
-      const isSortOrder = !Array.isArray(value) && this.path.steps.some((step) => SORT_ORDERS.has(step));
-      if (isSortOrder) this.sortOrders?.push(this.values + JSON.stringify(symbols.length ? [names, symbols] : names));
+      const order = this.values + JSON.stringify(symbols.length > 0 ? [names, symbols] : names);
+      if (!isForced(names) || !isSorted(symbols)) this.sortOrders?.push(order);
       names.sort();
       symbols.sort();
     }
     this.text += `${type}{`;
     names.forEach((name, index) => {
-      this.text += `${index === 0 ? '' : ','}${writeName(name)}:`;
-      this.writeAt(name, (value as Fields)[name]);
+      const { label, isSecret } = fieldOf(name);
+      const field = (value as Fields)[name];
+      this.text += index === 0 ? label : `,${label}`;
+      this.hasSecret ||= isSecret && canBeSecret(field);
+      this.writeAt(name, field);
     });
     symbols.forEach((name, index) => {
       const symbol = Symbol.for(name);
@@ -244,6 +232,11 @@ class KeyWriter {
 
 function isSorted(names: readonly string[]): boolean {
   return names.every((name, index) => index === 0 || (names[index - 1] as string) < name);
+}
+
+/** Whether an object that was made in sorted order would list its names like this too. */
+function isForced(names: readonly string[]): boolean {
+  return INDEX.test(names[0] ?? '0') && isSorted(names.filter((name) => !INDEX.test(name)));
 }
 
 function writePrimitive(value: unknown): string {

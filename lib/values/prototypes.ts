@@ -33,13 +33,18 @@ export function hiddenStateOf(prototype: object, knownBase = 'Object'): string |
     if (isBuiltIn(level) && name !== 'Object' && name !== knownBase)
       return `the built-in ${quote(name)} has internal state`;
     const source = sourceOf(level);
-    const code = source.replace(COMMENT_OR_STRING, '""');
+    const code = withoutCommentsAndStrings(source);
     if (hasPrivateMembers(source, code)) return `${quote(name)} has #private members`;
     if (SET_ON_THIS.test(code)) {
       return `${quote(name)} calls .set(this, …), so it may keep state in a WeakMap, which is as hidden as #private`;
     }
   }
   return undefined;
+}
+
+/** Source text in which only the code is left to search. */
+export function withoutCommentsAndStrings(source: string): string {
+  return source.replace(COMMENT_OR_STRING, (match) => (match.startsWith('/') ? ' ' : '""'));
 }
 
 function classOf(prototype: object): { name: unknown } | undefined {

@@ -40,7 +40,7 @@ describe('default keys', () => {
   });
 
   it.each([
-    [[{ a: 1, b: 2 }], [{ b: 2, a: 1 }]],
+    [[{ 9: 1, 10: 2 }], [{ 10: 2, 9: 1 }]],
     [['a'], ['a', undefined]],
     [[new PageDto(1)], [new PageDto(1)]],
   ] as [unknown[], unknown[]][])('take pair %# for one call', async (first, second) => {

@@ -1,5 +1,9 @@
+import { createHash } from 'node:crypto';
 import { startRedis } from '../../scripts/lib/redis-server.mjs';
 import { Cached } from '../../lib/index.js';
+import { addressOf, withSortOrders } from '../../lib/policy/address.js';
+import { ClassRegistry } from '../../lib/values/classes.js';
+import { argumentsKey } from '../../lib/values/keys.js';
 import { bootWith } from './app.js';
 
 class Query {
@@ -24,8 +28,11 @@ const [ab, ba] = [
   { b: -1, a: 1 },
 ];
 
-describe('the order of properties in a sort order', () => {
+describe('the order of properties', () => {
   it.each<[string, (order: object) => unknown]>([
+    ['a whole argument', (order) => order],
+    ['any name', (columns) => ({ columns })],
+    ['beside indexes', (order) => ({ ...order, 9: 1, 10: 1 })],
     ['order', (order) => ({ order })],
     ['orderBy', (orderBy) => ({ take: 5, orderBy })],
     ['sort', (sort) => ({ sort })],
@@ -60,14 +67,15 @@ describe('the order of properties in a sort order', () => {
     for (const args of [...orders, ...pairs]) expect(await service.list(...args)).toBe(JSON.stringify(args));
   });
 
-  it('counts nowhere else, and leaves a call in the order of its key where it was', async () => {
+  it('leaves a call where earlier releases had it, if that told its order too', async () => {
     const { service, cache } = await bootWith(Products);
-    const first = await service.list({ where: ab, order: ab });
-    await service.list({ order: ab, where: ba });
-    await service.list({ where: ab, order: ba });
-    await service.list({ order: ba, where: ba });
-    expect(service.loads).toBe(2);
-    expect(await cache.get('Products.list({order:{a:1,b:-1},where:{a:1,b:-1}})')).toBe(first);
+    await cache.set('Products.list({order:{a:1,b:-1},where:{"10":1,"9":1}})', 'stored');
+    const version = (orders: string[]) => withSortOrders(addressOf('k', undefined, undefined), orders).version;
+    const orders: string[] = [];
+    argumentsKey('Products.list', [{ order: ba }], new ClassRegistry(), orders);
+
+    expect(await service.list({ order: ab, where: { 9: 1, 10: 1 } })).toBe('stored');
+    expect(version(orders)).toBe(`+${createHash('sha256').update(' 2["b","a"]').digest('base64url')}`);
   });
 
   it('keeps versions apart, in Redis too', async () => {

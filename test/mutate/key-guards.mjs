@@ -68,4 +68,32 @@ export const KEY_GUARDS = [
     with: '[RouteParamtypes.NEXT]',
     checks: [spec('test/e2e/options.spec.ts', 'with passthrough')],
   },
+  {
+    name: 'order-of-fields',
+    file: 'lib/values/keys.ts',
+    replace: 'this.sortOrders?.push(order)',
+    with: 'void order',
+    checks: [spec('test/e2e/sort-orders.spec.ts', 'makes two entries')],
+  },
+  {
+    name: 'secret-arguments',
+    file: 'lib/values/keys.ts',
+    replace: '!this.hasSecret && ',
+    with: '',
+    checks: [spec('test/e2e/secret-arguments.spec.ts', 'a secret in')],
+  },
+  {
+    name: 'clear-of-nothing',
+    file: 'lib/nest/write-options.ts',
+    replace: 'args.length === 0',
+    with: "typeof args[0] !== 'object'",
+    checks: [spec('test/e2e/option-mistakes.spec.ts', 'says what to write')],
+  },
+  {
+    name: 'unset-store',
+    file: 'lib/nest/unset-store.ts',
+    replace: "=== 'production'",
+    with: "=== 'never'",
+    checks: [spec('test/e2e/lifecycle.spec.ts', 'in production refuses')],
+  },
 ];

@@ -39,6 +39,12 @@ const CALLS: Record<string, unknown[]> = {
   'hashed, beyond ASCII': [{ text: 'é🙂'.repeat(100) }, 1],
 };
 
+/** Fields in another order than the key's have an entry of their own, among that key's versions. */
+const IN_ORDER: Record<string, unknown[]> = {
+  'fields in any order': [{ 10: 4, 9: 5, Z: 3, a: 2, b: 1, 'b c': { z: undefined }, é: 6 }],
+  'a DTO': [Object.assign(Object.create(Query.prototype), { page: 1, q: 'tea' })],
+};
+
 const samples = samplesIn<string>('default-keys.json');
 
 describe('default keys, which no release may change', () => {
@@ -49,7 +55,7 @@ describe('default keys, which no release may change', () => {
     expect(cache.keyOf(service, service.find, ...args)).toBe(samples[name]);
 
     await cache.set(samples[name]!, 'stored');
-    expect(await service.find(...args)).toBe('stored');
+    expect(await service.find(...(IN_ORDER[name] ?? args))).toBe('stored');
   });
 
   it('leaves out the load signal', async () => {

@@ -5,12 +5,13 @@ import { capsLoads, mergePolicy, type Policy, softTimeoutWarning } from '../../p
 import { HeldArguments } from '../../values/arguments.js';
 import { argumentsKey } from '../../values/keys.js';
 import { NoKey } from '../../values/no-key.js';
+import { canBeSecret, type Places, secretParametersOf } from '../../values/secrets.js';
 import type { AppCache } from '../app-cache.js';
 import { assertKeyless, keylessWarning, runKeyless } from '../keyless-call.js';
 import { NameChecks } from '../name-checks.js';
 import { type CachedMethod, withArgument } from './cached-method.js';
 import { instancesDiffer } from './default-keys.js';
-import { checkHandler } from './handler-checks.js';
+import { checkHandler, secretsOfHandler } from './handler-checks.js';
 import { NoValue, observe } from './observables.js';
 import type { SharedInstances } from './shared-instances.js';
 
@@ -19,6 +20,8 @@ export class BoundMethod {
   readonly policy: Policy;
   /** The places of the arguments that are no part of a default key. */
   private readonly unkeyed: number[];
+  /** The arguments that a default key is not to show. */
+  private readonly secrets: readonly Places[];
   private readonly names: NameChecks;
   /** The reason may name a caller's own properties, and so differ from call to call. */
   private hasWarnedOfNoKey = false;
@@ -42,6 +45,10 @@ export class BoundMethod {
     const policy = mergePolicy(cache.settings.defaults, own, declared.where);
     this.policy = declared.returnsObservable ? withEmptyAnswers(policy) : policy;
     this.unkeyed = checkHandler(method).concat(loadParameters.map(({ index }) => index));
+    this.secrets = [
+      ...secretParametersOf(declared.prototype, declared.property, declared.original),
+      ...secretsOfHandler(method),
+    ];
     method.checkFixedKey(this.unkeyed);
     if (capsLoads(policy)) cache.trackLoads();
     const warning = softTimeoutWarning(policy, cache.settings.defaults, declared.where);
@@ -73,7 +80,12 @@ export class BoundMethod {
   keyOf(self: unknown, args: readonly unknown[], sortOrders?: string[]): string {
     const { key } = this.method;
     if (key !== undefined) return typeof key === 'string' ? key : checkName('key', key.call(self, ...args), this.label);
-    return argumentsKey(this.label, this.keyed(args), this.cache.classes, sortOrders);
+    return argumentsKey(this.label, this.keyed(args), this.cache.classes, sortOrders, this.holdsSecret(args));
+  }
+
+  private holdsSecret(args: readonly unknown[]): boolean {
+    const { secrets } = this;
+    return secrets.length > 0 && secrets.some(([start, end]) => args.slice(start, end).some(canBeSecret));
   }
 
   private keyed(args: readonly unknown[]): readonly unknown[] {

@@ -1,6 +1,7 @@
 import { METHOD_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { invalidOption } from '../../policy/checks.js';
+import { isSecretName, type Places } from '../../values/secrets.js';
 import type { CachedMethod } from './cached-method.js';
 
 /** A decorated parameter, as Nest records it under "kind:index". `data` is the property that it picks. */
@@ -53,6 +54,12 @@ export function checkHandler(method: CachedMethod): number[] {
   if (Reflect.hasMetadata(METHOD_METADATA, handler)) return checkRoute(method);
   const kind = KINDS.find((candidate) => candidate.is(handler));
   return kind ? checkOther(method, kind) : [];
+}
+
+/** The parameters whose decorator picks a secret, as `@Headers('authorization')` does. */
+export function secretsOfHandler(method: CachedMethod): Places[] {
+  const secrets = parametersOf(method).filter(({ data }) => typeof data === 'string' && isSecretName(data));
+  return secrets.map(({ index }) => [index, index + 1]);
 }
 
 function checkRoute(method: CachedMethod): number[] {

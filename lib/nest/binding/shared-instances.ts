@@ -39,14 +39,19 @@ export class SharedInstances {
 
   /** Data may be equal. Anything else, such as a client or a function, must be the very same. */
   private fits(name: string | symbol, value: unknown, expected: unknown): boolean {
-    const { texts, classes } = this;
+    const { texts } = this;
     if (!texts.has(name) && Object.is(value, expected)) return true;
     try {
-      if (!texts.has(name)) texts.set(name, argumentsKey('', [expected], classes));
-      return texts.get(name) === argumentsKey('', [value], classes);
+      if (!texts.has(name)) texts.set(name, this.textOf(expected));
+      return texts.get(name) === this.textOf(value);
     } catch {
       return false;
     }
+  }
+
+  private textOf(data: unknown): string {
+    const orders: string[] = [];
+    return argumentsKey('', [data], this.classes, orders) + orders.join();
   }
 }
 

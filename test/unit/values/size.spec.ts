@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { createHash } from 'node:crypto';
-import { argumentsKey, MAX_KEYED_VALUES } from '../../../lib/values/keys.js';
+import { MAX_KEYED_VALUES } from '../../../lib/values/key-limits.js';
+import { argumentsKey } from '../../../lib/values/keys.js';
 import { capture, Refusal, Snapshot, TooLarge } from '../../../lib/values/snapshot.js';
 import { graphs, SEED } from './arbitraries.js';
 import { Box, classes, holey, snapshotOf, User } from './helpers.js';
