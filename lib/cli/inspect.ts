@@ -1,4 +1,4 @@
-import { unqualify } from '../policy/address.js';
+import { keyInTag, unqualify } from '../policy/address.js';
 import type { Backend } from '../protocol/backend.js';
 import { COMPRESSED, decompress } from '../protocol/compression.js';
 import { type Entry, expiredBy, lifetimeOf, loadedAtOf, NOT_FOUND, type TagVersion } from '../protocol/entry.js';
@@ -51,8 +51,9 @@ async function detailsOf(backend: Backend, stored: Entry, showsValue = false): P
   const value = jsonOf(text);
   if (value === undefined) return { state: 'unreadable' };
   const checked = await Promise.all(tagVersions.map((tagVersion) => checkTag(backend, tagVersion)));
-  const tags = checked.map(({ tag }) => tag);
-  const isInvalidated = tags.some(({ state }) => state === 'invalidated');
+  const tags = checked.filter(({ isKey }) => !isKey).map(({ tag }) => tag);
+  const parts = checked.filter(({ isKey }) => isKey).map(({ tag: { tag: key, ...rest } }) => ({ key, ...rest }));
+  const isInvalidated = checked.some(({ tag }) => tag.state === 'invalidated');
   const entry = checked.reduce((aged, { markedAt = Infinity }) => expiredBy(aged, markedAt), stored);
   const elapsed = Math.max(Math.round(systemClock.now() - storedAt), 0);
   const byAge = elapsed < entry.ttl ? 'fresh' : elapsed < entry.ttl + entry.staleWhileRevalidate ? 'stale' : 'expired';
@@ -65,6 +66,7 @@ async function detailsOf(backend: Backend, stored: Entry, showsValue = false): P
     bytes: Buffer.byteLength(text),
     compressedBytes: isCompressed ? stored.text.length : undefined,
     tags,
+    parts: parts.length > 0 ? parts : undefined,
     value: showsValue ? value : undefined,
   };
 }
@@ -72,11 +74,13 @@ async function detailsOf(backend: Backend, stored: Entry, showsValue = false): P
 async function checkTag(
   backend: Backend,
   [stored, version]: TagVersion,
-): Promise<{ tag: TagDetails; markedAt?: number }> {
-  const { name: tag, scope } = unqualify(stored);
-  if ((await backend.readTag(stored)) === version) return { tag: { tag, scope, state: 'valid' } };
+): Promise<{ tag: TagDetails; isKey: boolean; markedAt?: number }> {
+  const key = keyInTag(stored);
+  const isKey = key !== undefined;
+  const { name: tag, scope } = unqualify(key ?? stored);
+  if ((await backend.readTag(stored)) === version) return { tag: { tag, scope, state: 'valid' }, isKey };
   const markedAt = await backend.markedAt(stored, version);
-  return { tag: { tag, scope, state: markedAt === undefined ? 'invalidated' : 'stale' }, markedAt };
+  return { tag: { tag, scope, state: markedAt === undefined ? 'invalidated' : 'stale' }, isKey, markedAt };
 }
 
 function jsonOf(text: string): unknown {

@@ -20,6 +20,8 @@ export type EntryDetails =
       readonly bytes: number;
       readonly compressedBytes: number | undefined;
       readonly tags: readonly TagDetails[];
+      /** The keys of the cached calls that it was built from. */
+      readonly parts: readonly (Omit<TagDetails, 'tag'> & { readonly key: string })[] | undefined;
       /** As it is stored. */
       readonly value: unknown;
     };
@@ -55,6 +57,7 @@ export function linesOf(inspection: Inspection): string[] {
     ['Size', entry && counted(entry.bytes, 'byte')],
     ['Compressed', entry?.compressedBytes === undefined ? undefined : `to ${counted(entry.compressedBytes, 'byte')}`],
     ...(entry?.tags ?? []).map(({ tag, scope, state }): Row => ['Tag', `${quoted(tag)}${inScope(scope)}: ${state}`]),
+    ...(entry?.parts ?? []).map(({ key, scope, state }): Row => ['Part', `${quoted(key)}${inScope(scope)}: ${state}`]),
     ['Lock', lock ? describeLock(lock) : 'free'],
     ...otherVersions.map((other): Row => ['Also under', `--version ${quoted(other)}`]),
     ['Value', JSON.stringify(entry?.value)],

@@ -8,8 +8,8 @@ import { Address, addressOf } from '../policy/address.js';
 import type { LockState, Versions } from './cache.js';
 import { sample } from './scan.js';
 
-/** The version that `withSortOrders` makes, which is stored unescaped. */
-const SORT_ORDER_VERSION = /^\+[\w-]{43}$/;
+/** The versions that `withSortOrders` and `asideOf` make, which are stored unescaped. */
+const OWN_VERSION = /^\+([\w-]{43}$|[\w-]{8,}\+)/;
 
 /** Gives the lock's remaining lease, and 1 if the fence that its load began under is still there. */
 const lockState = script('lockState', {
@@ -23,7 +23,7 @@ const lockState = script('lockState', {
 /** Takes a version as a policy has it, or as `readVersions` gives it. */
 export function addressWith(key: string, scope: string | undefined, version: string | undefined): Address {
   const address = addressOf(key, scope, version);
-  return version !== undefined && SORT_ORDER_VERSION.test(version) ? new Address(address.key, version) : address;
+  return version !== undefined && OWN_VERSION.test(version) ? new Address(address.key, version) : address;
 }
 
 export function readLock({ batcher, layout }: RedisBackend, address: Address): Promise<LockState | undefined> {

@@ -5,6 +5,7 @@ import { Pacer } from '../support/pacer.js';
 import { Timers } from '../support/timers.js';
 import { WaitGroup } from '../support/wait-group.js';
 import type { CacheHealth } from './events.js';
+import { Finder } from './find.js';
 import { Health } from './health.js';
 import { BackOff } from './load/back-off.js';
 import { BatchLoader } from './load/batch.js';
@@ -67,6 +68,7 @@ export class Engine {
       backend.catchUp && settings.local ? new Heartbeat(backend.catchUp, clock, settings.local.maxLag / 2) : undefined;
     const local = new LocalTier(settings.local, log, heartbeat);
     const lookups = new Lookups(backend, local, tags, log, health, pacer(), settings);
+    const finder = new Finder(lookups, tags, settings.classes, clock);
 
     const backOff = new BackOff(log, random);
     const guard = new KeyGuard(telemetry, settings);
@@ -88,8 +90,8 @@ export class Engine {
       timers,
       pacer(),
     );
-    const misses = new Misses(loads, waits, lookups, telemetry, timers, pending, lease);
-    this.refreshes = new RefreshQueue(loads, waits, backOff, guard, tracker, telemetry, pending, settings);
+    const misses = new Misses(loads, waits, finder, telemetry, timers, pending, lease);
+    this.refreshes = new RefreshQueue(loads, waits, backOff, guard, timers, telemetry, pending, settings);
 
     const onMessage = (message: Message): void => {
       if (message.kind === 'health') health.check();
@@ -102,10 +104,9 @@ export class Engine {
       messages.publish(message);
     };
     backend.onMessage(onMessage);
-    tracker.isEnabled = settings.tracksLoads;
 
     const responder = new Responder(this.refreshes, backOff, telemetry, timers, settings);
-    this.reader = new Reader(tracker, lookups, earlyClaims, misses, responder, clock);
+    this.reader = new Reader(tracker, finder, lookups, earlyClaims, misses, responder, clock);
     this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, onMessage);
   }
 

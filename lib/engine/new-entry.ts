@@ -67,7 +67,14 @@ export class EntryFactory {
       const snapshot = capture.finish();
       if (!(snapshot instanceof Snapshot)) return this.unstored(policy, value, snapshot, options);
       if (ttl === 0 || this.isMisnamed(request, tags)) return { kind: 'value', snapshot };
-      const newEntry = this.entryOf(policy, snapshot.text, jittered(ttl, policy.jitter, random), tags, options);
+      const newEntry = this.entryOf(
+        request,
+        policy,
+        snapshot.text,
+        jittered(ttl, policy.jitter, random),
+        tags,
+        options,
+      );
       return { kind: 'value', snapshot, storable: newEntry && { newEntry, snapshot } };
     };
     return { bytes: capture.bytes, finish };
@@ -88,7 +95,7 @@ export class EntryFactory {
       );
     }
     const brief = { ...policy, staleWhileRevalidate: 0, staleIfError: 0 };
-    const newEntry = this.entryOf(brief, NOT_FOUND + snapshot.text, policy.notFoundTtl, options.tags, options);
+    const newEntry = this.entryOf(request, brief, NOT_FOUND + snapshot.text, policy.notFoundTtl, options.tags, options);
     return newEntry && { newEntry, snapshot };
   }
 
@@ -102,6 +109,7 @@ export class EntryFactory {
 
   /** One that is built from a stale value is stale from the start, and of use only if it has a stale window. */
   private entryOf(
+    { source }: CacheRequest,
     { name, staleWhileRevalidate, staleIfError }: Policy,
     text: string,
     ownTtl: number,
@@ -112,11 +120,19 @@ export class EntryFactory {
       freshUntil === Infinity
         ? ownTtl
         : Math.max(Math.min(ownTtl, Math.floor(freshUntil - this.settings.clock.now())), 0);
+    if (freshUntil !== -Infinity && ttl < ownTtl / 2) {
+      this.telemetry.logOnce(
+        `${name}: an entry is fresh for under half of its ttl, since a cached part of it ends sooner. ` +
+          'If it is meant to outlive its parts, write inheritTags: false.',
+      );
+    }
     if (freshUntil === -Infinity || ttl + staleWhileRevalidate + staleIfError === 0) return undefined;
     if (tags.length > MAX_ENTRY_TAGS) {
-      return void this.telemetry.warnOnce(`${name}: a value was not stored, having over ${MAX_ENTRY_TAGS} tags.`);
+      return void this.telemetry.warnOnce(
+        `${name}: a value was not stored, having over ${MAX_ENTRY_TAGS} tags and parts.`,
+      );
     }
-    const id = nonce() + this.settings.entryMarks.join('');
+    const id = nonce() + this.settings.entryMarks.join('') + (source.code ?? '');
     const tagVersions = tags.map((tag) => [tag, ''] as const);
     return { id, text, ttl, staleWhileRevalidate, staleIfError, delta: Math.ceil(delta), tagVersions };
   }
@@ -133,9 +149,11 @@ export class EntryFactory {
     const { maxValueBytes } = this.settings;
     this.telemetry.warnOnce(`${policy.name}: a value was not stored, being over "maxValueBytes" (${maxValueBytes}).`);
     // Copying it is costly, and needed only where callers must be kept apart.
-    if (!options.isShared) return { kind: 'uncacheable', value };
+    if (!options.isShared) return { kind: 'uncacheable', value, isRefused: true };
     const snapshot = cause.snapshot();
-    return snapshot instanceof Refusal ? this.refuse(policy, value, snapshot) : { kind: 'value', snapshot };
+    return snapshot instanceof Refusal
+      ? this.refuse(policy, value, snapshot)
+      : { kind: 'value', snapshot, isRefused: true };
   }
 
   private refuse({ name }: Policy, value: unknown, { reason }: Refusal): LoaderResult {
@@ -144,7 +162,7 @@ export class EntryFactory {
       return { kind: 'uncacheable', value, error: new CacheError('UNCACHEABLE_VALUE', message) };
     }
     this.telemetry.warnOnce(message);
-    return { kind: 'uncacheable', value };
+    return { kind: 'uncacheable', value, isRefused: true };
   }
 }
 

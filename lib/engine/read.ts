@@ -1,4 +1,5 @@
 import type { Clock } from '../support/clock.js';
+import type { Finder } from './find.js';
 import type { EarlyClaims } from './load/early-claims.js';
 import type { Misses } from './load/miss.js';
 import type { LoadTracker } from './load/load-tracker.js';
@@ -12,6 +13,7 @@ import type { Responder } from './respond.js';
 export class Reader {
   constructor(
     private readonly tracker: LoadTracker,
+    private readonly finder: Finder,
     private readonly lookups: Lookups,
     private readonly earlyClaims: EarlyClaims,
     private readonly misses: Misses,
@@ -23,11 +25,11 @@ export class Reader {
   getOrSet(request: CacheRequest): Promise<unknown> {
     this.tracker.enter(request);
     const now = this.clock.now();
-    const copy = this.lookups.inProcess(request, now);
+    const copy = this.finder.inProcess(request, now);
     if (copy !== undefined && this.responder.mayServe(request, copy, now)) {
       return copy.promiseOf(this.responder.serve(request, copy, 'local', now));
     }
-    return this.lookups.inStore(request, this.earlyClaims).then((found) => this.serveOrLoad(request, found));
+    return this.finder.inStore(request, this.earlyClaims).then((found) => this.serveOrLoad(request, found));
   }
 
   /** A fresh or stale entry is served at once, and refreshed behind if that is due. Anything else is a miss. */
@@ -73,7 +75,7 @@ export class Reader {
   /** Replaces the entry that is there now, or adopts the load that is replacing it. */
   async refresh(request: CacheRequest): Promise<unknown> {
     this.tracker.enter(request);
-    const found = await this.lookups.inStore(request);
+    const found = await this.finder.inStore(request);
     const isOld = (entry: CachedEntry): boolean => entry.stored.id === found.id || !entry.isFresh(this.clock.now());
     const result = await this.load(request, found, isOld);
     if (result.kind === 'value' && !request.isShared) await this.lookups.announceReplaced(request);
@@ -82,7 +84,8 @@ export class Reader {
 
   /** What is there now, else `undefined`. */
   async get(request: CacheRequest): Promise<unknown> {
-    this.tracker.enter(request, false);
+    request.mayLoad = false;
+    this.tracker.enter(request);
     const found = await this.lookUp(request, (copy, now) => copy.isFresh(now));
     return this.responder.peek(request, found);
   }
@@ -93,8 +96,8 @@ export class Reader {
     earlyClaims?: EarlyClaims,
   ): Promise<LookupResult> {
     const now = this.clock.now();
-    const entry = this.lookups.inProcess(request, now);
-    if (!entry || !isEnough(entry, now)) return this.lookups.inStore(request, earlyClaims);
+    const entry = this.finder.inProcess(request, now);
+    if (!entry || !isEnough(entry, now)) return this.finder.inStore(request, earlyClaims);
     this.lookups.arrive(request);
     return { id: entry.stored.id, entry, tier: 'local', seq: entry.seq };
   }

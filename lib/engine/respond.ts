@@ -95,7 +95,10 @@ export class Responder {
     request: CacheRequest,
     load: () => Promise<LoadResult>,
   ): Promise<unknown> {
-    const softTimeout = this.refreshes.accepts(request) ? request.policy.softTimeout : undefined;
+    const softTimeout =
+      request.policy.softTimeout !== undefined && this.refreshes.accepts(request)
+        ? request.policy.softTimeout
+        : undefined;
     const loading = softTimeout === undefined ? load() : this.refreshes.isolate(request, load);
     const result = await (softTimeout === undefined ? loading : this.timers.within(softTimeout, loading));
     const now = this.timers.now();
@@ -112,7 +115,10 @@ export class Responder {
   }
 
   private give(request: CacheRequest, entry: CachedEntry, source: CacheEntry['source'], now: number): unknown {
-    request.dependent?.inherit(entry);
+    if (request.dependent) {
+      request.dependent.inherit(entry);
+      if (request.keyVersion) entry.keyVersion = request.keyVersion;
+    }
     if (entry.isNotFound) {
       if (request.source.isBatch) return ABSENT;
       throw this.settings.notFound.codec.decode(entry.snapshot.take(), this.settings.classes);

@@ -5,6 +5,30 @@ import type { ErrorCodec } from '../values/errors.js';
 import type { Sizes } from '../protocol/entry.js';
 import type { Clock } from '../support/clock.js';
 
+/** Wraps a background load, to give it a context of its own. */
+export type AroundRefresh = (run: () => Promise<void>, refresh: { scope: string | undefined }) => unknown;
+
+/** What the engine asks the app about the code at hand. */
+export interface AppContext {
+  /** Sees to it that reads of the async context are noted. Called before each load. */
+  watch(): void;
+  hasScope(): boolean;
+  /** The tenant. */
+  scope(): string | undefined;
+  /** Whether it is in a transaction, whose rows may be rolled back. */
+  isInTransaction(): boolean;
+  aroundRefresh(): AroundRefresh | undefined;
+}
+
+/** For an engine with no app around it. */
+export const NO_CONTEXT: AppContext = {
+  watch() {},
+  hasScope: () => false,
+  scope: () => undefined,
+  isInTransaction: () => false,
+  aroundRefresh: () => undefined,
+};
+
 export interface EngineSettings {
   readonly clock: Clock;
   readonly random: Random;
@@ -13,12 +37,7 @@ export interface EngineSettings {
   readonly local: (Sizes & { readonly maxLag: number }) | false;
   readonly lease: number;
   readonly refresh: { readonly scheduler: SchedulerLike; readonly concurrency: number; readonly maxQueued: number };
-  readonly aroundRefresh: ((run: () => Promise<void>, refresh: { scope: string | undefined }) => unknown) | undefined;
-  /** Whether the code at hand is in a transaction, whose rows may be rolled back. */
-  readonly isInTransaction?: () => boolean;
-  /** Whether each load is to know the load that it runs under, from the start. */
-  readonly tracksLoads: boolean;
-  readonly inheritTags: boolean;
+  readonly context: AppContext;
   /** Tags that start with one of these are inherited even without `inheritTags`, and are in no scope. */
   readonly autoTagPrefixes: readonly string[];
   /** Capital letters for each feature whose tags an entry must have been written with. They end its id. */

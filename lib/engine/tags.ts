@@ -1,4 +1,4 @@
-import { tagsOf } from '../policy/address.js';
+import { keyInTag, tagsOf } from '../policy/address.js';
 import { TAG_MEMORY } from '../policy/policy.js';
 import type { Backend, TagState } from '../protocol/backend.js';
 import { lifetimeOf, type NewEntry, type TagVersion } from '../protocol/entry.js';
@@ -87,6 +87,7 @@ export class Tags {
     const now = this.log.timestamp().time;
     const isOvertaken = states.some(({ version, invalidatedAt }, index) => {
       const tag = tags[index]!;
+      if (keyInTag(tag) !== undefined) return inherited?.get(tag) !== version;
       if ((inherited?.get(tag) ?? version) !== version) return true;
       if (before.has(tag)) return before.get(tag) !== version;
       // Under a test's fake timers the clock stands still, and only the log tells.

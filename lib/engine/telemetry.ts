@@ -67,12 +67,12 @@ export class Telemetry {
     this.events.next({ type: 'recovery' });
   }
 
-  /** Messages that differ only in an array's index count as one. */
   warnOnce(message: string): void {
-    const gist = message.replace(/\[\d+\]/g, '[]');
-    if (this.warnings.has(gist) || this.warnings.size >= MAX_WARNINGS) return;
-    this.warnings.add(gist);
-    this.logger.warn(message);
+    if (this.isNew(message)) this.logger.warn(message);
+  }
+
+  logOnce(message: string): void {
+    if (this.isNew(message)) this.logger.log(message);
   }
 
   stats(): CacheStats {
@@ -85,6 +85,14 @@ export class Telemetry {
 
   close(): void {
     this.events.complete();
+  }
+
+  /** Messages that differ only in an array's index count as one. */
+  private isNew(message: string): boolean {
+    const gist = message.replace(/\[\d+\]/g, '[]');
+    if (this.warnings.has(gist) || this.warnings.size >= MAX_WARNINGS) return false;
+    this.warnings.add(gist);
+    return true;
   }
 
   private countersOf(name: string): CacheCounters {

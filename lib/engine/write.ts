@@ -115,7 +115,7 @@ export class Writer {
   async add(request: CacheRequest, value: unknown): Promise<boolean> {
     const created = this.create(request, value);
     if (!created) return false;
-    const found = await this.lookups.inStore(request);
+    const found = await this.lookups.read(request);
     if (found.entry?.isFresh(this.log.timestamp().time) && !found.entry.isNotFound) return false;
     const tagged = await this.tags.reread(created.entry, []);
     const isAdded =

@@ -1,11 +1,13 @@
 import type { Logger, OnApplicationShutdown } from '@nestjs/common';
 import type { CacheEntry } from '../engine/cache-entry.js';
 import type { LoadContext } from '../engine/load/load-context.js';
+import type { Bypass } from '../engine/load/load-tracker.js';
 import type { CacheRequest } from '../engine/request.js';
 import { Engine } from '../engine/engine.js';
 import type { WriteResult } from '../engine/write.js';
 import { systemClock } from '../support/clock.js';
 import type { Backend } from '../protocol/backend.js';
+import { SCOPED_TAGS } from '../protocol/marks.js';
 import { CacheError } from '../errors.js';
 import { type Address, addressOf, type KeyRange } from '../policy/address.js';
 import { describe, invalidOption } from '../policy/checks.js';
@@ -18,6 +20,7 @@ import type { ClassRegistry } from '../values/classes.js';
 import { loggerOf } from './logger.js';
 import type { Settings } from './settings.js';
 import { Transactions } from './transactions.js';
+import { isInWrite } from './writes.js';
 
 /** The token of an app's `AppCache`, by which the other entry points find it. */
 export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
@@ -25,8 +28,9 @@ export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
 /** One app's engine, from boot to shutdown, and the app's `context` around it. */
 export class AppCache implements OnApplicationShutdown {
   readonly transactions: Transactions;
+  /** Has the app's async contexts watched. Its module sets this. */
+  watchContext = (): void => {};
   private started: Engine | undefined;
-  private isToldToTrackLoads = false;
 
   constructor(
     readonly settings: Settings,
@@ -51,20 +55,19 @@ export class AppCache implements OnApplicationShutdown {
     return !this.settings.enabled || this.started?.closed || this.isInTransaction();
   }
 
-  /** Counts a call that does, and gives the context for its loader. */
-  bypass({ name, scope }: Policy, calls?: number): LoadContext {
-    return this.engine.tracker.bypass(name, calls, scope === undefined ? this.settings.context.scope : undefined);
+  /** Whether a call that has a loader is to run it. */
+  skipsCache(): boolean {
+    return this.isBypassed() || isInWrite();
   }
 
-  /** As `bypass`, for a call that has no key. A load that it runs under is stored all the same. */
-  inline({ name, scope }: Policy, calls?: number): LoadContext {
-    return this.engine.tracker.inline(name, calls, scope === undefined ? this.settings.context.scope : undefined);
+  /** Counts a call that skips the cache, and gives the context for its loader. */
+  bypass(policy: Policy, call?: Bypass): LoadContext {
+    return this.engine.tracker.bypass(policy, { isOwnCode: !this.settings.enabled, ...call });
   }
 
-  /** For a feature that the module's options don't show. It opens no connection. */
-  trackLoads(): void {
-    this.isToldToTrackLoads = true;
-    if (this.started) this.started.tracker.isEnabled = true;
+  /** For a named cache, as soon as the default one is there too. */
+  takeContextOf({ settings }: AppCache): void {
+    if (!this.settings.hasOwnContext) Object.assign(this.settings.context, settings.context);
   }
 
   entryOf(request: CacheRequest): Promise<CacheEntry | undefined> {
@@ -93,8 +96,7 @@ export class AppCache implements OnApplicationShutdown {
 
   /** It opens no connection: without an engine there is no load. */
   currentLoad(): LoadContext | undefined {
-    const tracker = this.started?.tracker;
-    return tracker?.isEnabled ? tracker.current()?.context : undefined;
+    return this.started?.tracker.current()?.context;
   }
 
   addressOf(key: unknown, { scope, version }: Pick<Policy, 'scope' | 'version'>): Address {
@@ -113,6 +115,11 @@ export class AppCache implements OnApplicationShutdown {
 
   addressesOf(keys: unknown, policy: Pick<Policy, 'scope' | 'version'>): Address[] {
     return Array.from(Array.isArray(keys) ? keys : [keys], (key) => this.addressOf(key, policy));
+  }
+
+  /** A write that names no scope can't tell whether its keys' readers have the tenant's, or `scope: false`. */
+  sharedTwinsOf(keys: readonly string[], { scope, version }: Pick<Policy, 'scope' | 'version'>): Address[] {
+    return scope === undefined && this.settings.context.scope ? this.addressesOf(keys, { scope: false, version }) : [];
   }
 
   /**
@@ -173,10 +180,19 @@ export class AppCache implements OnApplicationShutdown {
   }
 
   private engineOn(store: Backend): Engine {
+    const { engine, context } = this.settings;
     return new Engine(store, {
-      ...this.settings.engine,
-      tracksLoads: this.settings.engine.tracksLoads || this.isToldToTrackLoads,
-      isInTransaction: () => this.isInTransaction(),
+      ...engine,
+      get entryMarks() {
+        return context.scopeTags ? [SCOPED_TAGS, ...engine.entryMarks] : engine.entryMarks;
+      },
+      context: {
+        watch: () => this.watchContext(),
+        hasScope: () => context.scope !== undefined,
+        scope: () => context.scope?.(),
+        isInTransaction: () => this.isInTransaction(),
+        aroundRefresh: () => context.aroundRefresh,
+      },
       clock: systemClock,
       logger: this.engineLogger,
       classes: this.classes,

@@ -39,10 +39,10 @@ async function readDistinct<Id>(cache: AppCache, batch: Batch<Id>, ids: Id[]): P
   if (ids.length > MAX_BATCH) throw invalidIds(`a batch takes at most ${MAX_BATCH} ids. This one has ${ids.length}.`);
   const found = new Map<Id, unknown>();
   if (ids.length === 0) return found;
-  const requests = cache.isBypassed() ? undefined : keyedRequestsOf(ids, batch, cache);
+  const requests = cache.skipsCache() ? undefined : keyedRequestsOf(ids, batch, cache);
   const values = await (requests
     ? cache.engine.reader.getOrSetMany(requests)
-    : loadAll(ids, batch, cache.bypass(batch.policy, ids.length)));
+    : loadAll(ids, batch, cache.bypass(batch.policy, { calls: ids.length })));
   for (const [index, id] of ids.entries()) {
     if (values[index] !== ABSENT) found.set(id, values[index]);
   }

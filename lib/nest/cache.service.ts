@@ -18,6 +18,7 @@ import type { AsyncMethod, ResultOf } from './decorators/cache-decorator.js';
 import { runMiskeyed } from './keyless-call.js';
 import { type MethodCache, methodCacheOf } from './method-cache.js';
 import { type ClearOptions, readClearOptions, readTagOptions, type TagOptions } from './write-options.js';
+import { runAsWrite } from './writes.js';
 
 /** Makes the value of a key that the cache has nothing to serve for. */
 export type CacheLoader<Value> = (context: LoadContext) => Value | PromiseLike<Value>;
@@ -30,6 +31,7 @@ export interface BatchPolicy<Id, Value = unknown> extends CachePolicy<Value, [id
 
 const NO_ARGS: readonly unknown[] = Object.freeze([]);
 const loaderCheck = functionCheck('({ signal }) => value');
+const workCheck = functionCheck('async () => result');
 const batchLoaderCheck = functionCheck('(ids, { signal }) => Map');
 const instanceCheck = {
   accepts: 'the object that has the method',
@@ -66,7 +68,7 @@ export class CacheService {
     // Not async: wrapping the engine's promise in another would double the cost of a local hit.
     try {
       const checked = this.policyFor(loader, policy, 'CacheService.getOrSet');
-      if (this.cache.isBypassed()) return Promise.resolve(loader(this.cache.bypass(checked)));
+      if (this.cache.skipsCache()) return Promise.resolve(loader(this.cache.bypass(checked, { key: () => key })));
       if (holdsObjectText(key)) return runMiskeyed(this.cache, checked, loader);
       return this.cache.engine.reader.getOrSet(this.requestOf(key, checked, loader)) as Promise<Value>;
     } catch (error) {
@@ -81,7 +83,8 @@ export class CacheService {
     policy?: Duration | CachePolicy<Value>,
   ): Promise<CacheEntry<Value>> {
     const checked = this.policyFor(loader, policy, 'CacheService.getOrSetEntry');
-    if (this.cache.isBypassed()) return unstoredEntry(await loader(this.cache.bypass(checked)), 'bypass');
+    if (this.cache.skipsCache())
+      return unstoredEntry(await loader(this.cache.bypass(checked, { key: () => key })), 'bypass');
     if (holdsObjectText(key)) return unstoredEntry(await runMiskeyed(this.cache, checked, loader), 'bypass');
     const request = this.requestOf(key, checked, loader);
     request.wantsEntry = true;
@@ -114,6 +117,15 @@ export class CacheService {
     if (this.cache.isBypassed()) return loader(this.cache.bypass(checked));
     if (holdsObjectText(key)) return runMiskeyed(this.cache, checked, loader);
     return this.cache.engine.reader.refresh(this.requestOf(key, checked, loader)) as Promise<Value>;
+  }
+
+  /**
+   * Runs `work` with fresh data, as a write needs: until it settles, calls that have a loader run it, in every cache.
+   * `get` and `set` work as anywhere. The method of a `@CacheEvict` or `@CachePut` runs so by itself.
+   */
+  async bypass<Result>(work: () => Result | PromiseLike<Result>): Promise<Result> {
+    checkOption(workCheck, work, 'work', 'CacheService.bypass');
+    return (await runAsWrite(work)) as Result;
   }
 
   /** Gives the value if it is fresh, else `undefined`. */
@@ -208,10 +220,7 @@ export class CacheService {
     return handle as MethodCache<Parameters<Method>, ResultOf<Method>>;
   }
 
-  /**
-   * The context of the load that the code at hand runs under. Loads are known only in an app that uses `context`,
-   * `inheritTags`, an integration or a cap on loads; elsewhere, and outside a load, it is `undefined`.
-   */
+  /** The context of the load that the code at hand runs under; `undefined` outside a load. */
   currentLoad(): LoadContext | undefined {
     return this.cache.currentLoad();
   }

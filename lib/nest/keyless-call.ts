@@ -26,7 +26,7 @@ export function keylessWarning({ message }: NoKey): string {
 /** Runs it uncached. Inside a load it is that load's own code, so the load takes the tags that its entry would have had. */
 export async function runKeyless(cache: AppCache, { policy, self, args = [], load }: KeylessCall): Promise<unknown> {
   const { tags, resultTags } = policy;
-  const context = cache.inline(policy);
+  const context = cache.bypass(policy, { isOwnCode: true });
   if (!cache.currentLoad()) return load(context);
   context.addTags(...((typeof tags === 'function' ? tags.call(self, ...args) : tags) as string[]));
   const value = await load(context);

@@ -1,8 +1,9 @@
 import { GoneException, HttpException, NotFoundException } from '@nestjs/common';
-import { createHash } from 'node:crypto';
 import { asyncScheduler } from 'rxjs';
+import { unobserved } from '../engine/load/context-reads.js';
 import type { EngineSettings } from '../engine/settings.js';
 import type { Sizes } from '../protocol/entry.js';
+import { autoTagsMark } from '../protocol/marks.js';
 import {
   booleanCheck,
   checkedLater,
@@ -53,8 +54,10 @@ export interface Settings {
   readonly defaults: Policy;
   readonly classes: readonly CachedClass[];
   readonly integrations: readonly CacheIntegration[];
+  /** A named cache that was given none fills this with the default cache's. */
   readonly context: CacheContext;
-  readonly engine: Omit<EngineSettings, 'clock' | 'logger' | 'classes'>;
+  readonly hasOwnContext: boolean;
+  readonly engine: Omit<EngineSettings, 'clock' | 'logger' | 'classes' | 'context'>;
 }
 
 export const MODULE = 'StampedeModule';
@@ -129,7 +132,7 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
   const misplaced = Object.keys(input).find((name) => Object.hasOwn(policyChecks, name) && !(name in checks));
   if (misplaced) throw invalidOption(MODULE, `"${misplaced}" is not an option of the module. Put it in "defaults".`);
   const options = checkOptions(checks as Checks<Options>, input, MODULE);
-  const { local = true, lock = {}, context = {}, inheritTags = false, integrations = [], compression } = options;
+  const { local = true, lock = {}, context = {}, inheritTags = true, integrations = [], compression } = options;
   const { maxEntries = 10_000, maxBytes = 64 * MIB, maxLag = 5000 } = typeof local === 'object' ? local : {};
   const autoTags = integrations.flatMap((integration) => integration.autoTags ?? []);
   const isTheirNotFound = (error: unknown): boolean => integrations.some((one) => one.isNotFound?.(error));
@@ -151,20 +154,25 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
     },
     store: store && { store, timeout },
     sizes: { maxEntries, maxBytes },
-    defaults: defaultsOf(options.defaults, (error) => isFailure(error) && !isTheirNotFound(error)),
+    defaults: defaultsOf(options.defaults, {
+      inheritTags,
+      isFailure: (error) => isFailure(error) && !isTheirNotFound(error),
+    }),
     classes: options.classes === undefined ? [] : (options.classes as CachedClass[]),
     integrations,
-    context,
+    context: {
+      ...context,
+      bypass: context.bypass && unobserved(context.bypass),
+      afterCommit: context.afterCommit && unobserved(context.afterCommit),
+    },
+    hasOwnContext: options.context !== undefined,
     engine: {
       random: () => Math.random(),
       local: local && { maxEntries, maxBytes, maxLag },
       lease: lock.lease ?? 2000,
       refresh: { scheduler: asyncScheduler, concurrency: 16, maxQueued: 1000, ...options.refresh },
-      aroundRefresh: context.aroundRefresh,
-      tracksLoads: inheritTags || integrations.length > 0 || Object.keys(context).length > 0,
-      inheritTags,
       autoTagPrefixes: autoTags.map(({ prefix }) => prefix),
-      entryMarks: [...(inheritTags ? ['I'] : []), ...(context.scopeTags ? ['S'] : []), ...autoTags.map(markOf)],
+      entryMarks: autoTags.map(({ prefix, version }) => autoTagsMark(prefix, version)),
       notFound: { matches: (error) => isNotFound(error) || isTheirNotFound(error), codec: new ErrorCodec(errors) },
       compressFrom: compression ? ((compression === true ? undefined : compression.minBytes) ?? 1024) : undefined,
       onUncacheable: options.onUncacheable ?? 'warn',
@@ -174,11 +182,11 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
   };
 }
 
-function defaultsOf(input: unknown, isFailure: Policy['isFailure']): Policy {
+function defaultsOf(input: unknown, base: Pick<Policy, 'inheritTags' | 'isFailure'>): Policy {
   const own = checkPolicy(input, DEFAULTS);
   if (own.name !== undefined)
     throw invalidOption(DEFAULTS, '"name" can have no default. Set it on a method or a call.');
-  return mergePolicy({ ...BUILT_IN_POLICY, isFailure }, own, DEFAULTS);
+  return mergePolicy({ ...BUILT_IN_POLICY, ...base }, own, DEFAULTS);
 }
 
 /** A function has a name too, and is what one passes by leaving out the call. */
@@ -189,14 +197,6 @@ function isIntegration(value: unknown): value is CacheIntegration {
   return (
     typeof name === 'string' && hasGoodPrefix && ['classes', 'isNotFound', 'setUp'].some((member) => member in value)
   );
-}
-
-/** "A" and six capitals that no other mark uses. */
-function markOf({ prefix, version }: NonNullable<CacheIntegration['autoTags']>): string {
-  const digest = createHash('sha256')
-    .update(JSON.stringify([prefix, version]))
-    .digest();
-  return `A${Array.from(digest.subarray(0, 6), (byte) => 'BCDEFGHJKLMNOPQR'[byte % 16]).join('')}`;
 }
 
 function storeOf(input: unknown, redis: RedisTarget | undefined): CacheStore {

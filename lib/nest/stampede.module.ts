@@ -121,7 +121,7 @@ function rootModule(name: string, global: boolean, optionProviders: Provider[]):
         assertOneGlobalRoot(modules, name);
         if (options instanceof CacheService) {
           // That cache's own module reports and closes it.
-          binder.cache = options.cache;
+          binder.use(options.cache);
           return null;
         }
         const settings = settingsOf(options, name);
@@ -131,7 +131,8 @@ function rootModule(name: string, global: boolean, optionProviders: Provider[]):
         const cache = maker.make(settings, register(modules, settings.classes));
         // Until its integrations have their hooks and classes, a method that another provider calls is not cached.
         if (settings.integrations.length > 0) await setUpIntegrations(cache);
-        return (binder.cache = cache);
+        binder.use(cache);
+        return cache;
       },
     },
     {

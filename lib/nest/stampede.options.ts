@@ -15,7 +15,7 @@ export interface CacheContext {
   bypass?: () => boolean;
   /** Where `bypass()` is true, each invalidation is also handed to this, which must call `run` after the commit. */
   afterCommit?: (run: () => Promise<void>) => void;
-  /** Wraps each background load, to give it a context of its own for the entry's `scope`. It must call `run`. */
+  /** Wraps each background load, to give it a context of its own for the entry's `scope`. It must call `run`. Scoped entries have no background loads without it. */
   aroundRefresh?: (run: () => Promise<void>, refresh: { readonly scope: string | undefined }) => unknown;
 }
 
@@ -65,9 +65,9 @@ export interface StampedeOptions {
   integrations?: readonly CacheIntegration[];
   /** For a value that can't be kept faithfully: return it uncached and `'warn'` (the default), or `'throw'`. */
   onUncacheable?: 'warn' | 'throw';
-  /** Tenants and transactions. */
+  /** Tenants and transactions. Default for a named cache: that of the default cache. */
   context?: CacheContext;
-  /** An entry takes on the tags of every cached call made during its load, and is fresh no longer. Default `false`. */
+  /** The default of the policies' `inheritTags`: an entry ends with any cached call that its load made. Default `true`. */
   inheritTags?: boolean;
   /** Asked before each new connection to `redis`, for a password that changes, such as an IAM or Entra token. */
   redisCredentials?: RedisCredentials;

@@ -9,6 +9,8 @@ export const MAX_TAGS = 10_000;
 const AT_SIGN = '@'.charCodeAt(0);
 const CLOSING_BRACE = '}'.charCodeAt(0);
 const OBJECT_AS_TEXT = '[object Object]';
+/** No other tag starts so, since an escaped scope holds no "#". */
+const KEY_TAG = '@#';
 const QUALIFIER = /^@([^:;]*)([:;])/;
 
 /** Where an entry lives. These strings are part of the stored format. It is a class for the reason that `CacheRequest` is. */
@@ -66,6 +68,25 @@ export function withSortOrders(address: Address, sortOrders: readonly string[]):
 
 const versionOfOrders = memoized((text) => `+${createHash('sha256').update(text).digest('base64url')}`);
 
+/** Where a build keeps a key's entry while other code has the key's own record. It is among the key's versions. */
+export function asideOf({ key, version, scope, tagScope }: Address, build: string): Address {
+  return new Address(key, `+${build}+${version}`, scope, tagScope);
+}
+
+/** The tag by which an entry depends on a key. Every invalidation of that key ends its version, and no load does. */
+export function keyTagOf(key: string): string {
+  return KEY_TAG + key;
+}
+
+/** The key that a tag stands for, if it stands for one. */
+export function keyInTag(tag: string): string | undefined {
+  return tag.startsWith(KEY_TAG) ? tag.slice(KEY_TAG.length) : undefined;
+}
+
+export function withoutKeyTags(stored: readonly string[]): string[] {
+  return stored.filter((tag) => !tag.startsWith(KEY_TAG));
+}
+
 /** Checks a list of tags, and gives each once, as the store names it in `scope`. */
 export function tagsOf(tags: unknown, scope?: string): string[] {
   return Array.from(new Set(checkTags(tags)), (tag) => qualify(tag, scope));
@@ -89,7 +110,7 @@ export function unqualify(stored: string): { name: string; scope: string | undef
 
 /** Each once, whatever scopes they are stored in. */
 export function tagNamesOf(stored: readonly string[]): string[] {
-  return [...new Set(stored.map((tag) => unqualify(tag).name))];
+  return [...new Set(withoutKeyTags(stored).map((tag) => unqualify(tag).name))];
 }
 
 /** `key` is an address's. */

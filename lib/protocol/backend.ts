@@ -32,7 +32,7 @@ export interface TagState {
   readonly invalidatedAt: number;
 }
 
-/** What every change does to a key's entry. Each also ends the entries of its other versions, and its loads' fences. */
+/** What every change does to a key's entry. Each also ends its other versions, its loads' fences and its `keyTagOf`. */
 export type Change =
   | { readonly kind: 'delete' }
   /** With a `fence` from `rotateFence`, it is a delete unless the key still has that one. */

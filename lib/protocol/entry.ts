@@ -6,7 +6,7 @@ export const NOT_FOUND = 'n';
 
 /** A value to be stored. Its lifetimes count from the moment that it is, in milliseconds. */
 export interface NewEntry {
-  /** Letters and digits, unique to this write. Capitals at its end are marks of the features that it was written with. */
+  /** Letters and digits, unique to this write. It ends with its marks: see marks.ts. */
   readonly id: string;
   readonly text: string;
   readonly ttl: number;
@@ -31,10 +31,6 @@ export interface Sizes {
 export function entryOf(newEntry: NewEntry, storedAt: number): Entry {
   const { id, text, ttl, staleWhileRevalidate, staleIfError, delta, tagVersions } = newEntry;
   return { id, text, ttl, staleWhileRevalidate, staleIfError, delta, tagVersions, storedAt };
-}
-
-export function marksOf(id: string): string {
-  return /[A-Z]*$/.exec(id)![0];
 }
 
 /** `markStale` may move `storedAt`, and then puts "Z" and by how much into the id. */

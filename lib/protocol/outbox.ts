@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { CacheUnavailableError } from '../errors.js';
-import { Address, isInRange, type KeyRange } from '../policy/address.js';
+import { Address, isInRange, keyInTag, type KeyRange } from '../policy/address.js';
 import type { Clock, Timer } from '../support/clock.js';
 import type { Backend, Change, Claim, ClaimRequest, ClearProgress, TagState } from './backend.js';
 import type { Entry, NewEntry } from './entry.js';
@@ -158,6 +158,8 @@ export class InvalidationOutbox implements Backend {
 
   private distrust(kind: 'key' | 'tag', name: string): Promise<never> | undefined {
     if (this.queue.size === 0) return undefined;
+    const key = kind === 'tag' ? keyInTag(name) : undefined;
+    if (key !== undefined) return this.distrust('key', key);
     const isBehind =
       this.queue.has('all') ||
       this.queue.has(`${kind} ${name}`) ||

@@ -80,11 +80,11 @@ describe('@CacheEvict', () => {
     expect(await readBoth()).toEqual(['ADA', second]);
   });
 
-  it('invalidates nothing when the method throws', async () => {
+  it('invalidates when the method throws, for it may have written first', async () => {
     const { service, readBoth } = await warmed();
 
     await expect(service.failing(1)).rejects.toThrow('refused');
-    expect(await readBoth()).toEqual(['Ada', 'Bo']);
+    expect(await readBoth()).toEqual(['ADA', 'BO']);
   });
 
   it('takes its keys from the arguments as they were given', async () => {

@@ -103,12 +103,12 @@ it('its "no such row" is an answer, which notFoundTtl stores', async () => {
   }
 });
 
-it('its automatic tags are inherited, from a hit too, and no other tag is', async () => {
+it('its automatic tags are inherited even with inheritTags: false, from a hit too', async () => {
   const { cache, host } = await bootHost({ autoTags: { prefix: 'table:' } });
   const part = () => cache.getOrSet('part', () => host.currentLoad()!.addTags('table:rows', 'own'));
   await part();
 
-  expect((await cache.getOrSetEntry('page', part)).tags).toEqual(['table:rows']);
+  expect((await cache.getOrSetEntry('page', part, { inheritTags: false })).tags).toEqual(['table:rows']);
   await host.invalidateTags(['table:rows']);
   expect(await cache.getEntry('page')).toBeUndefined();
 });

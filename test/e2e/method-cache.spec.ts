@@ -111,16 +111,12 @@ describe("a load's context", () => {
     expect(await cache.getEntry('Feeds.feed("news")')).toMatchObject({ tags: ['feed:news'] });
   });
 
-  it.each([
-    [{ inheritTags: true }, true],
-    [{ context: { bypass: () => false } }, true],
-    [{}, false],
-  ])('is what currentLoad() gives anywhere under the load, with %j: %s', async (options, isKnown) => {
-    const { cache } = await boot(options);
+  it('is what currentLoad() gives anywhere under the load', async () => {
+    const { cache } = await boot();
     const loader = async (context: LoadContext) => {
       const before = cache.currentLoad();
       await new Promise(setImmediate);
-      return [before, cache.currentLoad()].map((current) => current === (isKnown ? context : undefined));
+      return [before, cache.currentLoad()].map((current) => current === context);
     };
 
     expect([await cache.getOrSet('k', loader), cache.currentLoad()]).toEqual([[true, true], undefined]);

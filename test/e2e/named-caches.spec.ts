@@ -27,7 +27,7 @@ class Shop {
   }
   @CacheEvict({ tags: ['t'], cache: 'sessions' }) async logOut() {}
   @CacheEvict({ key: 'k' }) @CacheEvict({ key: 'k', cache: 'sessions' }) async reset() {}
-  @CachePut({ key: 'k', cache: 'sessions' }) async logIn() {
+  @CachePut({ key: 'k', tags: ['t'], cache: 'sessions' }) async logIn() {
     return 0;
   }
 }

@@ -128,10 +128,7 @@ describe('@CacheEvict on an Observable', () => {
     expect(await cache.get('feed')).toBeUndefined();
   });
 
-  it.each([
-    ['complete', undefined],
-    ['error', 'old'],
-  ] as const)('on %s leaves the entry %s', async (ending, left) => {
+  it.each(['complete', 'error'] as const)('invalidates on %s', async (ending) => {
     const { service, cache } = await bootWith(Feed);
     const progress = new Subject<string>();
     const ended = Promise.allSettled([all(service.write(progress))]);
@@ -140,6 +137,15 @@ describe('@CacheEvict on an Observable', () => {
     progress[ending](new Error('write'));
     await ended;
 
-    expect(await cache.get('feed')).toBe(left);
+    expect(await cache.get('feed')).toBeUndefined();
+  });
+
+  it('invalidates when its subscriber leaves, for it may have written', async () => {
+    const { service, cache } = await bootWith(Feed);
+    await cache.set('feed', 'old');
+
+    service.write(new Subject<string>()).subscribe().unsubscribe();
+
+    expect(await cache.get('feed')).toBeUndefined();
   });
 });

@@ -74,10 +74,10 @@ describe('@CachePut', () => {
     expect(await cache.get('a')).toBeUndefined();
   });
 
-  it('leaves the entry if the method throws', async () => {
+  it('deletes the entry if the method throws, for it may have written first', async () => {
     const { service } = await filled();
     await expect(service.save(1, () => Promise.reject(new Error('refused')))).rejects.toThrow('refused');
-    expect(await service.find(1)).toBe('old');
+    expect(await service.find(1)).toBe('loaded');
   });
 
   it('only invalidates in a transaction, and again after the commit', async () => {

@@ -145,7 +145,7 @@ describe('getOrSetMany', () => {
   it('loads the missing ids once, and answers in the order asked', async () => {
     const { cache } = await boot();
     const { asked, load } = itemLoader();
-    await cache.set(key(2), undefined);
+    await cache.set(key(2), undefined, { tags: ['tag:2'] });
 
     const items = await cache.getOrSetMany([3, 404, 2, 1, 3], load, { key, tags: (id) => [`tag:${id}`] });
     await cache.invalidateTags(['tag:1']);

@@ -120,8 +120,8 @@ describe.each([[{ tags: ['tag'] }], [{ resultTags: () => ['tag'] }]])(
 );
 
 it('with scopeTags, added and inherited tags are scoped too, and a mark renews a page from its new parts', async () => {
-  const context = { scope: () => 'a', scopeTags: true };
-  const { cache } = await boot({ context, inheritTags: true, defaults: { staleWhileRevalidate: '1h' } });
+  const context = { scope: () => 'a', scopeTags: true, aroundRefresh: (run: () => unknown) => run() };
+  const { cache } = await boot({ context, defaults: { staleWhileRevalidate: '1h' } });
   const part = (value: string) => cache.getOrSet('part', ({ addTags }) => (addTags('tag'), value));
   const page = (value: string) => cache.getOrSetEntry('page', () => part(value));
   await page('old');

@@ -91,7 +91,7 @@ describe('G10: a job that loops over tenants in one store', () => {
   });
 
   it('stores nothing when the tenant changes during the load', async () => {
-    const { service, cache, visit, readBoth } = await due('stale', { scope: tenant });
+    const { service, cache, visit, readBoth } = await due('stale', { scope: tenant, aroundRefresh: (run) => run() });
     service.between = new Gate();
 
     await as(undefined, async () => {
@@ -136,7 +136,7 @@ describe('G10: a job that loops over tenants in one store', () => {
     expect(await cache.get('k', { scope: 'a' })).toBe('a');
   });
 
-  it('once seen, has callers wait for the renewal of scoped entries, and of those alone', async () => {
+  it('without aroundRefresh, has callers wait for the renewal of scoped entries, and of those alone', async () => {
     const { service, cache, key, visit } = await due('stale', { scope: tenant });
     await as(undefined, () => visit('a').then(() => setTenant('b')));
     await cache.idle();
@@ -147,7 +147,7 @@ describe('G10: a job that loops over tenants in one store', () => {
     await as('a', () => service.stale());
 
     expect(await cache.get(key, { scope: 'a' })).toBe('a a');
-    expect(cache.stats().names['Orders.stale']!.refreshes.stale).toBe(1);
+    expect(cache.stats().names['Orders.stale']!.refreshes.stale).toBe(0);
     expect(await cache.getOrSet('shared', () => 'new', shared)).toBe('old');
   });
 
@@ -227,7 +227,7 @@ describe('G10: a load for all tenants', () => {
 
       // The inner call is a miss, and then a hit.
       for (let round = 0; round < 2; round++) expect(await both()).toEqual(["b's orders", "c's orders"]);
-      expect(warnings()).toEqual([expect.stringMatching(/Shop\.(banner|pinned|ticker) .* Shop\.(orders|live)/)]);
+      expect(warnings()).toEqual([expect.stringMatching(/Shop\.(banner|pinned|ticker): .* Shop\.(orders|live)/)]);
     },
   );
 
@@ -277,18 +277,27 @@ describe('G10: a load that reads from another cache', () => {
 
   it.each([
     ['is for all tenants', 'banner', { context }],
-    ['knows no tenants', 'page', {}],
+    ['knows no tenants', 'page', { context: {} }],
     ['is scoped by something else', 'page', { context: { scope: () => 'europe' } }],
   ] as const)("stores no tenant's data if it %s", async (_name, method, pages) => {
-    const shop = await shopWith(pages);
+    const shop = await shopWith({ ...pages, inheritTags: false });
     await as('a', () => shop[method]());
 
     expect(String(await as('b', () => shop[method]()))).toContain("b's orders");
-    expect(warnings()).toEqual([expect.stringContaining(`Shop.${method} read Shop.orders`)]);
+    expect(warnings()).toEqual([expect.stringMatching(`Shop.${method}: .* read Shop.orders, whose scope`)]);
   });
 
-  it('is cached if it is scoped too, unless what it read was private', async () => {
-    const shop = await shopWith({ context });
+  it("is not stored, since that cache's invalidations can't reach it", async () => {
+    const shop = await shopWith({});
+
+    expect(await as('a', async () => [(await shop.page())[1], (await shop.page())[1]])).toEqual([1, 2]);
+    expect(warnings()).toEqual([
+      expect.stringMatching(/Shop.page: .* Shop.orders from another cache.*inheritTags: false/),
+    ]);
+  });
+
+  it('is cached with inheritTags: false, unless what it read was private', async () => {
+    const shop = await shopWith({ inheritTags: false });
     const twice = (method: 'page' | 'preview') => as('a', async () => [await shop[method](), await shop[method]()]);
 
     expect((await twice('page')).flat()).toEqual(["a's orders", 1, "a's orders", 1]);

@@ -1,4 +1,4 @@
-import { isInRange, type KeyRange } from '../../policy/address.js';
+import { isInRange, keyInTag, type KeyRange } from '../../policy/address.js';
 import type { ClearProgress } from '../../protocol/backend.js';
 import type { CacheStore } from './cache-store.js';
 import type { Layout } from './layout.js';
@@ -10,6 +10,7 @@ import { SLOW_CALL, type StoreConnection } from './store-connection.js';
  * Ends the entries, fences and tags of a namespace, or the keys of a range. One pass will do: a load that began earlier
  * has had a record since its claim, and that record holds either its fence or its entry. The guards of versions
  * follow the keys: 1. a `set` of a version finds its fence; 2. the keys are cleared; 3. it writes, under its guard.
+ * So do the keys' tags, which ends what was built from an entry meanwhile.
  */
 export async function clear(
   store: CacheStore,
@@ -23,7 +24,7 @@ export async function clear(
 
   /** Gives how many entries it has removed. A tombstone is written again, for a `set` may be about to replace it. */
   const empty = (record: CacheRecord): number => {
-    if (range && !isInRange(record.owner, range)) return 0;
+    if (range && !isInRange(keyInTag(record.owner) ?? record.owner, range)) return 0;
     const count = record.entry ? 1 : 0;
     record.replace(undefined);
     return count;

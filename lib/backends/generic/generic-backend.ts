@@ -1,5 +1,5 @@
 import { CacheUnavailableError } from '../../errors.js';
-import type { Address, KeyRange } from '../../policy/address.js';
+import { type Address, keyInTag, type KeyRange, keyTagOf } from '../../policy/address.js';
 import type { Backend, Change, Claim, ClaimRequest, ClearProgress, TagState } from '../../protocol/backend.js';
 import type { Entry, NewEntry } from '../../protocol/entry.js';
 import { type LockOutcome, type Message, outdatesEntry } from '../../protocol/message.js';
@@ -84,7 +84,9 @@ export class GenericBackend implements Backend {
   }
 
   readTag(tag: string): Promise<string | undefined> {
-    return this.changing.tag.get(tag)?.then(() => this.tags.read(tag)) ?? this.tags.read(tag);
+    const key = keyInTag(tag);
+    const changing = key === undefined ? this.changing.tag.get(tag) : this.changing.key.get(key);
+    return changing?.then(() => this.tags.read(tag)) ?? this.tags.read(tag);
   }
 
   markedAt(tag: string, held: string): Promise<number | undefined> {
@@ -141,7 +143,11 @@ export class GenericBackend implements Backend {
     const { key, version } = address;
     const changing =
       version && change.kind !== 'delete' ? this.changeVersion(address, change) : this.changePlain(key, change);
-    return this.announce({ kind: 'key', key }, changing);
+    // The key's tag goes last: 1. it goes; 2. a load takes its next version, and reads the old entry; 3. that goes.
+    return this.announce(
+      { kind: 'key', key },
+      changing.then(() => this.tags.end(keyTagOf(key))),
+    );
   }
 
   rotateFence({ key }: Address, keepFor: number): Promise<string> {

@@ -3,7 +3,7 @@
  *
  *   namespace:k:key            a key's entry, lock and fence      with a version: namespace:k:key=version
  *   namespace:g:key            the guard of all of a key's versions
- *   namespace:t:tag            a tag's version
+ *   namespace:t:tag            a tag's version; t:@#key is that of a key, for the entries built from it
  *   namespace:c                the guard of every key and tag, in a store that can't list
  *   namespace:n:name           the permits of a name
  *   namespace:p:random         a probe
@@ -11,7 +11,7 @@
  * "%", "=" and all but printable ASCII are escaped as in a URL. A name that is too long ends in "%#" and its digest.
  */
 import { createHash } from 'node:crypto';
-import { type Address, hintsOf, type KeyRange } from '../../policy/address.js';
+import { type Address, hintsOf, type KeyRange, keyTagOf } from '../../policy/address.js';
 import { nonce } from '../../support/nonce.js';
 
 const MAX_NAME = 250;
@@ -70,7 +70,10 @@ export class Layout {
     const [scope, start] = hintsOf(range);
     const qualified = [`${scope || '@'}:${start}`, `${scope || '@'};"${start}`];
     const keys = scope ? qualified : [start, ...qualified];
-    const names = ['k', 'g'].flatMap((kind) => keys.map((key) => `${this.prefix}${kind}:${escape(key)}`));
+    const names = [
+      ...['k', 'g'].flatMap((kind) => keys.map((key) => `${this.prefix}${kind}:${escape(key)}`)),
+      ...keys.map((key) => `${this.prefix}t:${escape(keyTagOf(key))}`),
+    ];
     return [...new Set(names.map((name) => name.slice(0, KEPT_OF_NAME)))];
   }
 

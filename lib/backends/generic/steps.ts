@@ -1,6 +1,7 @@
 // What each operation does to a key's record. They follow the Redis scripts, and one suite holds both to that.
 import { ANY_ENTRY, type Claim, type ClaimRequest } from '../../protocol/backend.js';
-import { type Entry, entryOf, expiredBy, marksOf, type NewEntry } from '../../protocol/entry.js';
+import { type Entry, entryOf, expiredBy, type NewEntry } from '../../protocol/entry.js';
+import { marksOf } from '../../protocol/marks.js';
 import type { CacheRecord } from './record.js';
 
 /** In the id of an entry that was marked stale, whose `storedAt` has not moved. */

@@ -53,6 +53,11 @@ export class TagRecords {
     return { version: kept.token, invalidatedAt: this.timeOfInvalidation(tag, kept) };
   }
 
+  /** Takes its version away, and leaves no record where there was none. */
+  end(tag: string): Promise<void> {
+    return this.records.update(this.layout.tag(tag), (record) => record.replace(undefined));
+  }
+
   /** The new version is soft if it `marks` and there is one to be marked. */
   async advance(tag: string, marks: boolean): Promise<void> {
     const calledAt = this.clock.now();

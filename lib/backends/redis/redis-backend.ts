@@ -5,7 +5,7 @@ import type { PermitGrant, PermitRequest } from '../../protocol/permits.js';
 import { timeOf, timeOfMark } from '../../protocol/tag-version.js';
 import { nonce } from '../../support/nonce.js';
 import { CacheUnavailableError } from '../../errors.js';
-import type { Address, KeyRange } from '../../policy/address.js';
+import { type Address, keyInTag, type KeyRange } from '../../policy/address.js';
 import { Batcher, MGET, type Parse } from './transport/batcher.js';
 import { clear } from './protocol/clear.js';
 import { ClusterServers } from './transport/cluster.js';
@@ -116,7 +116,8 @@ export class RedisBackend implements Backend {
   }
 
   keepTag(tag: string, keepFor: number): Promise<TagState> {
-    return this.batcher.run(scripts.keepTag, [this.layout.tag(tag)], [keepFor], asTagState);
+    const script = keyInTag(tag) === undefined ? scripts.keepTag : scripts.keepFence;
+    return this.batcher.run(script, [this.layout.tag(tag)], [keepFor], asTagState);
   }
 
   claim(address: Address, request: ClaimRequest): Promise<Claim> {

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { backOff, type Random } from '../../policy/timing.js';
+import { isOtherCode } from '../../protocol/marks.js';
 import type { CachedEntry } from '../local/cached-entry.js';
 import type { InvalidationLog } from '../local/invalidation-log.js';
 import type { CacheRequest } from '../request.js';
@@ -13,7 +14,7 @@ interface Streak {
   readonly retryAt: number;
   readonly seq: number;
   readonly tags: readonly string[];
-  kept?: { readonly error: unknown; readonly until: number; readonly seq: number };
+  kept?: { readonly error: unknown; readonly until: number; readonly seq: number; readonly code?: string };
 }
 
 /** Which keys' loads are failing, here or elsewhere in the fleet, and when to try each again. */
@@ -37,9 +38,9 @@ export class BackOff {
   }
 
   /** Counts a failure of this process, of a load that began at `seq`, and keeps its error for `errorTtl`. */
-  record({ address, policy }: CacheRequest, error: unknown, seq: number, tags: readonly string[]): void {
+  record({ address, policy, source }: CacheRequest, error: unknown, seq: number, tags: readonly string[]): void {
     const streak = this.count(address.id, tags);
-    if (policy.errorTtl > 0) streak.kept = { error, until: streak.lastAt + policy.errorTtl, seq };
+    if (policy.errorTtl > 0) streak.kept = { error, until: streak.lastAt + policy.errorTtl, seq, code: source.code };
   }
 
   forget(id: string): void {
@@ -58,7 +59,8 @@ export class BackOff {
   /** Throws the key's last error, if its `errorTtl` is running and no invalidation has come since its load began. */
   rethrow(request: CacheRequest, now: number): void {
     const { kept, tags = [] } = this.streakOf(request) ?? {};
-    if (!kept || request.policy.errorTtl === 0 || now >= kept.until) return;
+    if (!kept || request.policy.errorTtl === 0 || now >= kept.until || isOtherCode(kept.code, request.source.code))
+      return;
     if (!this.log.isInvalidated(kept.seq, request.address.key, tags)) throw kept.error;
   }
 

@@ -53,7 +53,6 @@ export class BatchLoader {
     // Those who wait for a batch's misses are not to wait for its refreshes too.
     if (!batch?.undecided.size || batch.isRefresh !== isRefresh) {
       batch = new Batch(new RunningLoad(address, policy, this.slots.request(policy)), isRefresh);
-      if (batch.load.slot) this.tracker.isEnabled = true;
       if (source.isBatch) this.gathering.set(source, batch);
     }
     batch.undecided.add(request);
@@ -109,7 +108,7 @@ export class BatchLoader {
       const args = source.isBatch ? requests.map(({ args: [id] }) => id) : first.args;
       // An ORM's query starts only when its `then` is called, so that too must happen under the load.
       this.tracker
-        .run(load, () =>
+        .run(load, first, () =>
           Promise.resolve(source.load(first, (load.context = contextOf(batch, first, this.timers)), args)),
         )
         .then(outcome.resolve, outcome.reject);
@@ -123,16 +122,13 @@ export class BatchLoader {
       stopWatching?.();
       if (hasStarted) batch.duration = this.timers.now() - begunAt;
       this.checkKeys(batch);
-      // What is built from a private result is private too. Where loads are not tracked, only `parent` is known by now.
-      const outer = load.isPrivate && (this.tracker.innermost() ?? first.parent);
-      if (outer) outer.isPrivate = true;
       load.end();
     }
   }
 
   private checkKeys(batch: Batch): void {
-    batch.isMismatched ||= !batch.requests.every((request) => this.guard.holds(request, batch.isRefresh));
-    batch.load.isPrivate ||= batch.isMismatched;
+    batch.isMismatched ||= !batch.requests.every((request) => this.guard.holds(request));
+    batch.load.dependencies.isPrivate ||= batch.isMismatched;
   }
 }
 
@@ -153,13 +149,13 @@ function contextOf(batch: Batch, first: CacheRequest, timers: Timers): LoadConte
       if (load.isRunning) for (const tag of storedTags(first, tags)) load.dependencies.add(tag);
     },
     setTtl: (ttl) => load.isRunning && (load.ttl = ttl),
-    keepPrivate: () => (load.isPrivate ||= load.isRunning),
+    keepPrivate: () => (load.dependencies.isPrivate ||= load.isRunning),
     preview() {
-      const { tagVersions, freshUntil } = load.dependencies;
+      const { tagVersions, freshUntil, isPrivate } = load.dependencies;
       const ttl = load.ttl ?? (typeof first.policy.ttl === 'number' ? first.policy.ttl : Infinity);
       return {
         tags: tagNamesOf([...requests.flatMap(tagsFor), ...tagVersions.keys()]),
-        freshFor: load.isPrivate ? 0 : Math.max(Math.min(ttl, Math.floor(freshUntil - timers.now())), 0),
+        freshFor: isPrivate ? 0 : Math.max(Math.min(ttl, Math.floor(freshUntil - timers.now())), 0),
       };
     },
   });

@@ -1,4 +1,5 @@
 import { CacheError, CacheUnavailableError } from '../../errors.js';
+import { keyInTag } from '../../policy/address.js';
 import { entryOf, type NewEntry } from '../../protocol/entry.js';
 import type { LoadOutcome, LockOutcome } from '../../protocol/message.js';
 import type { Pacer } from '../../support/pacer.js';
@@ -70,9 +71,14 @@ export class Committer {
     return { result, outcome: batch.isMismatched ? 'abandoned' : isFutile ? 'failed' : outcome };
   }
 
-  /** For a load that is its caller's alone. */
-  async discard(request: CacheRequest, batch: Batch, loading: Promise<unknown>): Promise<LoaderResult> {
-    const result = await loading.then(uncached, (error) => this.errorOf(request, error));
+  /** For a load that is its caller's alone, as one is whose like `isRefused`. */
+  async discard(
+    request: CacheRequest,
+    batch: Batch,
+    loading: Promise<unknown>,
+    isRefused?: boolean,
+  ): Promise<LoaderResult> {
+    const result = { ...(await loading.then(uncached, (error) => this.errorOf(request, error))), isRefused };
     result.inheritance = passedOn(result, batch.load.dependencies);
     this.count(request, batch, 'unstored');
     return result;
@@ -136,7 +142,7 @@ export class Committer {
   private begin(flight: Flight, loaded: PromiseSettledResult<unknown>, dependencies: Dependencies): PendingResult {
     const { request, batch } = flight;
     const plain = loaded.status === 'fulfilled' ? uncached(loaded.value) : this.errorOf(request, loaded.reason);
-    if (batch.load.isPrivate) return finished(plain);
+    if (dependencies.isPrivate) return finished(plain);
     const options: EntryOptions = {
       tags: [...dependencies.tagVersions.keys()],
       delta: batch.duration,
@@ -145,7 +151,11 @@ export class Committer {
       isShared: flight.callers > 1,
     };
     try {
-      if (plain.kind === 'uncacheable') return this.entries.begin(request, plain.value, options);
+      if (plain.kind === 'uncacheable') {
+        const pending = this.entries.begin(request, plain.value, options);
+        // A value may hold an object of the context, which is read only as it is copied.
+        return (dependencies.isPrivate = batch.load.dependencies.isPrivate) ? finished(plain) : pending;
+      }
       if (plain.kind !== 'error')
         return finished({ ...plain, storable: this.entries.createNotFound(request, options) });
       // A batch's error may be about any of its ids.
@@ -171,7 +181,7 @@ export class Committer {
     const { request, batch, tags } = flight;
     flight.sharedUntil = EVERYONE;
     // With `errorTtl`, a private error would reach other callers.
-    if (!batch.load.isPrivate) this.backOff.record(request, error, seq, tags);
+    if (!batch.load.dependencies.isPrivate) this.backOff.record(request, error, seq, tags);
     this.telemetry.record(request, { type: 'failure', error });
   }
 
@@ -191,14 +201,20 @@ function dependenciesOf(
   for (const [tag, version] of lease?.tagVersions ?? []) dependencies.add(tag, version);
   // A loader that gives the previous value again has not named the tags that it was built with.
   if (loaded.status === 'fulfilled' && batch.previous?.has(request) && batch.previous.get(request) === loaded.value) {
-    for (const tag of request.previous?.tags ?? []) dependencies.add(tag);
+    for (const [tag, version] of request.previous?.tagVersions ?? []) {
+      dependencies.add(tag, keyInTag(tag) === undefined ? undefined : version);
+    }
   }
   return dependencies.inherit(batch.load.dependencies);
 }
 
-/** A value that was not kept is not to be kept in another either; but if it was only overtaken, that may be stale. */
-function passedOn({ kind, storable }: LoaderResult, dependencies: Dependencies, overtakenAt?: number): Dependencies {
-  const hasValue = kind === 'value' || kind === 'uncacheable';
+/**
+ * A value that was not kept is not to be kept in another either. But if it was only overtaken, that may be stale; and if
+ * it was only refused, its load counts as that other's own code.
+ */
+function passedOn(result: LoaderResult, dependencies: Dependencies, overtakenAt?: number): Dependencies {
+  const { kind, storable, isRefused } = result;
+  const hasValue = (kind === 'value' || kind === 'uncacheable') && !isRefused;
   const tagVersions = storable?.newEntry.tagVersions.map(([tag]) => [tag, undefined] as const) ?? [];
   return dependencies.inherit({ tagVersions, freshUntil: overtakenAt ?? (hasValue ? -Infinity : Infinity) });
 }

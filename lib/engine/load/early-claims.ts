@@ -64,9 +64,9 @@ export class EarlyClaims {
 
   /** Frees the request's lease, if no flight has taken it. */
   release(request: CacheRequest): void {
-    const grant = this.grants.get(request.address.id);
+    const grant = this.grants.get(request.home.id);
     if (grant?.request !== request) return;
-    this.grants.delete(request.address.id);
+    this.grants.delete(request.home.id);
     void this.locks.release(grant.lease, 'abandoned');
   }
 

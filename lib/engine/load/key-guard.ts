@@ -21,15 +21,13 @@ interface LentObject {
  * 1. a job sets tenant a, and its read queues a refresh; 2. the job sets tenant b; 3. the refresh loads b's rows.
  */
 export class KeyGuard {
-  /** Set once a scope has been seen to change, where nothing gives a refresh a context of its own. */
-  distrustsContext = false;
   /** By object, so that a call costs the same however many loads are watched. */
   private readonly lent = new Map<object, LentObject>();
   private readonly editedPaths = new WeakMap<Source, Set<string>>();
 
   constructor(
     private readonly telemetry: Telemetry,
-    private readonly settings: Pick<EngineSettings, 'aroundRefresh' | 'classes' | 'isInTransaction'>,
+    private readonly settings: Pick<EngineSettings, 'classes' | 'context'>,
   ) {}
 
   /** Gives the request the arguments to load with: its caller's own, but for those that have changed or are known to. */
@@ -38,15 +36,27 @@ export class KeyGuard {
   }
 
   /** Whether the request would still be cached, at its address, if it were made now. Call it in the load's async context. */
-  holds(request: CacheRequest, isRefresh: boolean): boolean {
+  holds(request: CacheRequest): boolean {
     const address = addressNow(request);
-    if (address?.id === request.address.id) return !this.hasEnteredTransaction();
+    if (address?.id === request.home.id) return !this.hasEnteredTransaction();
 
     const edits = request.held?.edits() ?? [];
     const hasLeftScope = address ? address.scope !== request.address.scope : edits.length === 0;
-    if (request.isScopedByContext && hasLeftScope) this.onScopeChange(request, isRefresh);
-    else if (!this.learn(request.source, edits)) this.warn(request, 'its key changed while it ran', '');
+    if (request.isScopedByContext && hasLeftScope) {
+      const remedy = ' Give each tenant a context of its own.';
+      this.warn(request, '"context.scope" changed between a call and the end of its load', remedy);
+    } else if (!this.learn(request.source, edits)) {
+      this.warn(request, 'its key changed while it ran', '');
+    }
     return false;
+  }
+
+  isInScope(scope: string | undefined): boolean {
+    try {
+      return this.settings.context.scope() === scope;
+    } catch {
+      return false;
+    }
   }
 
   /** Whether `observe` has anything to look for. */
@@ -79,7 +89,7 @@ export class KeyGuard {
     const lent = this.lent.get(object);
     if (!lent?.held.hasChanged(object)) return;
     for (const [request, onMismatch] of lent.loads) {
-      if (request.source === call?.source && request.address.id === call.address.id) continue;
+      if (request.source === call?.source && request.home.id === call.home.id) continue;
       this.learn(request.source, request.held!.edits());
       this.unwatch(object, request);
       onMismatch();
@@ -94,19 +104,11 @@ export class KeyGuard {
   /** 1. a read queues a refresh; 2. its request begins a transaction; 3. the refresh reads a row that is rolled back. */
   private hasEnteredTransaction(): boolean {
     try {
-      return this.settings.isInTransaction?.() ?? false;
+      return this.settings.context.isInTransaction();
     } catch {
       // It needs a request, and `aroundRefresh` has left that behind.
       return false;
     }
-  }
-
-  private onScopeChange(request: CacheRequest, isRefresh: boolean): void {
-    this.distrustsContext ||= isRefresh || !this.settings.aroundRefresh;
-    const remedy = this.distrustsContext
-      ? ' From now on, callers wait for the renewal of scoped entries. Set "context.aroundRefresh" to give each refresh a context of its own.'
-      : ' Give each tenant a context of its own.';
-    this.warn(request, '"context.scope" changed between a call and the end of its load', remedy);
   }
 
   /** Says whether the next load will be spared these edits. */

@@ -1,119 +1,153 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { CacheError } from '../../errors.js';
+import type { Policy } from '../../policy/policy.js';
 import type { CacheRequest } from '../request.js';
 import type { EngineSettings } from '../settings.js';
 import type { Telemetry } from '../telemetry.js';
-import type { KeyGuard } from './key-guard.js';
+import { ContextReads, type ContextSource, recorded } from './context-reads.js';
+import { nearest, runUnder, type Work } from './frames.js';
+import { addressNow, type KeyGuard } from './key-guard.js';
 import { type LoadContext, uncachedContext } from './load-context.js';
-import type { RunningLoad } from './running-load.js';
+import { RunningLoad } from './running-load.js';
 
-/** The load that the code at hand runs under, and through `outer` those of any cache that it runs under in turn. */
-interface Frame {
-  readonly tracker: LoadTracker;
-  readonly load: RunningLoad;
-  readonly outer: Frame | undefined;
+const isLoad = (work: Work): work is RunningLoad => work instanceof RunningLoad;
+
+/** A context's store, as the code at hand is to have it: under a load, what is read from it is noted. */
+export function observedStore(source: ContextSource, store: unknown): unknown {
+  const seen = recorded(source, store);
+  if (seen) return seen.store;
+  const reads = nearest(isLoad)?.reads;
+  return reads ? reads.observe(source, store) : store;
 }
 
-/** One for all caches, since each one that is used slows every promise. */
-const storage = new AsyncLocalStorage<Frame | undefined>();
-
-/**
- * Knows which load a call is made under. The `AsyncLocalStorage` is not started until a feature needs it. Until then,
- * only the calls that a loader makes before it first waits are known.
- */
+/** Knows which load a call is made under, and adds what that call reads to the load's dependencies. */
 export class LoadTracker {
-  isEnabled = false;
-  private onStack: RunningLoad | undefined;
+  private readonly isOwnLoad = (work: Work): work is RunningLoad => isLoad(work) && work.cache === this;
 
   constructor(
     private readonly guard: KeyGuard,
     private readonly telemetry: Telemetry,
-    private readonly settings: Pick<EngineSettings, 'inheritTags' | 'autoTagPrefixes'>,
+    private readonly settings: Pick<EngineSettings, 'autoTagPrefixes' | 'context'>,
   ) {}
 
   /** The load of this cache that the code at hand runs under. */
   current(): RunningLoad | undefined {
-    let frame = this.isEnabled ? storage.getStore() : undefined;
-    while (frame && frame.tracker !== this) frame = frame.outer;
-    const load = frame?.load ?? this.onStack;
-    return load?.isRunning ? load : undefined;
+    return nearest(this.isOwnLoad);
   }
 
-  /** The nearest such load of any cache. A tenant's or a private value must not be stored as a part of that either. */
-  innermost(): RunningLoad | undefined {
-    const load = this.isEnabled ? storage.getStore()?.load : undefined;
-    return load?.isRunning ? load : this.current();
-  }
-
-  /** Gives the context for a call that skips the cache. Its value is not to be stored, even as a part of another. */
-  bypass(name: string, calls = 1, contextScope?: () => string | undefined): LoadContext {
-    const parent = this.current();
-    if (parent && this.settings.inheritTags) parent.dependencies.freshUntil = -Infinity;
-    return this.inline(name, calls, contextScope);
-  }
-
-  /** The same for a call that only lacks a key. It is the code of the load that it runs under, which takes its tags. */
-  inline(name: string, calls = 1, contextScope?: () => string | undefined): LoadContext {
-    const parent = this.current();
-    this.telemetry.bypass(name, calls);
-    const outer = this.innermost();
-    if (outer && contextScope) this.checkScope(outer, name, contextScope);
-    return uncachedContext(
-      name,
-      () => outer?.context?.keepPrivate(),
-      (tags) => parent?.context?.addTags(...tags),
-    );
-  }
-
-  /** With no `load`, `work` is a part of none. */
-  run<T>(load: RunningLoad | undefined, work: () => T): T {
-    if (this.isEnabled) return storage.run(load && { tracker: this, load, outer: runningFrame() }, work);
-    const outer = this.onStack;
-    this.onStack = load;
-    try {
-      return work();
-    } finally {
-      this.onStack = outer;
+  run<T>(load: RunningLoad, request: CacheRequest, work: () => T): T {
+    const { policy, home } = request;
+    const { context } = this.settings;
+    context.watch();
+    load.cache = this;
+    if (policy.scope !== false) {
+      load.reads ??= new ContextReads({
+        ignore: policy.ignore,
+        locators: [() => addressNow(request)?.id === home.id, () => context.scope() === home.scope],
+        onUnaccounted: (name) =>
+          this.keepPrivate(
+            load,
+            `it read ${JSON.stringify(name)} from the async context, which its key and scope don't`,
+            `If the value depends on that, read it in "context.scope" or in a "key" function. If not, write ` +
+              `ignore: ${JSON.stringify([...policy.ignore, name])}.`,
+          ),
+      });
     }
+    return runUnder(load, work);
   }
 
   /** Links a request to the load that makes it. Throws if that would wait for itself. */
-  enter(request: CacheRequest, mayLoad = true): void {
+  enter(request: CacheRequest): void {
     if (this.guard.isWatching) this.guard.observe(request);
-    const outer = this.innermost();
-    if (outer === undefined) return;
-    if (request.isScopedByContext) this.checkScope(outer, request.policy.name, () => request.address.scope);
-    const parent = this.current();
-    if (parent === undefined) return;
-    request.parent = parent;
-    if (this.settings.inheritTags) {
-      request.dependent = parent.dependencies;
-      request.mustOutlast = parent.mustOutlast;
-    } else if (this.settings.autoTagPrefixes.length > 0) {
-      request.dependent = parent.dependencies.limitedTo(this.settings.autoTagPrefixes);
+    const outer = nearest(isLoad);
+    if (outer !== undefined) this.link(request, outer);
+  }
+
+  /**
+   * Gives the context for a call that skips the cache. No invalidation could reach a page through it, so it is not to be
+   * stored in one either, unless it `isOwnCode` to the page.
+   */
+  bypass({ name, scope }: Policy, { calls = 1, key, isOwnCode }: Bypass): LoadContext {
+    this.telemetry.bypass(name, calls);
+    const outer = nearest(isLoad);
+    if (!outer) return uncachedContext(name);
+    if (scope === undefined && this.settings.context.hasScope())
+      this.checkScope(outer, name, () => this.settings.context.scope());
+    if (!isOwnCode && outer.policy.inheritTags && !isPutOf(outer, key)) {
+      outer.dependencies.freshUntil = -Infinity;
+      if (outer.putKey === undefined && !outer.dependencies.isPrivate) {
+        this.telemetry.warnOnce(
+          `${outer.policy.name}: a result was not stored, for it read ${name}, which skipped the cache. ` +
+            'If it is meant to outlive that part, write inheritTags: false.',
+        );
+      }
     }
+    return uncachedContext(
+      name,
+      () => outer.context?.keepPrivate(),
+      (tags) => outer.cache === this && outer.policy.inheritTags && outer.context?.addTags(...tags),
+    );
+  }
+
+  private link(request: CacheRequest, outer: RunningLoad): void {
+    const {
+      mayLoad,
+      policy: { name },
+    } = request;
+    request.parent = this.current();
     if (mayLoad) refuseOwnKey(request);
+    if (request.isScopedByContext) this.checkScope(outer, name, () => request.home.scope);
+    const isOwnCache = outer === request.parent;
+    // A look at the entry that is being replaced.
+    if (isOwnCache && outer.address.key === request.home.key && !mayLoad) return;
+    if (isOwnCache && outer.policy.inheritTags) {
+      request.dependent = outer.dependencies;
+      request.mustOutlast = outer.mustOutlast;
+      return;
+    }
+    request.dependent = outer.dependencies.limitedTo(isOwnCache ? this.settings.autoTagPrefixes : []);
+    if (!outer.policy.inheritTags) return;
+    this.keepPrivate(
+      outer,
+      `it read ${name} from another cache, whose invalidations can't reach it`,
+      'Keep both in one cache, or write inheritTags: false to let it outlive that part.',
+    );
   }
 
   /** The outer key may not hold the tenant that the inner call took from the context. */
   private checkScope(outer: RunningLoad, inner: string, innerScope: () => string | undefined): void {
-    const { policy, address } = outer;
     // Another cache's context may mean something else by a scope, such as a tenant where this one means a user.
-    const hasSameContext = policy.scope === undefined && outer === this.current();
-    if (hasSameContext || innerScope() === address.scope) return;
-    outer.isPrivate = true;
-    this.telemetry.warnOnce(
-      `${policy.name} read ${inner}, whose scope came from "context.scope" and is not its own. Its result was ` +
-        `neither stored nor shared. Let the same context scope both, or give the inner call a "scope".`,
+    const hasSameContext = outer.policy.scope === undefined && outer.cache === this;
+    if (hasSameContext || innerScope() === outer.address.scope) return;
+    this.keepPrivate(
+      outer,
+      `it read ${inner}, whose scope came from "context.scope" and is not its own`,
+      'Let the same context scope both, or give the inner call a "scope".',
     );
+  }
+
+  /** Only the first cause is told: the next may follow from it. */
+  private keepPrivate({ dependencies, policy }: RunningLoad, cause: string, remedy: string): void {
+    if (dependencies.isPrivate) return;
+    dependencies.isPrivate = true;
+    this.telemetry.warnOnce(`${policy.name}: a result was neither stored nor shared, for ${cause}. ${remedy}`);
   }
 }
 
-/** Skips those that have ended, or a loader that schedules its own renewal would grow the chain for ever. */
-function runningFrame(): Frame | undefined {
-  let frame = storage.getStore();
-  while (frame && !frame.load.isRunning) frame = frame.outer;
-  return frame;
+/** What is known of a call that skips the cache. */
+export interface Bypass {
+  readonly calls?: number;
+  readonly key?: () => string | undefined;
+  /** It skips the cache only because that is off, or can't take its arguments. */
+  readonly isOwnCode?: boolean;
+}
+
+/** A `@CachePut` method may well read the value that it replaces. */
+function isPutOf({ putKey }: RunningLoad, key: Bypass['key']): boolean {
+  try {
+    return putKey !== undefined && putKey === key?.();
+  } catch {
+    return false;
+  }
 }
 
 export function refuseOwnKey({ parent, address, policy }: CacheRequest): void {

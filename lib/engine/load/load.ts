@@ -46,7 +46,7 @@ export class Loads {
   join(request: CacheRequest, options: ClaimOptions, isRefresh = false): Flight {
     refuseOwnKey(request);
     const flight = this.flights.join(request.address.id, (end) => {
-      const tags = tagsFor(request);
+      const tags = request.othersTags ? [...new Set([...tagsFor(request), ...request.othersTags])] : tagsFor(request);
       const batch = this.loader.expect(request, isRefresh);
       batch.mayBeLeftBehind ||= request.policy.softTimeout !== undefined && options.entry !== undefined;
       const started = new Flight(request, options, tags, batch, this.log.next(), this.claim);
@@ -59,7 +59,7 @@ export class Loads {
   }
 
   /** Loads for one caller alone, with no lock, and stores nothing. */
-  async alone(request: CacheRequest): Promise<LoadResult> {
+  async alone(request: CacheRequest, isRefused?: boolean): Promise<LoadResult> {
     const batch = this.loader.expect(request, false);
     request.parent?.waitFor(batch.load);
     // Awaited even without a slot to wait for, so that the rest of its batch can gather.
@@ -70,6 +70,7 @@ export class Loads {
       request,
       batch,
       loading.finally(() => this.loader.skip(batch, request)),
+      isRefused,
     );
   }
 

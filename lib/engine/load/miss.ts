@@ -1,10 +1,12 @@
 import { CacheError, WaitTimeoutError } from '../../errors.js';
 import { capsLoads } from '../../policy/policy.js';
 import { ANY_ENTRY } from '../../protocol/backend.js';
+import { isOtherCode } from '../../protocol/marks.js';
 import type { Timers } from '../../support/timers.js';
 import type { WaitGroup } from '../../support/wait-group.js';
+import type { Finder } from '../find.js';
 import type { CachedEntry } from '../local/cached-entry.js';
-import type { LookupResult, Lookups } from '../local/lookup.js';
+import type { LookupResult } from '../local/lookup.js';
 import type { CacheRequest } from '../request.js';
 import type { Telemetry } from '../telemetry.js';
 import type { Flight, FlightResult } from './flight.js';
@@ -23,7 +25,7 @@ export class Misses {
   constructor(
     private readonly loads: Loads,
     private readonly waits: LockWaits,
-    private readonly lookups: Lookups,
+    private readonly finder: Finder,
     private readonly telemetry: Telemetry,
     private readonly timers: Timers,
     private readonly pending: WaitGroup,
@@ -45,7 +47,7 @@ export class Misses {
         if (wait && budget.allowsWaiting) {
           await this.waitFor(wait, request, budget);
           // A claim would bring the new entry too, but only after queuing for a slot.
-          if (capsLoads(request.policy)) found = await this.lookups.again(request);
+          if (capsLoads(request.policy)) found = await this.finder.again(request);
           // Or it is the fallback, which is served at once when the load that was to replace it has failed.
           if (found.entry && accepts(found.entry)) return this.shared(request, { kind: 'entry', entry: found.entry });
         }
@@ -54,8 +56,13 @@ export class Misses {
         const result = await flight.result;
         wait = result.kind === 'busy' ? result.wait : undefined;
 
-        const share = shareOf(request, flight, result);
-        if (share === 'none' || (share === 'retry' && ++retries > MAX_RETRIES)) return await this.loads.alone(request);
+        const entry = result.kind === 'entry' ? result.entry : 'kept' in result ? result.kept : undefined;
+        const isOwn = flight.request === request && result.kind !== 'entry';
+        const isUnsuited = result.kind === 'invalid' || (entry && !isOwn && !this.finder.suits(request, entry));
+        const share = isUnsuited ? 'whole' : shareOf(request, flight, result);
+        if (share === 'none' || (share === 'retry' && ++retries > MAX_RETRIES)) {
+          return await this.loads.alone(request, 'isRefused' in result && result.isRefused);
+        }
         // The sharing rule. A result asked for before this caller arrived may be older than an invalidation:
         // 1. a load reads a row; 2. another process changes it and invalidates; 3. this caller arrives and joins.
         if (share === 'retry' || flight.sharedUntil < request.seq) continue;
@@ -64,8 +71,10 @@ export class Misses {
           if (budget.allowsWaiting || budget.forcesLoad) continue;
           return { kind: 'error', error: new WaitTimeoutError(request.policy.name, budget.limit), isFailure: true };
         }
-        if (result.kind === 'invalid') found = { id: result.id, entry: undefined };
-        else if (result.kind !== 'entry') return flight.request === request ? result : this.shared(request, result);
+        if (isUnsuited) {
+          found = await this.finder.again(request);
+          if (found.entry && accepts(found.entry)) return this.shared(request, { kind: 'entry', entry: found.entry });
+        } else if (result.kind !== 'entry') return flight.request === request ? result : this.shared(request, result);
         else if (accepts(result.entry)) return this.shared(request, result);
         else found = { id: result.entry.stored.id, entry: result.entry };
         useless++;
@@ -97,8 +106,8 @@ function shareOf(request: CacheRequest, flight: Flight, result: FlightResult): '
   const { request: leader, batch } = flight;
   if (leader === request || result.kind === 'busy' || result.kind === 'invalid' || result.kind === 'entry')
     return 'whole';
-  if (batch.isMismatched) return 'retry';
-  if (batch.load.isPrivate || (result.kind === 'uncacheable' && !result.error)) return 'none';
+  if (batch.isMismatched || isOtherCode(leader.source.code, request.source.code)) return 'retry';
+  if (batch.load.dependencies.isPrivate || (result.kind === 'uncacheable' && !result.error)) return 'none';
   if (result.kind === 'absent') return request.source.isBatch ? 'whole' : 'retry';
   if (result.kind !== 'error' || result.error instanceof CacheError) return 'whole';
   // A single loader throws for a missing row, where a batch's leaves it out. And a batch's error may be about any id.

@@ -1,5 +1,8 @@
 import { AsyncResource } from 'node:async_hooks';
 import { mergeMap, observeOn, Subject, type Subscription } from 'rxjs';
+import { LoadTimeoutError } from '../../errors.js';
+import { isOtherCode } from '../../protocol/marks.js';
+import type { Timers } from '../../support/timers.js';
 import type { WaitGroup } from '../../support/wait-group.js';
 import type { RefreshCause } from '../events.js';
 import type { CachedEntry } from '../local/cached-entry.js';
@@ -7,8 +10,9 @@ import type { CacheRequest, Source } from '../request.js';
 import type { EngineSettings } from '../settings.js';
 import type { Telemetry } from '../telemetry.js';
 import type { BackOff } from './back-off.js';
+import type { FlightResult } from './flight.js';
+import { runUnderNothing } from './frames.js';
 import type { KeyGuard } from './key-guard.js';
-import type { LoadTracker } from './load-tracker.js';
 import type { Loads } from './load.js';
 import type { LockWaits } from './lock-wait.js';
 import type { LoadResult } from './result.js';
@@ -38,27 +42,30 @@ export class RefreshQueue {
     private readonly waits: LockWaits,
     private readonly backOff: BackOff,
     private readonly guard: KeyGuard,
-    tracker: LoadTracker,
+    private readonly timers: Timers,
     private readonly telemetry: Telemetry,
     private readonly pending: WaitGroup,
-    private readonly settings: Pick<EngineSettings, 'refresh' | 'aroundRefresh' | 'classes'>,
+    private readonly settings: Pick<EngineSettings, 'refresh' | 'context' | 'classes'>,
   ) {
     const { scheduler, concurrency } = settings.refresh;
     // The read may have been made by a load, of which the refresh is no part.
-    const start = (job: Job): Promise<void> =>
-      job.context.runInAsyncScope(() => tracker.run(undefined, () => this.run(job)));
+    const start = (job: Job): Promise<void> => job.context.runInAsyncScope(() => runUnderNothing(() => this.run(job)));
     this.subscription = this.jobs.pipe(observeOn(scheduler), mergeMap(start, concurrency)).subscribe();
   }
 
-  /** Whether the request's entry may be renewed in the background. */
+  /** Whether the request's entry may be renewed in the background. A tenant's needs a context of its own for that. */
   accepts(request: CacheRequest): boolean {
-    return !(this.guard.distrustsContext && request.isScopedByContext);
+    if (!request.isScopedByContext || this.settings.context.aroundRefresh()) return true;
+    this.telemetry.warnOnce(
+      'Callers wait for the renewal of scoped entries. Set "context.aroundRefresh" to renew those in the background.',
+    );
+    return false;
   }
 
   /** Asks for `entry` to be replaced. Does nothing if that is in hand, anywhere, or if its loads are backing off. */
   add(request: CacheRequest, entry: CachedEntry, cause: RefreshCause, now: number): void {
     const { id } = request.address;
-    if (this.ids.has(id) || this.loads.isRunning(id) || this.waits.get(id)) return;
+    if (this.ids.has(id) || this.isUnderWay(id) || this.isUnderWay(request.home.id)) return;
     if (this.subscription.closed || !this.accepts(request) || this.backOff.isBackingOff(request, now)) return;
     const job = this.jobFor(request);
     if (!job) return;
@@ -73,11 +80,10 @@ export class RefreshQueue {
 
   /** A load that its caller may leave behind needs a context of its own as much as a refresh does. */
   async isolate(request: CacheRequest, load: () => Promise<LoadResult>): Promise<LoadResult> {
-    const { aroundRefresh } = this.settings;
-    if (!aroundRefresh || !request.isScopedByContext) return load();
+    if (!request.isScopedByContext) return load();
     let loading: Promise<LoadResult> | undefined;
     try {
-      await aroundRefresh(async () => void (await (loading = load())), { scope: request.address.scope });
+      await this.inOwnContext(request, () => (loading = load()));
     } catch (error) {
       if (!loading) return { kind: 'error', error, isFailure: true };
     }
@@ -89,6 +95,10 @@ export class RefreshQueue {
     this.subscription.unsubscribe();
     for (const job of this.queued) this.end(job);
     this.queued.clear();
+  }
+
+  private isUnderWay(id: string): boolean {
+    return this.loads.isRunning(id) || this.waits.get(id) !== undefined;
   }
 
   /** A full queue takes no more: a later read asks again, and at worst the key expires and is loaded as a miss. */
@@ -106,33 +116,63 @@ export class RefreshQueue {
   }
 
   private async run(job: Job): Promise<void> {
-    const { aroundRefresh = (run) => run() } = this.settings;
-    const { policy, address } = job.first;
-    const load = async (): Promise<void> => {
-      const results = await Promise.all(
-        job.items.map(
-          async ({ request, entry }) =>
-            this.loads.join(request, { replaces: entry.stored.id, entry, force: false }, true).result,
-        ),
+    const { policy } = job.first;
+    this.queued.delete(job);
+    try {
+      const results = await this.inOwnContext(job.items[0]!.request, () =>
+        Promise.all(job.items.map(async ({ request, entry }) => this.renew(request, entry))),
       );
-      if (!results.some((result) => result.kind === 'error' && result.isFailure)) return;
+      if (!results?.some((result) => result.kind === 'error' && result.isFailure)) return;
       this.telemetry.warnOnce(
         `${policy.name}: a background refresh failed. Its error is in a "failure" event on events$.`,
       );
-    };
-    this.queued.delete(job);
-    try {
-      await aroundRefresh(load, { scope: address.scope });
     } catch (error) {
       for (const { request } of job.items) {
         this.backOff.count(request.address.id);
         this.telemetry.record(request, { type: 'failure', error });
       }
       this.telemetry.warnOnce(
-        `${policy.name}: "tags" or "aroundRefresh" threw. The error is in a "failure" event on events$.`,
+        `${policy.name}: "tags" threw, or "aroundRefresh" threw or hung. The error is in a "failure" event on events$.`,
       );
     } finally {
       this.end(job);
+    }
+  }
+
+  /** An entry that has stepped aside goes home once the other code has left. */
+  private async renew(request: CacheRequest, entry: CachedEntry): Promise<FlightResult> {
+    if (request.address !== request.home) {
+      const atHome = Object.assign(request.detached(), { address: request.home, mustOutlast: request.mustOutlast });
+      const result = await this.loads.join(atHome, { replaces: '', entry: undefined, force: false }, true).result;
+      const isTaken =
+        result.kind === 'invalid' || (result.kind === 'entry' && isOtherCode(result.entry.code, request.source.code));
+      if (!isTaken) return result;
+    }
+    return this.loads.join(request, { replaces: entry.stored.id, entry, force: false }, true).result;
+  }
+
+  /**
+   * Gives what `load` does under `aroundRefresh`, or `undefined` if it was not run. The hook may copy the context, so that
+   * must still be the entry's: 1. a read for tenant a queues this; 2. the job sets tenant b and its database; 3. the hook
+   * copies both, and sets the tenant back.
+   */
+  private async inOwnContext<T>(request: CacheRequest, load: () => Promise<T>): Promise<T | undefined> {
+    const { context } = this.settings;
+    const aroundRefresh = context.aroundRefresh();
+    if (!aroundRefresh) return load();
+    const { home, policy } = request;
+    if (request.isScopedByContext && !this.guard.isInScope(home.scope)) return undefined;
+    let loading: Promise<T> | undefined;
+    let isOver = false;
+    const run = async (): Promise<void> => void (isOver || (await (loading ??= load())));
+    const hook = (async () => (await aroundRefresh(run, { scope: home.scope }), true))();
+    try {
+      if (!(await this.timers.within(policy.timeout, hook)) && !loading) {
+        throw new LoadTimeoutError(policy.name, policy.timeout);
+      }
+      return loading;
+    } finally {
+      isOver = true;
     }
   }
 

@@ -12,6 +12,8 @@ export interface Storable {
 
 interface Loaded {
   readonly storable?: Storable;
+  /** The value is too large, or can't be kept faithfully. */
+  readonly isRefused?: boolean;
   /** Set by the commit: the entry if it was kept, and in any case what a load that uses the result takes on. */
   kept?: CachedEntry;
   inheritance?: Inheritance;

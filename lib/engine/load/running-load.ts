@@ -1,5 +1,6 @@
 import type { Address } from '../../policy/address.js';
 import type { Policy } from '../../policy/policy.js';
+import type { ContextReads } from './context-reads.js';
 import { Dependencies } from './dependencies.js';
 import type { LoadContext } from './load-context.js';
 import type { Slot } from './slots.js';
@@ -7,8 +8,11 @@ import type { Slot } from './slots.js';
 /** One run of a loader, as the calls that it makes see it: from when it is first expected until it ends. */
 export class RunningLoad {
   isRunning = true;
-  /** Its result is for its own caller alone, and is not stored. */
-  isPrivate = false;
+  /** The tracker of its cache, and what it has read of the context; set as it starts. */
+  cache: object | undefined;
+  reads: ContextReads | undefined;
+  /** The key, if this is the method of a `@CachePut`. */
+  putKey: string | undefined;
   /** What its loader has set. */
   ttl: number | undefined;
   context: LoadContext | undefined;
@@ -70,7 +74,7 @@ export class RunningLoad {
     for (const parent of this.parents ?? []) parent.children?.delete(this);
     for (const child of this.children ?? []) child.parents?.delete(this);
     // A timer that the loader has started keeps this, and is not to keep its values.
-    this.parents = this.children = this.context = undefined;
+    this.parents = this.children = this.context = this.reads = undefined;
   }
 
   private reach(side: 'parents' | 'children'): RunningLoad[] {

@@ -6,15 +6,26 @@ import { lengthOf, type Random, xfetch } from '../../policy/timing.js';
 import type { Snapshot } from '../../values/snapshot.js';
 import type { Timestamp } from './invalidation-log.js';
 import { type Entry, loadedAtOf, NOT_FOUND, type TagVersion } from '../../protocol/entry.js';
+import { codeMarkIn } from '../../protocol/marks.js';
 
 const NO_TAGS: readonly string[] = [];
 const NOT_FROZEN = Symbol('not frozen');
 /** A promise that is kept would otherwise keep the async context of the request that made it. */
 const resolvedOutsideRequests = AsyncResource.bind((value: unknown) => Promise.resolve(value));
 
+/** The version of a key's tag, and until when the store keeps it. */
+export interface KeyVersion {
+  readonly version: string;
+  readonly keptUntil: number;
+}
+
 /** An entry in this process's hands: decoded, and known to have been valid when the store was `asked`. */
 export class CachedEntry {
   readonly tags: readonly string[];
+  /** The mark of the code that built it. */
+  readonly code: string | undefined;
+  /** One that was taken before the store gave or took this entry, so that a load can depend on it. */
+  keyVersion: KeyVersion | undefined = undefined;
   /** What a hit needs of `asked` and `stored` is repeated here: each object that it visits costs it time. */
   confirmedAt: number;
   private readonly ttl: number;
@@ -45,6 +56,7 @@ export class CachedEntry {
   ) {
     const expiry = stored.storedAt + stored.ttl;
     this.tags = stored.tagVersions.length === 0 ? NO_TAGS : stored.tagVersions.map(([tag]) => tag);
+    this.code = codeMarkIn(stored.id);
     this.isNotFound = stored.text[0] === NOT_FOUND;
     this.confirmedAt = asked.time;
     this.ttl = stored.ttl;
@@ -70,6 +82,13 @@ export class CachedEntry {
       freshFor,
       tags: tagNamesOf(this.tags),
     };
+  }
+
+  hasTags(wanted: readonly string[]): boolean {
+    // An entry lists the tags of its policy first.
+    if (wanted.every((tag, index) => tag === this.tags[index])) return true;
+    const held = new Set(this.tags);
+    return wanted.every((tag) => held.has(tag));
   }
 
   isFresh(now: number): boolean {

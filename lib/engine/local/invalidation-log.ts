@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { keyInTag } from '../../policy/address.js';
 import type { Clock } from '../../support/clock.js';
 import type { Message } from '../../protocol/message.js';
 
@@ -54,7 +55,7 @@ export class InvalidationLog {
     return (
       this.forgottenSeq > seq ||
       (this.keys.peek(key)?.seq ?? 0) > seq ||
-      tags.some((tag) => (this.tags.peek(tag)?.seq ?? 0) > seq)
+      tags.some((tag) => (this.lastOf(tag)?.seq ?? 0) > seq)
     );
   }
 
@@ -67,6 +68,11 @@ export class InvalidationLog {
   /** Whether the key was invalidated, and no entry has been seen for it since. */
   isKeyEmptied(key: string): boolean {
     return this.keys.peek(key)?.isRefilled === false;
+  }
+
+  private lastOf(tag: string): Invalidation | undefined {
+    const key = keyInTag(tag);
+    return key === undefined ? this.tags.peek(tag) : this.keys.peek(key);
   }
 
   private newRecord(): Invalidation {

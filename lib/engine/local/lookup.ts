@@ -23,6 +23,8 @@ export interface LookupResult {
   readonly tier: 'local' | 'store';
   /** Why there is no `entry`, or in an outage none that is good for more than a fallback. */
   readonly reason?: MissReason;
+  /** Whether another build stored the entry, from classes that differ from this one's. */
+  readonly isOfOtherClasses?: boolean;
   /** When the store was asked. */
   readonly seq: number;
 }
@@ -48,20 +50,13 @@ export class Lookups {
     if (copy !== undefined && this.local.needsConfirming(copy, now)) {
       copy.isBeingConfirmed = true;
       // If this fails the copy runs out, and the caller who comes then meets the error.
-      this.again(request).catch(() => {});
+      this.read(request.detached()).catch(() => {});
     }
     return copy;
   }
 
-  /** What the store holds now. In an outage: this process's last copy, good as a fallback alone. */
-  inStore(request: CacheRequest, earlyClaims?: EarlyClaims): Promise<LookupResult> {
-    this.arrive(request);
-    return this.after(request.seq, request, earlyClaims);
-  }
-
-  /** The same, for a request that has arrived before. */
-  again(request: CacheRequest): Promise<LookupResult> {
-    return this.after(this.log.next(), request);
+  get isInOutage(): boolean {
+    return this.backend.outageReason !== undefined;
   }
 
   /** Notes how things stand for a request whose answer will take time. */
@@ -70,11 +65,12 @@ export class Lookups {
     request.hold(this.settings.classes);
   }
 
-  /** What the store holds, by a read that was sent after `seq`. */
-  private async after(seq: number, request: CacheRequest, earlyClaims?: EarlyClaims): Promise<LookupResult> {
+  /** What the store holds now. In an outage: this process's last copy, good as a fallback alone. */
+  async read(request: CacheRequest, earlyClaims?: EarlyClaims): Promise<LookupResult> {
+    const seq = this.log.next();
     try {
       for (;;) {
-        const found = await this.reads.join(request.address.id, (end) => this.read(request, earlyClaims, end));
+        const found = await this.reads.join(request.address.id, (end) => this.ask(request, earlyClaims, end));
         // A read sent before the caller arrived may have come before an invalidation that the caller knows of.
         if (found.seq < seq) continue;
         this.local.update(request, found.entry, found.seq);
@@ -113,7 +109,7 @@ export class Lookups {
     await this.backend.announceReplaced?.(address).catch(() => {});
   }
 
-  private async read(
+  private async ask(
     request: CacheRequest,
     earlyClaims: EarlyClaims | undefined,
     end: () => void,

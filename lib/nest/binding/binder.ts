@@ -1,11 +1,15 @@
 import type { OnApplicationBootstrap, OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import type { Policy } from '../../policy/policy.js';
+import { codeMark } from '../../protocol/marks.js';
 import type { AppCache } from '../app-cache.js';
 import { DEFAULT_CACHE } from '../cache-name.js';
+import { WatchedStorages } from '../context/watched-storages.js';
 import { isMinifiedBuild } from '../minified-build.js';
 import { bindClass, type BoundClass } from './bound-class.js';
 import { binderTokenOf, cacheUsesOf, unknownCache } from './cache-uses.js';
+import { codeOf } from './code-of.js';
 import { DefaultKeys, type LateScope } from './default-keys.js';
 import { instancesOf, providersOf, providersReaching } from './providers.js';
 import { markIfProxy } from './proxies.js';
@@ -32,6 +36,7 @@ export function openBinders(): Binder[] {
 /** What the instances of one class have of one cache. Nest may make them before the module's options. */
 export class Link {
   private bound: BoundClass | undefined;
+  private code: string | undefined;
 
   constructor(
     readonly binder: Binder,
@@ -42,8 +47,16 @@ export class Link {
   methods(): BoundClass | undefined {
     const { binder } = this;
     return (this.bound ??=
-      binder.cache && bindClass(this.prototype, binder.cacheName, binder.cache, binder.defaultKeys));
+      binder.cache && bindClass(this.prototype, binder.cacheName, binder.cache, binder.defaultKeys, this.codeFor));
   }
+
+  /** The mark of the class's entries. A `version` takes the place of its code there, but not of its name. */
+  readonly codeFor = ({ version }: Pick<Policy, 'version'>): string => {
+    const type = this.prototype.constructor;
+    return version === undefined
+      ? (this.code ??= codeMark([type.name, ...codeOf(type, this.binder.modules)]))
+      : codeMark([type.name]);
+  };
 }
 
 /**
@@ -68,12 +81,22 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
   private isChecked = false;
 
   constructor(
-    private readonly modules: ModulesContainer,
+    readonly modules: ModulesContainer,
     readonly cacheName: string,
   ) {
     this.token = binderTokenOf(cacheName);
     this.links = linksTo(cacheName);
     binders = [...openBinders(), this].map((open) => new WeakRef(open));
+  }
+
+  /** Once the options are known. Nest makes an app's caches in no set order. */
+  use(cache: AppCache): void {
+    const storages = new WatchedStorages(this.modules);
+    cache.watchContext = () => storages.update();
+    this.cache = cache;
+    const all = this.bindersOfApp();
+    const main = all.find(({ cacheName }) => cacheName === DEFAULT_CACHE)?.cache;
+    for (const { cacheName, cache } of all) if (main && cacheName !== DEFAULT_CACHE) cache?.takeContextOf(main);
   }
 
   /** Checks every decorated class, for all the app's caches, before the first connection is opened. */
@@ -85,8 +108,6 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
     } catch (error) {
       await this.failBoot(error);
     }
-    // A load of this cache may read another's scoped entries.
-    if (all.some(({ cache }) => cache?.settings.context.scope)) this.cache?.trackLoads();
     await this.cache?.open();
   }
 

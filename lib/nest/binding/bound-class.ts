@@ -1,4 +1,5 @@
 import { invalidOption } from '../../policy/checks.js';
+import type { Policy } from '../../policy/policy.js';
 import type { AppCache } from '../app-cache.js';
 import { BoundMethod } from './bound-method.js';
 import { type CachedMethod, cachedMethodsOf } from './cached-method.js';
@@ -8,7 +9,13 @@ import type { DefaultKeys } from './default-keys.js';
 export type BoundClass = ReadonlyMap<CachedMethod, BoundMethod>;
 
 /** Throws for a method that can't be cached as declared. */
-export function bindClass(prototype: object, cacheName: string, cache: AppCache, defaultKeys: DefaultKeys): BoundClass {
+export function bindClass(
+  prototype: object,
+  cacheName: string,
+  cache: AppCache,
+  defaultKeys: DefaultKeys,
+  codeFor: (policy: Policy) => string,
+): BoundClass {
   const methods = new Map<CachedMethod, BoundMethod>();
   const overrides = new Map<string | symbol, number>();
   for (const method of inheritedMethods(prototype)) {
@@ -19,7 +26,7 @@ export function bindClass(prototype: object, cacheName: string, cache: AppCache,
     if (method.cacheName !== cacheName) continue;
     const label = `${prototype.constructor.name}.${'super.'.repeat(depth)}${String(property)}`;
     const instances = method.key === undefined ? defaultKeys.claim(label, prototype, cache.classes) : undefined;
-    methods.set(method, new BoundMethod(method, label, cache, instances));
+    methods.set(method, new BoundMethod(method, label, cache, codeFor, instances));
   }
   return methods;
 }

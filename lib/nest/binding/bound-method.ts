@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import { CacheRequest, type Source } from '../../engine/request.js';
 import { type Address, checkName, withSortOrders } from '../../policy/address.js';
-import { capsLoads, mergePolicy, type Policy, softTimeoutWarning } from '../../policy/policy.js';
+import { mergePolicy, type Policy, softTimeoutWarning } from '../../policy/policy.js';
 import { HeldArguments } from '../../values/arguments.js';
 import { argumentsKey } from '../../values/keys.js';
 import { NoKey } from '../../values/no-key.js';
@@ -9,6 +9,7 @@ import { canBeSecret, type Places, secretParametersOf } from '../../values/secre
 import type { AppCache } from '../app-cache.js';
 import { assertKeyless, keylessWarning, runKeyless } from '../keyless-call.js';
 import { NameChecks } from '../name-checks.js';
+import { isInWrite } from '../writes.js';
 import { type CachedMethod, withArgument } from './cached-method.js';
 import { instancesDiffer } from './default-keys.js';
 import { checkHandler, secretsOfHandler } from './handler-checks.js';
@@ -25,17 +26,14 @@ export class BoundMethod {
   private readonly names: NameChecks;
   /** The reason may name a caller's own properties, and so differ from call to call. */
   private hasWarnedOfNoKey = false;
-  private readonly source: Source = {
-    isBatch: false,
-    load: ({ self }, context, args) => this.method.load(self, args, context),
-    addressOf: ({ self }, args) => this.locate(self, args).address,
-  };
+  private readonly source: Source;
 
   constructor(
     readonly method: CachedMethod,
     /** `Class.method`. */
     readonly label: string,
     readonly cache: AppCache,
+    codeFor: (policy: Policy) => string,
     /** Of its class, if it has default keys. */
     private readonly instances?: SharedInstances,
   ) {
@@ -50,13 +48,18 @@ export class BoundMethod {
       ...secretsOfHandler(method),
     ];
     method.checkFixedKey(this.unkeyed);
-    if (capsLoads(policy)) cache.trackLoads();
+    this.source = {
+      isBatch: false,
+      code: codeFor(policy),
+      load: ({ self }, context, args) => method.load(self, args, context),
+      addressOf: ({ self }, args) => this.locate(self, args).address,
+    };
     const warning = softTimeoutWarning(policy, cache.settings.defaults, declared.where);
     if (warning) cache.warnOnce(warning);
   }
 
   call(self: unknown, args: readonly unknown[]): unknown {
-    if (this.isBypassed(self, args)) return this.bypass(self, args);
+    if (this.isBypassed(self, args) || isInWrite()) return this.bypass(self, args);
     return this.method.declared.returnsObservable ? this.observe(self, args) : this.read(self, args);
   }
 
@@ -66,7 +69,8 @@ export class BoundMethod {
   }
 
   bypass(self: unknown, args: readonly unknown[]): unknown {
-    return this.method.callThrough(self, args, this.cache.bypass(this.policy));
+    const key = (): string => this.keyOf(self, args);
+    return this.method.callThrough(self, args, this.cache.bypass(this.policy, { key }));
   }
 
   /** Where the entry of a call lives, by its arguments and its context as they are now. It has no side effect. */
@@ -130,7 +134,7 @@ export class BoundMethod {
     const held = HeldArguments.of(args, this.cache.classes);
     return observe(() => {
       const given = held?.forLoad() ?? args;
-      return this.cache.isBypassed() ? (this.bypass(self, given) as Observable<unknown>) : this.read(self, given);
+      return this.cache.skipsCache() ? (this.bypass(self, given) as Observable<unknown>) : this.read(self, given);
     });
   }
 }

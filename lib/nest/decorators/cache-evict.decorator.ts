@@ -1,5 +1,5 @@
-import { catchError, concatMap, concatWith, defer, ignoreElements, isObservable } from 'rxjs';
-import { tagsOf } from '../../policy/address.js';
+import { catchError, concatMap, concatWith, defer, ignoreElements, isObservable, tap } from 'rxjs';
+import { type Address, tagsOf } from '../../policy/address.js';
 import {
   booleanCheck,
   type Check,
@@ -16,6 +16,7 @@ import { linkInstancesOf } from '../binding/links.js';
 import { DEFAULT_CACHE, namespaceCheck } from '../cache-name.js';
 import type { AsyncMethod, CacheDecorator, ResultOf } from './cache-decorator.js';
 import { NameChecks } from '../name-checks.js';
+import { runAsWrite } from '../writes.js';
 
 /** The options of `@CacheEvict`. Their functions are given the method's arguments, with its instance as `this`. */
 export interface CacheEvictOptions<Value = unknown, Args extends unknown[] = [], This = unknown> {
@@ -25,13 +26,13 @@ export interface CacheEvictOptions<Value = unknown, Args extends unknown[] = [],
   tags?: readonly string[] | ((this: This, ...args: Args) => readonly string[]);
   /** Tags that are known only from the method's result. */
   resultTags?: (this: This, value: Value, ...args: Args) => readonly string[];
-  /** The scope of `key`, and with `context.scopeTags` of the tags; `false` for none. Default: `context.scope()`. */
+  /** The scope of `key`, and with `context.scopeTags` of the tags; `false` for none. Default: `context.scope()`, and for `key` none as well. */
   scope?: string | false;
   /** Marks the keys and tags stale, so that their entries keep their stale windows. Default `false`. */
   stale?: boolean;
   /** With `stale`, the `version` of `key` that is kept as stale. Its other versions are deleted. */
   version?: string | number;
-  /** Invalidates `key` and `tags` also when the method throws, for it may have written first. Default `false`. */
+  /** Invalidates `key` and `tags` also when the method throws, for it may have written first. Default `true`. */
   evictOnError?: boolean;
   /** The `name` of the cache to use. Default: the cache that has none. */
   cache?: string;
@@ -65,8 +66,8 @@ const checks: Checks<Options> = {
 };
 
 /**
- * Invalidates keys and tags after a method succeeds and before its caller resumes, as in
- * `@CacheEvict({ tags: (id) => ['user:' + id] })`. A method that throws invalidates nothing, without `evictOnError`.
+ * Invalidates keys and tags after a method has ended and before its caller resumes, as in
+ * `@CacheEvict({ tags: (id) => ['user:' + id] })`. Cached calls that the method makes run their loaders.
  * An Observable invalidates before it passes on each value, and before it completes.
  */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- for where there is no method to infer from
@@ -86,7 +87,8 @@ export function CacheEvict<This = any, Method extends AsyncMethod = (...args: an
     declared.replaceWith(function (...args) {
       try {
         const cache = linkOf(this)?.binder.cache;
-        if (!cache?.settings.enabled) return declared.original.apply(this, args);
+        if (!cache) return declared.original.apply(this, args);
+        if (!cache.settings.enabled) return resultOf(declared, this, args);
         const evict = prepare(cache, declared.where, checked, this, args);
         return evictAfter(resultOf(declared, this, args), evict, checked.evictOnError);
       } catch (error) {
@@ -103,6 +105,7 @@ function prepare(cache: AppCache, where: string, options: Partial<Options>, self
   const names = new NameChecks(where, cache.warnOnce);
   const keys = [typeof key === 'function' ? key.apply(self, args) : key].flat().map((made) => names.key(made));
   const addresses = cache.addressesOf(keys, { scope, version });
+  const shared = cache.sharedTwinsOf(keys, { scope, version });
   const tagScope = (options.tags ?? resultTags) ? cache.tagScopeOf(scope) : undefined;
   const knownTags = tagsOf(typeof tags === 'function' ? names.tags(tags.apply(self, args)) : tags, tagScope);
   if (options.scope && !options.key && !context.scopeTags) {
@@ -111,6 +114,8 @@ function prepare(cache: AppCache, where: string, options: Partial<Options>, self
     );
   }
 
+  const evictKeys = (some: Address[]): Promise<unknown> | false =>
+    some.length > 0 && cache.invalidate((writer) => (stale ? writer.markStale(some) : writer.delete(some)));
   const evictTags = (stored: string[]): Promise<unknown> | false =>
     stored.length > 0 &&
     cache.invalidate((writer) => (stale ? writer.markTagsStale(stored) : writer.invalidateTags(stored)));
@@ -118,8 +123,8 @@ function prepare(cache: AppCache, where: string, options: Partial<Options>, self
     evictTags(tagsOf(names.resultTags(resultTags?.call(self, value, ...args)), tagScope));
   return (result) =>
     Promise.all([
-      addresses.length > 0 &&
-        cache.invalidate((writer) => (stale ? writer.markStale(addresses) : writer.delete(addresses))),
+      evictKeys(addresses),
+      evictKeys(shared),
       evictTags(knownTags),
       result && resultTags && evictResultTags(result.value),
     ]);
@@ -128,13 +133,13 @@ function prepare(cache: AppCache, where: string, options: Partial<Options>, self
 /** A method that throws before it returns has failed like any other. */
 function resultOf(declared: DecoratedMethod, self: unknown, args: unknown[]): unknown {
   try {
-    return declared.original.apply(self, args);
+    return runAsWrite(() => declared.original.apply(self, args));
   } catch (error) {
     return declared.fail(error);
   }
 }
 
-function evictAfter(result: unknown, evict: Evict, evictOnError = false): unknown {
+function evictAfter(result: unknown, evict: Evict, evictOnError = true): unknown {
   const passOn = (value: unknown): Promise<unknown> => evict({ value }).then(() => value);
   const rethrow = async (error: unknown): Promise<never> => {
     // The caller needs the method's error more than an outage's, and the invalidation is queued.
@@ -142,7 +147,8 @@ function evictAfter(result: unknown, evict: Evict, evictOnError = false): unknow
     throw error;
   };
   if (!isObservable(result)) return Promise.resolve(result).then(passOn, evictOnError ? rethrow : undefined);
-  const source = evictOnError ? result.pipe(catchError(rethrow)) : result;
+  const unsubscribe = (): void => void evict().catch(() => {});
+  const source = evictOnError ? result.pipe(tap({ unsubscribe }), catchError(rethrow)) : result;
   // One subscriber resumes at the first value, and another only at the end.
   return source.pipe(concatMap(passOn), concatWith(defer(() => evict()).pipe(ignoreElements())));
 }

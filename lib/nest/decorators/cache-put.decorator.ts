@@ -1,5 +1,15 @@
 import { AsyncResource } from 'node:async_hooks';
-import { concatMap, concatWith, defer, ignoreElements, isObservable, mergeMap, type Observable, tap } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  concatWith,
+  defer,
+  ignoreElements,
+  isObservable,
+  mergeMap,
+  type Observable,
+  tap,
+} from 'rxjs';
 import type { CachePolicy } from '../../policy/cache-policy.js';
 import { checkOption, checkOptions, type Checks, either, functionCheck } from '../../policy/checks.js';
 import {
@@ -10,10 +20,11 @@ import {
   type Policy,
   policyChecks,
 } from '../../policy/policy.js';
-import { BoundPut, type EndPut } from '../binding/bound-put.js';
+import { BoundPut, type Put } from '../binding/bound-put.js';
 import { DecoratedMethod } from '../binding/decorated-method.js';
 import { linkInstancesOf } from '../binding/links.js';
 import { DEFAULT_CACHE, namespaceCheck } from '../cache-name.js';
+import { runAsWrite } from '../writes.js';
 import type { AsyncMethod, CacheDecorator, ResultOf } from './cache-decorator.js';
 
 /** The options of `@CachePut`. Their functions are given the method's arguments, with its instance as `this`. */
@@ -37,7 +48,8 @@ const checks: Checks<Policy & { key: string | OptionFunction; cache: string }> =
 /**
  * Runs a method that writes, and stores its result before its caller resumes, as in
  * `@CachePut({ key: (id) => 'user:' + id, ttl: '5m' })`. If the key or one of its tags changed while the method ran, it
- * deletes the key instead, so two racing writers never leave the older value. A method that throws changes nothing.
+ * deletes the key instead, so two racing writers never leave the older value. So it does if the method throws.
+ * Cached calls that the method makes run their loaders.
  */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- for where there is no method to infer from
 export function CachePut<This = any, Method extends AsyncMethod = (...args: any[]) => any>(
@@ -53,12 +65,13 @@ export function CachePut<This = any, Method extends AsyncMethod = (...args: any[
     const linkOf = linkInstancesOf(declared, cacheName);
     declared.replaceWith(function (...args) {
       try {
-        const cache = linkOf(this)?.binder.cache;
-        if (!cache?.settings.enabled) return original.apply(this, args);
-        const put = puts.get(cache) ?? new BoundPut(declared, key, policy, cache);
-        puts.set(cache, put);
-        const begin = (): Promise<EndPut> => put.begin(this, args);
+        const link = linkOf(this);
+        const cache = link?.binder.cache;
         const run = (): unknown => original.apply(this, args);
+        if (!cache?.settings.enabled) return cache ? runAsWrite(run) : run();
+        const put = puts.get(link!) ?? new BoundPut(declared, key, policy, cache, link!.codeFor);
+        puts.set(link!, put);
+        const begin = (): Promise<Put> => put.begin(this, args);
         return declared.returnsObservable ? observePut(begin, run) : awaitPut(begin, run, declared);
       } catch (error) {
         return declared.fail(error);
@@ -67,24 +80,34 @@ export function CachePut<This = any, Method extends AsyncMethod = (...args: any[
   };
 }
 
-async function awaitPut(begin: () => Promise<EndPut>, run: () => unknown, declared: DecoratedMethod): Promise<unknown> {
-  const end = await begin();
-  const result = run();
-  if (isObservable(result)) throw declared.undeclaredObservable();
-  const value = await result;
+async function awaitPut(begin: () => Promise<Put>, method: () => unknown, declared: DecoratedMethod): Promise<unknown> {
+  const { run, end } = await begin();
+  let value: unknown;
+  try {
+    value = await run(method);
+  } catch (error) {
+    return rethrow(error, end);
+  }
+  if (isObservable(value)) return rethrow(declared.undeclaredObservable(), end);
   await end(value);
   return value;
 }
 
+/** The method may have written first. Its caller needs its error more than an outage's, and the delete is queued. */
+async function rethrow(error: unknown, end: Put['end']): Promise<never> {
+  await end(undefined).catch(() => {});
+  throw error;
+}
+
 /** Each subscription is a write of its own, made in the async context of the call. */
-function observePut(begin: () => Promise<EndPut>, run: () => unknown): Observable<unknown> {
-  const start = async (): Promise<EndPut> => AsyncResource.bind(await begin());
-  const write = (end: EndPut): Observable<unknown> => storeLast(run() as Observable<unknown>, end);
-  return defer(AsyncResource.bind(start)).pipe(mergeMap(AsyncResource.bind(write)));
+function observePut(begin: () => Promise<Put>, method: () => unknown): Observable<unknown> {
+  const write = ({ run, end }: Put): Observable<unknown> =>
+    storeLast(defer(AsyncResource.bind(() => run(method) as Observable<unknown>)), AsyncResource.bind(end));
+  return defer(AsyncResource.bind(begin)).pipe(mergeMap(AsyncResource.bind(write)));
 }
 
 /** A subscriber may resume at any value, so each is passed on only once the old entry is gone. The last alone is stored. */
-function storeLast(source: Observable<unknown>, end: EndPut): Observable<unknown> {
+function storeLast(source: Observable<unknown>, end: Put['end']): Observable<unknown> {
   let last: unknown;
   let isComplete = false;
   let storing: Promise<unknown> | undefined;
@@ -94,7 +117,12 @@ function storeLast(source: Observable<unknown>, end: EndPut): Observable<unknown
     return isComplete ? (storing ??= end(last)) : end(undefined);
   };
   return source.pipe(
-    tap({ next: (value) => (last = value), complete: () => (isComplete = true) }),
+    tap({
+      next: (value) => (last = value),
+      complete: () => (isComplete = true),
+      unsubscribe: () => void end(undefined).catch(() => {}),
+    }),
+    catchError((error) => rethrow(error, end)),
     concatMap((value) => settle().then(() => value)),
     concatWith(defer(settle).pipe(ignoreElements())),
   );

@@ -1,9 +1,59 @@
+import { Address, addressOf, keyTagOf } from '../../../lib/policy/address.js';
 import type { Backend } from '../../../lib/protocol/backend.js';
 import { softVersion, timeOf } from '../../../lib/protocol/tag-version.js';
 import { until } from '../../support/gate.js';
 import { LONG, type Pair } from '../fixtures.js';
 
 export function describeTags(pair: Pair): void {
+  describe("a key's tag", () => {
+    const key = addressOf('user:1', 'acme', undefined);
+    const versioned = new Address(key.key, '2');
+    const tag = keyTagOf(key.key);
+    const newEntry = {
+      id: 'id1',
+      text: 'j1',
+      ttl: LONG,
+      staleWhileRevalidate: LONG,
+      staleIfError: 0,
+      delta: 0,
+      tagVersions: [],
+    };
+
+    it.each<[string, (store: Backend) => Promise<unknown>]>([
+      ['a delete', (store) => store.change(key, { kind: 'delete' })],
+      ['a set', (store) => store.change(key, { kind: 'set', newEntry })],
+      ['a set of a version', (store) => store.change(versioned, { kind: 'set', newEntry })],
+      ['a mark', (store) => store.change(key, { kind: 'markStale', newId: 'id2' })],
+      ['a clear', (store) => store.clear()],
+      ['a clear of its prefix', (store) => store.clear({ scope: 'acme', prefix: 'user:' })],
+    ])('G4: loses its version for good to %s', async (_change, change) => {
+      const { a, b } = pair;
+      const { version } = await a.store.keepTag(tag, LONG);
+      expect(await b.store.readTag(tag)).toBe(version);
+      await change(b.store);
+      expect(await a.store.readTag(tag)).not.toBe(version);
+      expect((await a.store.keepTag(tag, LONG)).version).not.toBe(version);
+    });
+
+    it('keeps it through loads of the key, and changes of others', async () => {
+      const { a, b } = pair;
+      const { version } = await a.store.keepTag(tag, LONG);
+      for (const address of [key, versioned]) {
+        const claim = await b.store.claim(address, {
+          token: 't1',
+          replaces: '',
+          lease: LONG,
+          keepFor: LONG,
+          force: false,
+        });
+        expect(claim.kind === 'granted' && (await b.store.commit(address, 't1', claim.fence, newEntry))).toBe(true);
+      }
+      await b.store.change(addressOf('user:1', 'other', undefined), { kind: 'delete' });
+      await b.store.invalidateTag(key.key);
+      expect(await a.store.readTag(tag)).toBe(version);
+    });
+  });
+
   describe('a tag', () => {
     it('has no version until it is kept, and then one for every process', async () => {
       const { a, b } = pair;

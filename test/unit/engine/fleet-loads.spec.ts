@@ -5,7 +5,7 @@ const capped = (maxFleetLoads: number, timeout = 60_000) => ({ name: 'db', maxFl
 
 function replicas(count: number) {
   return times(count, () => {
-    const replica = newReplica({ tracksLoads: true });
+    const replica = newReplica();
     replica.connection.delays = () => 1;
     return replica;
   });

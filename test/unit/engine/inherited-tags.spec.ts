@@ -1,8 +1,9 @@
 import type { LoadContext } from '../../../lib/index.js';
+import { BUILT_IN_POLICY } from '../../../lib/policy/policy.js';
 import { type App, MAX_LAG, type Options } from '../support/app.js';
-import { app as plain, clock, newReplica, origin, read, times, watch } from '../support/rig.js';
+import { app as plain, clock, newReplica, origin, times, watch } from '../support/rig.js';
 
-const inheriting = () => newReplica({ inheritTags: true });
+const inheriting = () => newReplica();
 const PRODUCT: Options = { tags: ['product'], ttl: '1h' };
 let app: ReturnType<typeof inheriting>;
 let pages: number;
@@ -18,7 +19,7 @@ const page = (part: () => unknown = product, options: Options = { ttl: '1h' }) =
 const show = async (...args: Parameters<typeof page>) => (await clock.run(page(...args))).value;
 const invalidate = (tag = 'product') => clock.run(app.invalidateTags(tag));
 
-describe('G4: with inheritTags, a page ends with the tags of its product', () => {
+describe('G4: a page ends with the tags of its product', () => {
   it.each<[string, () => unknown]>([
     ['a miss', () => {}],
     ['a local hit', () => clock.run(product())],
@@ -78,7 +79,7 @@ describe('G4: with inheritTags, a page ends with the tags of its product', () =>
   });
 
   it("and is old for no longer than maxLag when this process's copy of the product lags", async () => {
-    await clock.run(product());
+    await clock.run(app.read('other page', () => product()));
     app.connection.delays = (leg) => (leg === 'message' ? Infinity : 0);
     await plain.invalidateTags('product');
     expect(await clock.run(page())).toMatchObject({ value: 'v1', stored: false });
@@ -86,25 +87,17 @@ describe('G4: with inheritTags, a page ends with the tags of its product', () =>
     expect(await show()).toBe('v2');
   });
 
-  it('but not with its key, nor without the option', async () => {
-    const loose = () => read({}, plain, 'part');
-    await show();
+  it('but not with inheritTags: false, though it is as private as its parts', async () => {
+    const report = (part: () => unknown) => clock.run(page(part, { ttl: '1d', inheritTags: false, jitter: 0 }));
+    expect(await report(() => app.read('own', ({ keepPrivate }) => keepPrivate()))).toMatchObject({ stored: false });
+    await report(product);
+    await invalidate();
     await clock.run(app.delete('product'));
-    await show();
-    expect(pages).toBe(1);
-    await clock.run(plain.read('loose', () => plain.read('part', origin.load, PRODUCT)));
-    expect(await plain.getEntry('loose')).toMatchObject({ value: await loose(), tags: [] });
-  });
-
-  it('so an entry that was written without the option is a miss, though others read its own', async () => {
-    await plain.set('page', 'untagged');
-    expect([await show(), await plain.get('page')]).toEqual(['v1', 'v1']);
-    await clock.run(app.markStale('page'));
-    expect(app.told('miss', 'reason')[0]).toBe('unreadable');
+    expect(await report(product)).toMatchObject({ source: 'local', value: 'v1', tags: [], freshFor: 86_400_000 });
   });
 });
 
-describe('with inheritTags, a page', () => {
+describe('a page', () => {
   const BRIEF: Options = { ...PRODUCT, ttl: '10s', staleWhileRevalidate: '1h' };
 
   it('is fresh no longer than its product', async () => {
@@ -124,11 +117,30 @@ describe('with inheritTags, a page', () => {
 
   it.each<[string, () => unknown]>([
     ['has a ttl of 0', () => product(app, { ttl: () => 0 })],
-    ["can't be cached", () => app.read('part', () => () => {}).then(() => 1)],
     ['is private', () => app.read('part', ({ keepPrivate }) => keepPrivate())],
-    ['skips the cache', () => void app.engine.tracker.bypass('part')],
+    ['skips the cache', () => void app.engine.tracker.bypass(BUILT_IN_POLICY, {})],
   ])('is not stored if a part %s', async (_why, part) => {
     expect(await clock.run(page(part, { staleWhileRevalidate: '1h' }))).toMatchObject({ stored: false });
+  });
+
+  it.each([
+    ["can't be kept", () => () => {}],
+    ['is too large', () => 'x'.repeat(2 ** 21)],
+  ])("is stored, with the part's tags, if a part's value %s", async (_why, make) => {
+    origin.takes = 10;
+    const part = () => app.read('part', (context) => origin.load(context).then(make as () => unknown), PRODUCT);
+    const entries = await clock.run(
+      Promise.all(['a', 'b'].map((key) => app.readEntry(key, () => part().then(() => 1)))),
+    );
+    expect(entries).toMatchObject(times(2, () => ({ stored: true, tags: ['product'] })));
+  });
+
+  it('says once that a part has cut its ttl by more than half', async () => {
+    await clock.run(page(() => product(app, { ttl: '40m' })));
+    expect(app.logs).toEqual([]);
+    for (const key of ['a', 'b'])
+      await clock.run(app.read(key, () => app.read('brief', () => 1, BRIEF), { ttl: '1h' }));
+    expect(app.logs).toEqual([expect.stringContaining('inheritTags: false')]);
   });
 
   it('G2: is renewed early along with the parts that expire with it, so that nobody waits', async () => {

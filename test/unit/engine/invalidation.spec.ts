@@ -49,10 +49,10 @@ describe('G4: a later caller', () => {
   it('does not take the reply to a read that was sent before the invalidation', async () => {
     const slow = newReplica();
     slow.connection.delays = (leg) => (leg === 'command' ? 0 : 100);
-    await app.set('k', 'old');
+    await app.set('k', 'old', options);
     startRead(options, slow);
     await clock.advance(50);
-    await app.set('k', 'new');
+    await app.set('k', 'new', options);
     expect(await read(options, slow)).toBe('new');
   });
 

@@ -66,7 +66,7 @@ describe('keepPrivate', () => {
   });
 
   it('reaches the loads that use the result', async () => {
-    const tracked = newApp({ tracksLoads: true });
+    const tracked = newApp();
     await clock.run(tracked.read('outer', () => tracked.read('inner', own)));
     expect(await tracked.getEntry('outer')).toBeUndefined();
   });
@@ -126,7 +126,7 @@ describe('previous', () => {
 });
 
 it('the context of a load that has ended changes nothing', async () => {
-  const tracked = newApp({ tracksLoads: true });
+  const tracked = newApp();
   let late!: LoadContext;
   const entry = await tracked.readEntry('outer', async () => {
     await tracked.read('k', (context) => void (late = context));

@@ -104,9 +104,4 @@ describe('G7: timeout', () => {
     await clock.advance(2000);
     expect(await app.get('k')).toBeUndefined();
   });
-
-  it("ends a load that waits for its own key, where that can't be seen", async () => {
-    const reading = app.read('k', () => clock.sleep(1).then(() => app.read('k', origin.load)), { timeout: '1s' });
-    await expect(clock.run(reading)).rejects.toThrow(LoadTimeoutError);
-  });
 });

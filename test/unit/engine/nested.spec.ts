@@ -1,21 +1,16 @@
-import { jest } from '@jest/globals';
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Options } from '../support/app.js';
 import { app, clock, newApp, origin, read, times, watch } from '../support/rig.js';
 
 describe('G7: a load that asks for its own key', () => {
   const OWN_KEY = { code: 'INVALID_KEY', message: expect.stringContaining('would wait for itself') };
 
-  it('fails at once, with no AsyncLocalStorage, if it asks before it first waits', async () => {
-    const run = jest.spyOn(AsyncLocalStorage.prototype, 'run');
+  it('fails at once', async () => {
     await read();
     await expect(app.refresh('k', () => app.read('k', origin.load))).rejects.toMatchObject(OWN_KEY);
-    expect(run).not.toHaveBeenCalled();
-    run.mockRestore();
   });
 
-  it('fails at once at any depth, where loads are tracked', async () => {
-    const tracked = newApp({ tracksLoads: true });
+  it('fails at once at any depth', async () => {
+    const tracked = newApp();
     const via = (key: string, next: () => unknown) => () => tracked.read(key, () => clock.sleep(1).then(next));
     await expect(
       clock.run(
@@ -32,7 +27,7 @@ describe('G7: a load that asks for its own key', () => {
   });
 
   it('fails at once when two loads ask for each other', async () => {
-    const tracked = newApp({ tracksLoads: true });
+    const tracked = newApp();
     const ask = (key: string, other: string) =>
       tracked.read(key, () => clock.sleep(1).then(() => tracked.read(other, () => 1)));
     const outcomes = await clock.run(Promise.allSettled([ask('a', 'b'), ask('b', 'a')]));
@@ -40,7 +35,7 @@ describe('G7: a load that asks for its own key', () => {
   });
 
   it('may still `get` it, read another version of it, or read it once the load has ended', async () => {
-    const tracked = newApp({ tracksLoads: true });
+    const tracked = newApp();
     let later!: Promise<unknown>;
     const loader = async () => {
       later = clock.sleep(10).then(() => tracked.read('k', origin.load));

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { queueScheduler, type SchedulerLike, VirtualTimeScheduler } from 'rxjs';
-import type { EngineSettings } from '../../../lib/engine/settings.js';
+import { type AroundRefresh, type EngineSettings, NO_CONTEXT } from '../../../lib/engine/settings.js';
 import { clock, newApp, newReplica, origin, read, startRead, times } from '../support/rig.js';
 import { schedulerOn } from '../support/virtual-clock.js';
 
@@ -92,11 +92,42 @@ describe('the queue of refreshes', () => {
     context.disable();
   });
 
+  const around = (hook: AroundRefresh) => ({ context: { ...NO_CONTEXT, aroundRefresh: () => hook } });
+
+  it.each<[string, AroundRefresh]>([
+    ['before it calls run', () => new Promise(() => {})],
+    ['after run has ended', (run) => run().then(() => new Promise(() => {}))],
+  ])('G7: ends an aroundRefresh that hangs %s at the timeout', async (_when, hang) => {
+    let hangs = true;
+    const app = await staleApp(
+      { concurrency: 1 },
+      around((run, refresh) => (hangs ? hang(run, refresh) : run())),
+    );
+    await read({ ...options, timeout: '1s' }, app, 'k0');
+    await clock.advance(10);
+    hangs = false;
+    await app.read('k1', () => 'renewed', options);
+    await clock.advance(980);
+    expect(await app.get('k1')).toBeUndefined();
+    await clock.advance(20);
+    expect(await app.get('k1')).toBe('renewed');
+  });
+
+  it('starts no load for an aroundRefresh that calls run only after its timeout', async () => {
+    const app = await staleApp(
+      {},
+      around((run) => clock.sleep(2000).then(run)),
+    );
+    await read({ ...options, timeout: '1s' }, app, 'k0');
+    await clock.advance(3000);
+    expect(origin.loads).toBe(0);
+  });
+
   it('runs each inside aroundRefresh, and no load that a caller waits for', async () => {
     const spans: number[][] = [];
     const aroundRefresh = async (run: () => Promise<void>) =>
       spans.push([clock.now(), await run().then(() => clock.now())]);
-    const app = await staleApp({}, { aroundRefresh });
+    const app = await staleApp({}, around(aroundRefresh));
     await read(options, app, 'missing');
     await read(options, app, 'k0');
     await clock.advance(100);
@@ -106,7 +137,10 @@ describe('the queue of refreshes', () => {
   it('G7: outlives an aroundRefresh that throws, and backs off from it', async () => {
     const error = new Error('no tenant');
     let isBroken = true;
-    const app = await staleApp({}, { aroundRefresh: (run) => (isBroken ? Promise.reject(error) : run()) });
+    const app = await staleApp(
+      {},
+      around((run) => (isBroken ? Promise.reject(error) : run())),
+    );
     for (; clock.now() < 250; await clock.advance(50)) await read(options, app, 'k0');
     expect(app.told('failure', 'error')).toEqual([error]);
     isBroken = false;

@@ -4,8 +4,9 @@ import type { LoadContext } from '../../../lib/engine/load/load-context.js';
 import { CacheRequest, type Source } from '../../../lib/engine/request.js';
 import { tagsFor } from '../../../lib/engine/tags.js';
 import type { Clock } from '../../../lib/support/clock.js';
-import type { EngineSettings } from '../../../lib/engine/settings.js';
+import { type EngineSettings, NO_CONTEXT } from '../../../lib/engine/settings.js';
 import type { Backend } from '../../../lib/protocol/backend.js';
+import { codeMark } from '../../../lib/protocol/marks.js';
 import { addressOf } from '../../../lib/policy/address.js';
 import type { CachePolicy } from '../../../lib/policy/cache-policy.js';
 import { BUILT_IN_POLICY, checkPolicy, mergePolicy } from '../../../lib/policy/policy.js';
@@ -18,7 +19,7 @@ export const LEASE = 2000;
 export const MAX_LAG = 5000;
 
 /** A policy as a user writes it. Its functions are given the key, as a batch's are given the id. */
-export type Options = CachePolicy<any, [key: string]>;
+export type Options = CachePolicy<any, [key: string]> & { code?: string };
 type Loader = (context: LoadContext) => unknown;
 type BatchLoader = (keys: string[], context: LoadContext) => unknown;
 
@@ -42,11 +43,9 @@ export class App {
       local: { ...SIZES, maxLag: MAX_LAG },
       lease: LEASE,
       refresh: { scheduler: schedulerOn(clock), concurrency: 16, maxQueued: 1000 },
-      aroundRefresh: undefined,
-      tracksLoads: settings.inheritTags ?? false,
-      inheritTags: false,
+      context: NO_CONTEXT,
       autoTagPrefixes: [],
-      entryMarks: settings.inheritTags ? ['I'] : [],
+      entryMarks: [],
       notFound: { matches: (error: any) => error?.status === 404, codec: new ErrorCodec([]) },
       onUncacheable: 'warn',
       onUnavailable: 'continue',
@@ -65,7 +64,12 @@ export class App {
   }
 
   readMany(keys: string[], load: BatchLoader, options?: Options): Promise<any[]> {
-    const source: Source = { ...SINGLE, isBatch: true, load: (_, context, ids) => load(ids as string[], context) };
+    const source: Source = {
+      ...SINGLE,
+      code: options?.code && codeMark([options.code]),
+      isBatch: true,
+      load: (_, context, ids) => load(ids as string[], context),
+    };
     return this.engine.reader.getOrSetMany(keys.map((key) => requestOf(key, options, undefined, source)));
   }
 
@@ -131,10 +135,11 @@ export class App {
 const SINGLE: Source = {
   isBatch: false,
   load: ({ loader }, context) => loader!(context),
-  addressOf: ({ address }) => address,
+  addressOf: ({ home }) => home,
 };
 
-function requestOf(key: string, options: Options = {}, loader?: Loader, source = SINGLE): CacheRequest {
+function requestOf(key: string, { code, ...options }: Options = {}, loader?: Loader, source?: Source): CacheRequest {
+  source ??= { ...SINGLE, code: code && codeMark([code]) };
   const policy = mergePolicy(BUILT_IN_POLICY, checkPolicy({ jitter: 0, beta: 0, ...options }, 'test'), 'test');
   const address = addressOf(key, policy.scope || undefined, policy.version);
   return new CacheRequest(key, address, policy, source, undefined, [key], loader);

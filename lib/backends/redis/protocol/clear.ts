@@ -9,9 +9,16 @@ import type { Topology } from '../transport/topology.js';
 const KEYS_PER_SCAN = 1000;
 
 /**
- * Deletes a namespace's records, or a range's, without blocking Redis. Fences go first and entries second: a load that
- * began earlier either loses its fence in the first pass, or has committed by then and loses its entry in the second.
+ * Fences go first and entries second: a load that began earlier either loses its fence in the first pass, or has
+ * committed by then and loses its entry in the second. The third ends what was built from an entry meanwhile.
  */
+const PASSES: readonly ((record: string) => boolean)[] = [
+  (record) => kindOfRecord(record) === 'guard',
+  (record) => kindOfRecord(record) !== 'guard',
+  (record) => record.endsWith('}:g'),
+];
+
+/** Deletes a namespace's records, or a range's, without blocking Redis. */
 export async function clear(
   topology: Topology,
   batcher: Batcher,
@@ -30,12 +37,12 @@ export async function clear(
   const isCleared = (key: string): boolean =>
     !range || (kindOfRecord(key) !== 'tag' && isInRange(layout.ownerOf(key), range));
   let removed = 0;
-  for (const isFirstPass of [true, false]) {
+  for (const isInPass of PASSES) {
     await Promise.all(
       masters.map(async (server) => {
         const begunOnServer = Math.floor(server.clock.earliestOnServer(begunAt) * 1000);
         for await (const keys of scan(server, layout.pattern(range))) {
-          const doomed = keys.filter((key) => (kindOfRecord(key) === 'guard') === isFirstPass && isCleared(key));
+          const doomed = keys.filter((key) => isInPass(key) && isCleared(key));
           await Promise.all(
             doomed.map((key) => batcher.run(sweep, [key], [kindOfRecord(key) === 'tag' ? begunOnServer : ''], Boolean)),
           );

@@ -3,7 +3,7 @@
  *
  *   namespace:{key}:e          the entry        with a version: e:version
  *   namespace:{key}:l          the lock         with a version: l:version
- *   namespace:{key}:f          the fence        for all of its versions together: g
+ *   namespace:{key}:f          the fence        for all of its versions, and the entries built from it: g
  *   namespace:{key}:q          the lock on a quorum's server; with a version: q:version
  *   namespace:{tag}:t          the tag's version, as protocol/tag-version.ts describes it
  *   namespace:notices:log      the log of invalidations, as log-lua.ts describes it
@@ -23,7 +23,7 @@
  * are senders between dashes, or "*" for the whole fleet.
  */
 import type { NewEntry, Entry, TagVersion } from '../../../protocol/entry.js';
-import { type Address, hintsOf, type KeyRange } from '../../../policy/address.js';
+import { type Address, hintsOf, keyInTag, type KeyRange } from '../../../policy/address.js';
 import type { ServerClock } from '../../../support/server-clock.js';
 import type { RedisTarget } from '../transport/target.js';
 
@@ -91,8 +91,10 @@ export class Layout {
     return `${this.prefix.slice(0, -1)}permits/${encodeURIComponent(name.toWellFormed())}`;
   }
 
+  /** The version of a key's tag is the fence of its versions, which every change removes and no load does. */
   tag(tag: string): string {
-    return `${this.prefix}${tag}}:t`;
+    const key = keyInTag(tag);
+    return key === undefined ? `${this.prefix}${tag}}:t` : this.fence({ key, version: 'any' });
   }
 }
 

@@ -178,6 +178,18 @@ export const rotateFence = script('rotateFence', {
   return fence`,
 });
 
+/** Gives a fence, made if missing. */
+export const keepFence = script('keepFence', {
+  keys: ['fenceKey'],
+  args: ['keepFor'],
+  helpers: ENTRIES,
+  step: `
+  local found = asFence(read(fenceKey))
+  local fence = found or newToken()
+  keep(fenceKey, found, fence, keepFor)
+  return fence`,
+});
+
 /** Gives a tag's record, made if missing: when it was last invalidated, or 0, then a space and a token. */
 export const keepTag = script('keepTag', {
   keys: ['tagKey'],

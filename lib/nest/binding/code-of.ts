@@ -1,0 +1,74 @@
+// The code that a class's results come from. It is found by the module graph alone, so that all replicas agree on it.
+import type { ModulesContainer } from '@nestjs/core';
+import { PARAMTYPES_METADATA, PROPERTY_DEPS_METADATA, SELF_DECLARED_DEPS_METADATA } from '@nestjs/common/constants.js';
+import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import type { Module } from '@nestjs/core/injector/module.js';
+import { isObject } from '../../values/kinds.js';
+import { instancesOf, providersOf } from './providers.js';
+
+/** A new release of this library or of Nest is no change of the app's code. */
+const PLUMBING = ['StampedeModule', 'InternalCoreModule'];
+
+/** The source texts of a class, of its parents, and of the providers that it injects at any depth. */
+export function codeOf(type: object, modules: ModulesContainer): string[] {
+  const all = [...modules.values()];
+  const texts = new Set(sourcesOf(type));
+  const own = providersOf(all).filter((provider) => provider.metatype === type || typeMadeBy(provider) === type);
+  // What Nest didn't make, as an instance given to `bind`, may have been handed any provider of its parameters' types.
+  const reached = new Set(
+    own.length > 0
+      ? own
+      : tokensOf(type).flatMap((token) => all.flatMap((module) => module.providers.get(token) ?? [])),
+  );
+  for (const provider of reached) {
+    const { host, metatype, inject } = provider;
+    if (!host || PLUMBING.includes(host.metatype.name)) continue;
+    for (const text of [...sourcesOf(metatype), ...sourcesOf(typeMadeBy(provider))]) texts.add(text);
+    for (const token of inject?.map(tokenIn) ?? tokensOf(metatype)) {
+      const injected = host.providers.get(token) ?? importedBy(host, token);
+      if (injected) reached.add(injected);
+    }
+  }
+  return [...texts].sort();
+}
+
+/** The class of what a factory has made, or of a value. */
+function typeMadeBy(provider: InstanceWrapper): unknown {
+  if (provider.metatype && !provider.inject) return undefined;
+  const [instance] = instancesOf(provider);
+  return isObject(instance) ? Reflect.getPrototypeOf(instance)?.constructor : instance;
+}
+
+function sourcesOf(type: unknown): string[] {
+  if (typeof type !== 'function' || type === Function.prototype) return [];
+  return [Function.prototype.toString.call(type), ...sourcesOf(Reflect.getPrototypeOf(type))];
+}
+
+function tokensOf(type: unknown): Token[] {
+  if (typeof type !== 'function') return [];
+  const listed = <Item>(name: string): Item[] => (Reflect.getMetadata(name, type) as Item[] | undefined) ?? [];
+  const parameters = [...listed<unknown>(PARAMTYPES_METADATA)];
+  for (const { index, param } of listed<{ index: number; param: unknown }>(SELF_DECLARED_DEPS_METADATA)) {
+    parameters[index] = param;
+  }
+  return [...parameters, ...listed<{ type: unknown }>(PROPERTY_DEPS_METADATA).map((field) => field.type)].map(tokenIn);
+}
+
+type Token = InstanceWrapper['token'];
+
+/** A dependency may be optional, or a `forwardRef`. */
+function tokenIn(dependency: unknown): Token {
+  if (!isObject(dependency)) return dependency as Token;
+  const { token, forwardRef } = dependency as { token?: Token; forwardRef?: () => Token };
+  return forwardRef?.() ?? token!;
+}
+
+/** As Nest looks: among the exports of the imports, and of the modules that those export. */
+function importedBy(host: Module, token: Token): InstanceWrapper | undefined {
+  const visible = new Set(host.imports);
+  for (const module of visible) {
+    if (module.exports.has(token) && module.providers.has(token)) return module.providers.get(token);
+    for (const next of module.imports) if (module.exports.has(next.metatype)) visible.add(next);
+  }
+  return undefined;
+}

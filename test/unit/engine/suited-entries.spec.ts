@@ -1,0 +1,123 @@
+import type { App, Options } from '../support/app.js';
+import { app, clock, newReplica, origin, read, times } from '../support/rig.js';
+
+describe('an entry answers only its own code', () => {
+  const by = (code: string, reader: App, options: Options = {}) =>
+    reader.read('k', (context) => origin.load(context).then((value) => `${code}:${value}`), { ...options, code });
+  const run = (...args: Parameters<typeof by>) => clock.run(by(...args));
+
+  it.each([true, false])('G1: two builds side by side each load once (local tier: %s)', async (local) => {
+    const [old, next] = [times(2, () => newReplica()), times(2, () => newReplica())];
+    const answers = new Set();
+    for (let round = 0; round < 3; round++) {
+      for (const replica of old) answers.add(await run('old', replica, { local }));
+      for (const replica of next) answers.add(await run('new', replica, { local }));
+    }
+    expect([...answers]).toEqual(['old:v1', 'new:v2']);
+  });
+
+  it.each([
+    ['in one process', () => times(6, () => app)],
+    ['in several', () => times(6, () => newReplica())],
+  ])('G1: and so they do on a cold key, at once, %s', async (_where, readers) => {
+    origin.takes = 100;
+    const answers = await clock.run(Promise.all(readers().map((reader, index) => by('ab'[index % 2]!, reader))));
+    expect(answers).toEqual(times(3, () => ['a:v1', 'b:v2']).flat());
+  });
+
+  it('shares no error with other code, at once or by errorTtl', async () => {
+    const options = { errorTtl: '1m' };
+    const failing = () => app.read('k', () => clock.sleep(10).then(() => JSON.parse('')), { ...options, code: 'a' });
+    const [, answer] = await clock.run(Promise.all([failing().catch(() => {}), by('b', app, options)]));
+    expect(answer).toBe('b:v1');
+    await app.delete('k');
+    await clock.run(failing().catch(() => {}));
+    expect(await run('b', app, options)).toBe('b:v2');
+  });
+
+  it.each(['old', 'new'])('G4: an invalidation from the %s build reaches both', async (from) => {
+    const builds = { old: newReplica(), new: newReplica() };
+    const both = async () => [await run('old', builds.old), await run('new', builds.new)];
+    await both();
+    await clock.run(builds[from as 'old'].delete('k'));
+    await clock.advance(0);
+    expect(await both()).toEqual(['old:v3', 'new:v4']);
+  });
+
+  it('keeps the entry that has stepped aside when the other one expires', async () => {
+    await run('old', app, { ttl: '1s' });
+    await run('new', app, { ttl: '1h' });
+    await clock.advance(10_000);
+    expect(await run('new', newReplica())).toBe('new:v2');
+  });
+
+  it("renews it in the key's own record once that is free, and until then beside it", async () => {
+    const due = { ttl: '10s', refreshAhead: 0.5 };
+    await run('old', app, { ttl: '8s' });
+    await run('new', app, due);
+    const after = async (delay: number) => {
+      await clock.advance(delay);
+      await run('new', app, due);
+      await clock.advance(10);
+      return [await run('new', app, due), await clock.run(newReplica().get('k'))];
+    };
+    expect(await after(6000)).toEqual(['new:v3', 'old:v1']);
+    expect(await after(6000)).toEqual(['new:v4', 'new:v4']);
+  });
+
+  it('but one with no mark answers all code, and a plain key takes any', async () => {
+    await app.set('k', 'set');
+    expect([await run('a', app), await run('b', app)]).toEqual(['set', 'set']);
+    await app.delete('k');
+    expect([await run('a', app), await read({}, newReplica())]).toEqual(['a:v1', 'a:v1']);
+  });
+
+  it('also once it is marked stale', async () => {
+    await run('a', app, { staleWhileRevalidate: '1h' });
+    await app.markStale('k');
+    expect(await run('b', app, { staleWhileRevalidate: '1h' })).toBe('b:v2');
+  });
+});
+
+describe('an entry that lacks a tag which its reader declares', () => {
+  const WINDOWS: Options = { staleWhileRevalidate: '1h', staleIfError: '1h' };
+
+  it.each([
+    ['a local copy', () => app],
+    ['in the store', () => newReplica()],
+  ])('G4: is a miss as %s', async (_where, reader) => {
+    await read(WINDOWS);
+    await app.invalidateTags('added');
+    expect(await read({ ...WINDOWS, tags: () => ['added'] }, reader())).toBe('v2');
+  });
+
+  it('G4: is no fallback', async () => {
+    await read(WINDOWS);
+    origin.error = new Error('down');
+    await expect(read({ ...WINDOWS, tags: ['added'] })).rejects.toBe(origin.error);
+  });
+
+  it.each([
+    ['here', () => app],
+    ['in another process', () => newReplica()],
+  ])('G4: is not taken from a load %s that began before that tag was invalidated', async (_where, reader) => {
+    origin.takes = 100;
+    void app.read('k', origin.load);
+    await clock.advance(10);
+    await app.invalidateTags('added');
+    expect(await read({ tags: ['added'] }, reader())).toBe('v2');
+  });
+
+  it('is replaced by one with the tags of both, so that two readers settle', async () => {
+    const readers = [{ tags: ['a'] }, { tags: ['b'] }];
+    for (let round = 0; round < 3; round++) for (const options of readers) await read(options);
+    expect(origin.loads).toBe(2);
+    await app.invalidateTags('a');
+    expect(await read(readers[1])).toBe('v3');
+  });
+
+  it('is still there for a get, which declares nothing', async () => {
+    await app.set('k', 'set');
+    expect(await app.get('k', { tags: ['of the defaults'] })).toBe('set');
+  });
+});
