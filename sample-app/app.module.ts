@@ -23,7 +23,7 @@ export class AppModule {
     return {
       module: AppModule,
       imports: [
-        StampedeModule.forRoot({ redis: redisUrl, store, namespace, classes: [Article], inheritTags: true }),
+        StampedeModule.forRoot({ redis: redisUrl, store, namespace, classes: [Article] }),
         DatabaseModule.forRoot(databaseUrl),
         MonitoringModule.forRoot(),
       ],

@@ -7,7 +7,7 @@ import { NewsService } from './news.service.js';
 import { renderArticle, renderHomePage, renderSection } from './pages.js';
 
 /**
- * A page is the same for every reader, whatever cookies they send. It names no tag: with `inheritTags` it has those of
+ * A page is the same for every reader, whatever cookies they send. It names no tag: it has those of
  * the data that it was built from. Its timeout leaves room for an article's wait in the queue.
  */
 const PAGE = { ttl: '10m', private: false, timeout: '3m' } as const;

@@ -27,7 +27,7 @@ export class NewsService {
     private readonly cache: CacheService,
   ) {}
 
-  /** It names no tag: with `inheritTags` it has those of its parts, and is fresh no longer than they are. */
+  /** It names no tag: it has those of its parts, and is fresh no longer than they are. */
   @Cached({ ttl: '10m', staleIfError: '10m' })
   async homePage(): Promise<HomePage> {
     const headlines = await this.headlines();

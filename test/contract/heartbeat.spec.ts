@@ -258,7 +258,7 @@ it('G1: an invalidation that comes by the log and then by its message overtakes 
 describe('a copy is confirmed by its key', () => {
   it('if it came after the message that its entry was replaced', async () => {
     await warm(['other']);
-    await writer.set('k', 'old', { ttl: '1h' });
+    await writer.set('k', 'old', POLICY);
     await beat(1, ['other']);
     proxy.hold('replies', 'commands');
     const reading = read();
