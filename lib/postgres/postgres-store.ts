@@ -1,4 +1,5 @@
 import type { CacheStore, StoreRecord, StoreWrite } from '../index.js';
+import { closeTable } from './access.js';
 import { type Connection, loadDriver } from './connection.js';
 import { listen, notify } from './listen.js';
 import {
@@ -67,6 +68,7 @@ class PostgresStore implements CacheStore {
       if (!this.makesTable) throw invalid(`there is no table ${this.sql.table}. Is it the right database and name?`);
       await makeTable(pool, this.sql);
     }
+    if (this.makesTable) await closeTable(pool, this.sql, this.timeout);
     if (this.closings === closings) this.stopSweeping ??= startSweeping(pool, this.sql);
   }
 

@@ -10,6 +10,7 @@ const NO_PRIVILEGE = '42501';
 const MADE_BY_ANOTHER = ['42P07', '42710', '23505'];
 /** SQL_ASCII keeps whatever bytes it is given. */
 const ENCODINGS = ['UTF8', 'SQL_ASCII'];
+const PERSISTENCE = 'SELECT relpersistence FROM pg_class WHERE oid = $1::text::regclass';
 
 /** Says whether the table is there. Throws `INVALID_OPTION` for what only a person can mend. */
 export async function checkTable(pool: Pool, sql: Statements, timeout: number): Promise<boolean> {
@@ -24,7 +25,6 @@ export async function checkTable(pool: Pool, sql: Statements, timeout: number): 
     // On no rows, the real statements try the columns, the primary key and every privilege.
     await pool.query(sql.write, [[], [], [], [], [], [], timeout]);
     await pool.query(sql.sweep, [0]);
-    return true;
   } catch (error) {
     const { code, message } = error as Failure;
     if (code === UNDEFINED_TABLE || code === UNDEFINED_SCHEMA) return false;
@@ -34,6 +34,12 @@ export async function checkTable(pool: Pool, sql: Statements, timeout: number): 
     if (!code?.startsWith('42')) throw error;
     throw invalid(`${sql.table} is not a table of this cache (${message}). Give "table" a name that is not in use.`);
   }
+  const [persistence] = (await pool.query(PERSISTENCE, [sql.table]))[0]!;
+  if (persistence === 'u') return true;
+  throw invalid(
+    `${sql.table} is logged, so a failover could bring back values that were invalidated. ` +
+      `Run: ALTER TABLE ${sql.table} SET UNLOGGED;`,
+  );
 }
 
 /** Its statements are one transaction, so no replica finds the table without its index. */

@@ -11,6 +11,8 @@ export const POSTGRES_GUARDS = [
   ['insert', 'postgres/statements', 'WHERE stored.key = ANY', 'WHERE true OR stored.key = ANY', RACE],
   ['sweep', 'postgres/statements', 'FOR UPDATE SKIP LOCKED', 'FOR UPDATE', store('postgres rows that nobody')],
   ['creation', 'postgres/table', '!MADE_BY_ANOTHER.includes(error.code!)', 'true', store('start at once')],
+  ['strangers', 'postgres/postgres-store', 'if (this.makesTable) await', 'if (false) await', store('have no rights')],
+  ['logged', 'postgres/table', "persistence === 'u'", 'true', store('that is logged')],
   ['row-wait', 'postgres/statements', "set_config('lock_timeout', $7, true)", '$7::text', LOCKED],
   ['table-wait', 'postgres/table', 'lock_timeout = ${timeout}', 'lock_timeout = 0', LOCKED],
   ['no-room', 'postgres/pool', 'if (this.connections.size > 0) this', 'if (false) this', store('no room for more')],

@@ -113,7 +113,54 @@ describe.each(ROUTES)('through %s', (route) => {
   });
 });
 
+describe('where default privileges grant new tables to other roles', () => {
+  /** The owner is a member of the stranger's role, as Supabase's is of its public API's. */
+  async function setUp() {
+    const [owner, stranger, app, schema] = [await newRole(), await newRole(), await newRole(), newName()];
+    await postgres.sql(`
+      CREATE SCHEMA ${schema} AUTHORIZATION ${owner.user};
+      GRANT USAGE ON SCHEMA ${schema} TO PUBLIC;
+      GRANT ${stranger.user} TO ${owner.user};
+      ALTER DEFAULT PRIVILEGES FOR ROLE ${owner.user} IN SCHEMA ${schema} GRANT ALL ON TABLES TO ${stranger.user}, ${app.user};
+      ALTER DEFAULT PRIVILEGES FOR ROLE ${owner.user} GRANT SELECT ON TABLES TO PUBLIC`);
+    const table = `${schema}.cache`;
+    const asOwner = (text: string) => postgres.sql(`SET ROLE ${owner.user}; ${text}`);
+    const any = 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER';
+    const isOpen = async () =>
+      (await postgres.sql('SELECT has_table_privilege($1, $2, $3) AS has', [stranger.user, table, any]))[0].has;
+    return { owner, app, table, asOwner, isOpen };
+  }
+
+  it.each(['the store', 'release 0.2'])('they have no rights on a table that %s made', async (maker) => {
+    const { owner, table, asOwner, isOpen } = await setUp();
+    if (maker !== 'the store') await asOwner(statementsFor(table).create);
+
+    const stores = await Promise.all([1, 2, 3].map(() => open(owner, { table })));
+
+    expect([await isOpen(), await stores[0]!.write([record('k')])]).toEqual([false, [true]]);
+  });
+
+  it('a role that cannot take them back is refused with the SQL, and a grant that follows stays', async () => {
+    const { owner, app, table, asOwner, isOpen } = await setUp();
+    await asOwner(statementsFor(table).create);
+
+    const error = await open(app, { table }).catch((error) => error);
+    expect(error).toMatchObject(refusal('Have its owner run this'));
+    await asOwner(error.message.slice(error.message.indexOf('COMMENT ON')));
+    await open(owner, { table });
+
+    expect([await isOpen(), await (await open(app, { table })).write([record('k')])]).toEqual([false, [true]]);
+  });
+});
+
 describe('the table', () => {
+  it('that is logged is refused with the remedy', async () => {
+    const table = newName();
+    await postgres.sql(statementsFor(table).create.replace('UNLOGGED', ''));
+
+    await expect(open(postgres.server.url, { table })).rejects.toMatchObject(refusal('SET UNLOGGED'));
+  });
+
   it('that the SQL in the docs makes is the one that the store would', () => {
     const spaced = (text: string) => text.replaceAll('"stampede_cache"', 'stampede_cache').replace(/\s+/g, ' ');
 
