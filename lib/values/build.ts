@@ -1,11 +1,23 @@
+import type { Classes, RestoreListener } from './classes.js';
 import { copierFor, fillFields, fillItems } from './copier.js';
 import { Plan, type PlanBuilder } from './plan.js';
 
 /** Makes the objects of one reader's value. */
 class Builder implements PlanBuilder {
   private referenced: Map<Plan, object> | undefined = undefined;
+  private awaited: [RestoreListener, object, Plan][] | undefined = undefined;
 
-  constructor(private readonly immutable: boolean) {}
+  constructor(
+    private readonly immutable: boolean,
+    private readonly listeners?: Classes['restoreListeners'],
+  ) {}
+
+  /** Listeners are told last, for in a cycle an object is made before what it holds. */
+  buildWhole(plan: Plan): object {
+    const value = this.build(plan);
+    if (this.awaited) for (const [listener, object, own] of this.awaited) listener(object, copierOf(own));
+    return value;
+  }
 
   build(plan: Plan): object {
     if (this.immutable && plan.sharedObject) return plan.sharedObject;
@@ -13,6 +25,8 @@ class Builder implements PlanBuilder {
     if (earlier) return earlier;
 
     const object = this.make(plan);
+    const listener = this.listeners?.get(Object.getPrototypeOf(object) as object | null);
+    if (listener) (this.awaited ??= []).push([listener, object, plan]);
     if (this.immutable && plan.sharing !== 'copy') {
       Object.freeze(object);
       if (plan.sharing === 'shared') plan.sharedObject = object;
@@ -69,7 +83,12 @@ class Builder implements PlanBuilder {
   }
 }
 
+function copierOf(plan: Plan): () => object {
+  return () => new Builder(false).build(plan);
+}
+
 /** Makes a reader's value from what `decode` gave: a plan, or a primitive. */
-export function build(root: unknown, immutable: boolean): unknown {
-  return root instanceof Plan ? new Builder(immutable).build(root) : root;
+export function build(root: unknown, immutable: boolean, classes?: Classes): unknown {
+  const listeners = classes?.restoreListeners?.size ? classes.restoreListeners : undefined;
+  return root instanceof Plan ? new Builder(immutable, listeners).buildWhole(root) : root;
 }

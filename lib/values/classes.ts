@@ -35,6 +35,9 @@ export type CachedClass<Instance = any, Data = any> =
       omit?: (property: string) => boolean;
     };
 
+/** Is told of an instance once a reader's whole value is made. `copyOriginal` makes another, as it is now. */
+export type RestoreListener = (instance: object, copyOriginal: () => object) => void;
+
 export interface Codec {
   readonly encode: (instance: unknown) => unknown;
   readonly decode: (data: unknown) => unknown;
@@ -55,6 +58,8 @@ interface ClassEntry extends RegisteredClass {
 
 /** Finds a class when a value is written, and again when it is read. */
 export interface Classes {
+  /** By prototype. */
+  readonly restoreListeners?: ReadonlyMap<object | null, RestoreListener>;
   withPrototype(prototype: object): RegisteredClass | undefined;
   withName(name: string): RegisteredClass | undefined;
 }
@@ -63,6 +68,7 @@ const FIELDS = ['type', 'name', 'encode', 'decode', 'key', 'subclasses', 'omit']
 
 /** The classes of one app: its own, and below those its integrations'. */
 export class ClassRegistry implements Classes {
+  readonly restoreListeners = new Map<object | null, RestoreListener>();
   private readonly own: ClassTable;
   private readonly defaults: ClassTable;
 

@@ -82,7 +82,7 @@ export class Snapshot {
     private readonly isParsed = false,
   ) {
     if (tagsOf) this.root = new Decoder(tagsOf, text.includes(REFERENCE)).decode(json);
-    this.spare = tagsOf ? build(this.root, false) : json;
+    this.spare = tagsOf ? build(this.root, false, tagsOf) : json;
   }
 
   /** About how many bytes of heap it takes. */
@@ -93,7 +93,7 @@ export class Snapshot {
   /** A private deep copy. */
   copy(): unknown {
     if (this.root === NONE) this.root = rootOf(this.takeJson());
-    return build(this.root, false);
+    return build(this.root, false, this.tagsOf);
   }
 
   /** A private deep copy too, and free for the first reader. */
@@ -127,7 +127,7 @@ export class Snapshot {
       if (this.root instanceof Plan) decideSharing(this.root);
     }
     const { root } = this;
-    const value = build(root, true);
+    const value = build(root, true, tagsOf);
     if (!(root instanceof Plan) || root.sharing === 'shared') this.shared = value;
     return value;
   }
