@@ -76,6 +76,9 @@ export default defineConfig(
       ],
     },
   },
+  // It loads an ORM's integration only for an app that has that ORM. See there, and peers.cts, for why in these ways.
+  { files: ['lib/nest/known-orms.ts'], rules: { 'no-restricted-syntax': 'off' } },
+  { files: ['lib/**/peers.cts'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   { files: ['demo/lab/public/**'], languageOptions: { globals: globals.browser } },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
   layers.map(layerRules),

@@ -2,11 +2,13 @@ export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.spec.ts'],
   extensionsToTreatAsEsm: ['.ts'],
-  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1', '^\\./peers\\.cjs$': './peers.cts' },
+  moduleFileExtensions: ['js', 'mjs', 'cjs', 'ts', 'cts', 'json', 'node'],
   // The source gets its class fields as the build gives them, and the tests' classes as a new app does.
   transform: {
     '/test/.+\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }],
     '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'tsconfig.json' }],
+    '\\.cts$': ['ts-jest', { tsconfig: { module: 'commonjs', moduleResolution: 'bundler', isolatedModules: true } }],
   },
   testTimeout: 60_000,
   // Most of the time goes to waiting on other processes, so three workers suit even two cores.

@@ -16,7 +16,12 @@ export { Cached, type CachedOptions } from './nest/decorators/cached.decorator.j
 export type { CacheDecorator } from './nest/decorators/cache-decorator.js';
 export { getCacheToken, InjectCache } from './nest/decorators/inject-cache.decorator.js';
 export { CacheLoad, LoadSignal } from './nest/decorators/load-parameter.decorator.js';
-export type { CacheIntegration, IntegrationHost } from './nest/cache-integration.js';
+export type {
+  CacheIntegration,
+  EnteredTransaction,
+  IntegrationHost,
+  OpenTransaction,
+} from './nest/cache-integration.js';
 export type { MethodCache } from './nest/method-cache.js';
 export { StampedeModule } from './nest/stampede.module.js';
 export type { StampedeAsyncOptions, StampedeOptionsFactory } from './nest/stampede-async.options.js';
@@ -25,4 +30,4 @@ export type { ClearOptions, TagOptions } from './nest/write-options.js';
 export type { CachePolicy, Duration, KeyOptions, ReadOptions, ResolvedPolicy } from './policy/cache-policy.js';
 export type { CacheStore, StoreRecord, StoreWrite } from './backends/generic/cache-store.js';
 export type { RedisConnection, RedisCredentials } from './backends/redis/transport/target.js';
-export type { CachedClass } from './values/classes.js';
+export type { CachedClass, RestoreListener } from './values/classes.js';

@@ -94,7 +94,8 @@ function cacheFor(options: CacheOptions, shared?: CacheService, name?: string): 
   // In production the core tells an option that is unset from one that is left out.
   const place = { ...('redis' in options && { redis }), ...('store' in options && { store }) };
   // StampedeModule's default namespace, so that entries and invalidations carry over when the app adds that.
-  if (!shared) return { ...place, namespace: namespace ?? 'cache', local: local ?? false };
+  // Like the original, it knows nothing of transactions.
+  if (!shared) return { ...place, namespace: namespace ?? 'cache', local: local ?? false, integrations: [] };
 
   const own = Object.entries({ redis, store, namespace, local: typeof local === 'object' }).find(([, value]) => value);
   if (own) {

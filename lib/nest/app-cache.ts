@@ -18,6 +18,7 @@ import { MemoryStore } from '../backends/generic/memory-store.js';
 import { RedisBackend } from '../backends/redis/redis-backend.js';
 import type { ClassRegistry } from '../values/classes.js';
 import { loggerOf } from './logger.js';
+import { pendingSetOf } from './pending-set.js';
 import type { Settings } from './settings.js';
 import { Transactions } from './transactions.js';
 import { isInWrite } from './writes.js';
@@ -30,6 +31,10 @@ export class AppCache implements OnApplicationShutdown {
   readonly transactions: Transactions;
   /** Has the app's async contexts watched. Its module sets this. */
   watchContext = (): void => {};
+  /** Resolves once the ORMs among the app's providers have their integrations. */
+  ormSearch: Promise<unknown> | undefined;
+  /** How many of those are being loaded. Until they are, a call may be in a transaction that is not seen. */
+  loadingIntegrations = 0;
   private started: Engine | undefined;
 
   constructor(
@@ -52,7 +57,12 @@ export class AppCache implements OnApplicationShutdown {
 
   /** Whether the call at hand goes straight to its loader. */
   isBypassed(): boolean {
-    return !this.settings.enabled || this.started?.closed || this.isInTransaction();
+    return !this.settings.enabled || this.started?.closed || this.isInTransaction() || this.loadingIntegrations > 0;
+  }
+
+  /** Whether a read that has no loader gives nothing. */
+  hidesValues(): boolean {
+    return !this.settings.enabled || this.started?.closed || this.transactions.hidesValues;
   }
 
   /** Whether a call that has a loader is to run it. */
@@ -71,13 +81,18 @@ export class AppCache implements OnApplicationShutdown {
   }
 
   entryOf(request: CacheRequest): Promise<CacheEntry | undefined> {
+    if (this.transactions.pendingAt(request.address.id)) return Promise.resolve(undefined);
     request.wantsEntry = true;
     return this.engine.reader.get(request) as Promise<CacheEntry | undefined>;
   }
 
-  /** In a transaction it deletes, for the value may be rolled back. */
+  /** In a transaction it waits for the commit, or else deletes, for the value may be rolled back. */
   set(request: CacheRequest, value: unknown, mayStore = true): Promise<WriteResult> {
-    const deletes = !mayStore || this.isInTransaction();
+    const deletes = !mayStore || this.transactions.hidesValues;
+    if (!deletes && this.isInTransaction()) {
+      this.transactions.setAfterCommit(pendingSetOf(this, request, value));
+      return Promise.resolve('queued');
+    }
     return this.invalidate((writer) => (deletes ? writer.delete([request.address]) : writer.set(request, value)));
   }
 

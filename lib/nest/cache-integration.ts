@@ -1,10 +1,12 @@
 import type { LoadContext } from '../engine/load/load-context.js';
-import type { CachedClass } from '../values/classes.js';
+import type { CachedClass, RestoreListener } from '../values/classes.js';
 
 /** Teaches the cache about a data library. Pass it in the module's `integrations`. */
 export interface CacheIntegration {
   /** Names it in errors. */
   readonly name: string;
+  /** The data source, client or connection that it is for. The module then sets up no other integration for that. */
+  readonly source?: object;
   /** What the library returns, and takes as arguments. The app's own `classes` win over these. */
   readonly classes?: readonly CachedClass[];
   /** The library's errors for "no such row": answers like a 404, which `notFoundTtl` stores. */
@@ -27,6 +29,8 @@ export interface CacheIntegration {
 
 /** What an integration's hooks may do. */
 export interface IntegrationHost {
+  /** Stands for the app, as a key. All its caches have the same one, since they share their classes. */
+  readonly app: object;
   /** The load that the code at hand runs under, if any. */
   currentLoad(): LoadContext | undefined;
   /** For a write that is committed: in every scope, and just once even under a transaction. Never rejects. */
@@ -35,12 +39,28 @@ export interface IntegrationHost {
    * Runs `work`, which opens and ends a transaction. Cached calls under it skip the cache, and its invalidations run
    * again once it has ended, before this settles.
    */
-  transaction<Result>(work: () => PromiseLike<Result>): Promise<Result>;
+  transaction<Result>(work: (transaction: OpenTransaction) => PromiseLike<Result>): Promise<Result>;
   /**
    * The same for a transaction that its caller ends by hand: it covers the rest of the async context at hand, until the
    * function that it gives is called. Call it before the first `await` of the method that opens the transaction.
    */
-  enterTransaction(): () => Promise<void>;
+  enterTransaction(): EnteredTransaction;
+  /** Calls `listener` with each instance of this class that a reader is given, whoever listed the class. */
+  onRestore(type: NewableFunction, listener: RestoreListener): void;
   /** Logs a message the first time that it is given. */
   warn(message: string): void;
+}
+
+/** A transaction that the cache follows. */
+export interface OpenTransaction {
+  /** Has it cover the rest of the async context at hand too: that of a caller who was handed its connection. */
+  join(): void;
+  /** Says that all it has done so far is certain to be undone, so values that wait for its commit are dropped. */
+  rolledBack(): void;
+}
+
+/** A transaction that its caller ends by hand. */
+export interface EnteredTransaction extends OpenTransaction {
+  /** Ends it. Unless it is known to be committed, the keys of values that wait for its commit are deleted. */
+  (isCommitted?: boolean): Promise<void>;
 }

@@ -131,18 +131,20 @@ export class CacheService {
   /** Gives the value if it is fresh, else `undefined`. */
   async get<Value = unknown>(key: string, options?: ReadOptions): Promise<Value | undefined> {
     const policy = this.policies.read(options, 'CacheService.get');
-    if (this.cache.isBypassed()) return void this.cache.bypass(policy);
-    return this.cache.engine.reader.get(this.requestOf(key, policy)) as Promise<Value | undefined>;
+    if (this.cache.hidesValues()) return void this.cache.bypass(policy);
+    const request = this.requestOf(key, policy);
+    const pending = this.cache.transactions.pendingAt(request.address.id);
+    return (pending ? pending.value : this.cache.engine.reader.get(request)) as Promise<Value | undefined>;
   }
 
   /** Gives what is cached now, fresh or stale, else `undefined`. It never loads, and is not counted in `stats()`. */
   async getEntry<Value = unknown>(key: string, options?: ReadOptions): Promise<CacheEntry<Value> | undefined> {
     const policy = this.policies.read(options, 'CacheService.getEntry');
-    if (this.cache.isBypassed()) return undefined;
+    if (this.cache.hidesValues()) return undefined;
     return this.cache.entryOf(this.requestOf(key, policy)) as Promise<CacheEntry<Value> | undefined>;
   }
 
-  /** Stores a value, overtaking any load of the key. In a transaction, or if the value can't be stored, it deletes. */
+  /** Stores a value, overtaking any load of the key. It deletes if the value can't be stored, or may be rolled back. */
   async set<Value>(key: string, value: Value, policy?: Duration | CachePolicy<Value>): Promise<WriteResult> {
     return this.cache.set(this.requestOf(key, this.policies.read(policy, 'CacheService.set')), value);
   }

@@ -1,9 +1,34 @@
 import { tagsOf } from '../policy/address.js';
 import type { AppCache } from './app-cache.js';
-import type { IntegrationHost } from './cache-integration.js';
+import type { CacheIntegration, IntegrationHost } from './cache-integration.js';
 
+/** Sets up those that the module's options list. */
 export async function setUpIntegrations(cache: AppCache): Promise<void> {
-  const host: IntegrationHost = {
+  const host = hostOf(cache, false);
+  for (const integration of cache.settings.integrations) {
+    await integration.setUp?.(host);
+    cache.classes.addDefaults(integration.classes ?? [], integration.name);
+    cache.settings.engine.notFound.codec.add(integration.errors ?? []);
+  }
+}
+
+/** Sets up one that the app didn't ask for, so a class that can't be taken is left out, and its values are refused. */
+export async function addFoundIntegration(cache: AppCache, integration: CacheIntegration): Promise<void> {
+  await integration.setUp?.(hostOf(cache, true));
+  cache.settings.integrations.push(integration);
+  cache.settings.engine.notFound.codec.add(integration.errors ?? []);
+  for (const type of integration.classes ?? []) {
+    try {
+      cache.classes.addDefaults([type], integration.name);
+    } catch (error) {
+      cache.warnOnce(`Some values of ${integration.name} won't be cached. ${(error as Error).message}`);
+    }
+  }
+}
+
+function hostOf(cache: AppCache, isFound: boolean): IntegrationHost {
+  return {
+    app: cache.classes,
     currentLoad: () => cache.currentLoad(),
     async invalidateTags(tags) {
       try {
@@ -13,13 +38,9 @@ export async function setUpIntegrations(cache: AppCache): Promise<void> {
         cache.warnOnce(`After a write: ${String(error)}`);
       }
     },
-    transaction: (work) => cache.transactions.run(work),
-    enterTransaction: () => cache.transactions.enter(),
+    transaction: (work) => cache.transactions.run(work, isFound),
+    enterTransaction: () => cache.transactions.enter(isFound),
+    onRestore: (type, listener) => void cache.classes.restoreListeners.set(type.prototype as object, listener),
     warn: cache.warnOnce,
   };
-  for (const integration of cache.settings.integrations) {
-    await integration.setUp?.(host);
-    cache.classes.addDefaults(integration.classes ?? [], integration.name);
-    cache.settings.engine.notFound.codec.add(integration.errors ?? []);
-  }
 }

@@ -24,7 +24,7 @@ export interface MethodCache<Args extends unknown[], Value> {
 export function methodCacheOf(bound: BoundMethod, self: object): MethodCache<unknown[], unknown> {
   const { cache } = bound;
   return {
-    entry: async (...args) => (cache.isBypassed() ? undefined : cache.entryOf(bound.requestOf(self, args))),
+    entry: async (...args) => (cache.hidesValues() ? undefined : cache.entryOf(bound.requestOf(self, args))),
     async refresh(...args) {
       if (!bound.isBypassed(self, args)) {
         const refreshing = cache.engine.reader.refresh(bound.requestOf(self, args));

@@ -53,7 +53,9 @@ export interface Settings {
   readonly sizes: Sizes;
   readonly defaults: Policy;
   readonly classes: readonly CachedClass[];
-  readonly integrations: readonly CacheIntegration[];
+  /** Those of the options, and then those that the module finds. */
+  readonly integrations: CacheIntegration[];
+  readonly findsOrms: boolean;
   /** A named cache that was given none fills this with the default cache's. */
   readonly context: CacheContext;
   readonly hasOwnContext: boolean;
@@ -132,7 +134,8 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
   const misplaced = Object.keys(input).find((name) => Object.hasOwn(policyChecks, name) && !(name in checks));
   if (misplaced) throw invalidOption(MODULE, `"${misplaced}" is not an option of the module. Put it in "defaults".`);
   const options = checkOptions(checks as Checks<Options>, input, MODULE);
-  const { local = true, lock = {}, context = {}, inheritTags = true, integrations = [], compression } = options;
+  const { local = true, lock = {}, context = {}, inheritTags = true, compression } = options;
+  const integrations = [...(options.integrations ?? [])];
   const { maxEntries = 10_000, maxBytes = 64 * MIB, maxLag = 5000 } = typeof local === 'object' ? local : {};
   const autoTags = integrations.flatMap((integration) => integration.autoTags ?? []);
   const isTheirNotFound = (error: unknown): boolean => integrations.some((one) => one.isNotFound?.(error));
@@ -160,6 +163,7 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
     }),
     classes: options.classes === undefined ? [] : (options.classes as CachedClass[]),
     integrations,
+    findsOrms: options.enabled !== false && options.integrations?.length !== 0,
     context: {
       ...context,
       bypass: context.bypass && unobserved(context.bypass),

@@ -19,6 +19,7 @@ import { CacheService } from './cache.service.js';
 import { getCacheToken } from './decorators/inject-cache.decorator.js';
 import { setUpIntegrations } from './integrations.js';
 import { isMinifiedBuild } from './minified-build.js';
+import { ORM_SEARCH, OrmSearch } from './orm-search.js';
 import { assertOptions, MODULE, type Settings, settingsOf } from './settings.js';
 import type { StampedeAsyncOptions, StampedeOptionsFactory } from './stampede-async.options.js';
 import type { StampedeOptions } from './stampede.options.js';
@@ -131,9 +132,15 @@ function rootModule(name: string, global: boolean, optionProviders: Provider[]):
         const cache = maker.make(settings, register(modules, settings.classes));
         // Until its integrations have their hooks and classes, a method that another provider calls is not cached.
         if (settings.integrations.length > 0) await setUpIntegrations(cache);
+        if (settings.findsOrms) cache.ormSearch = new OrmSearch(cache, modules).done;
         binder.use(cache);
         return cache;
       },
+    },
+    {
+      provide: ORM_SEARCH,
+      inject: [APP_CACHE],
+      useFactory: async (cache: AppCache | null) => (await cache?.ormSearch, null),
     },
     {
       provide: serviceToken,

@@ -1,18 +1,42 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { EnteredTransaction, OpenTransaction } from './cache-integration.js';
 import type { CacheContext } from './stampede.options.js';
 
-/** An invalidation to repeat. It never rejects. */
+/** A write to the cache that is left for a transaction's end. It never rejects. */
 type Repeat = () => Promise<void>;
+
+/** A `set` that waits for the commit. */
+export interface PendingSet {
+  /** Of its address. */
+  readonly id: string;
+  /** Gives a copy of the value as it was when it was set. */
+  readonly value: () => unknown;
+  readonly store: Repeat;
+  /** Takes the place of `store` where it can't be told whether the value's rows were committed. */
+  readonly remove: Repeat;
+}
+
+type Step = Repeat | PendingSet;
 
 interface Transaction {
   readonly owner: object;
-  readonly outer: Transaction | undefined;
+  /** Whether the module found its ORM by itself. */
+  readonly isFound: boolean;
   /** Missing once it has ended. */
-  repeats: Repeat[] | undefined;
+  steps: Step[] | undefined;
+}
+
+/** The transactions that cover an async context, from the innermost. */
+interface Link {
+  readonly transaction: Transaction;
+  readonly outer: Link | undefined;
 }
 
 /** One for all apps, since each one that is used slows every promise. */
-const storage = new AsyncLocalStorage<Transaction>();
+const storage = new AsyncLocalStorage<Link>();
+
+const isRepeat = (step: Step): step is Repeat => typeof step === 'function';
+const inDoubt = (step: Step): Repeat => (isRepeat(step) ? step : step.remove);
 
 /** Knows whether the call at hand is in a transaction, by the app's `context` or by an integration's word. */
 export class Transactions {
@@ -21,58 +45,122 @@ export class Transactions {
   constructor(private readonly context: CacheContext) {}
 
   get isOpen(): boolean {
-    return (this.isUsed && this.current() !== undefined) || Boolean(this.context.bypass?.());
+    return this.current() !== undefined || Boolean(this.context.bypass?.());
+  }
+
+  /**
+   * Whether `get` gives nothing and `set` deletes. An app that has set up no transactions may keep values in the cache
+   * alone, so one that was found for it does neither.
+   */
+  get hidesValues(): boolean {
+    return this.current()?.isFound === false || Boolean(this.context.bypass?.());
   }
 
   /** Says whether there is a transaction after which `repeat` will run. */
   afterCommit(repeat: Repeat): boolean {
     const { bypass, afterCommit } = this.context;
-    const isDeferred = this.defer(repeat);
+    const isDeferred = this.current()?.steps?.push(repeat) !== undefined;
     if (!afterCommit || !bypass?.()) return isDeferred;
     afterCommit(repeat);
     return true;
   }
 
-  async run<Result>(work: () => PromiseLike<Result>): Promise<Result> {
-    const transaction = this.begin();
+  /** For a call in a transaction that doesn't hide values. */
+  setAfterCommit(set: PendingSet): void {
+    this.current()?.steps?.push(set);
+  }
+
+  /** What the transactions at hand have set at an address. An invalidation that came later may have been meant for it. */
+  pendingAt(id: string): { value: unknown } | undefined {
+    let isInvalidated = false;
+    for (let link = this.isUsed ? storage.getStore() : undefined; link; link = link.outer) {
+      for (const step of this.isOwnAndOpen(link) ? link.transaction.steps!.toReversed() : []) {
+        if (isRepeat(step)) isInvalidated = true;
+        else if (step.id === id) return { value: isInvalidated ? undefined : step.value() };
+      }
+    }
+    return undefined;
+  }
+
+  async run<Result>(work: (transaction: OpenTransaction) => PromiseLike<Result>, isFound: boolean): Promise<Result> {
+    const link = this.begin(isFound);
+    let isCommitted = false;
     try {
       // A lazy query starts when its `then` is called, which must be under the transaction too.
-      return await storage.run(transaction, async () => work());
+      const result = await storage.run(link, async () => work(this.handleOf(link)));
+      isCommitted = true;
+      return result;
     } finally {
-      await this.end(transaction);
+      await this.end(link, isCommitted);
     }
   }
 
-  enter(): () => Promise<void> {
-    const transaction = this.begin();
-    storage.enterWith(transaction);
-    return () => this.end(transaction);
+  enter(isFound: boolean): EnteredTransaction {
+    const link = this.begin(isFound);
+    storage.enterWith(link);
+    return Object.assign((isCommitted?: boolean) => this.end(link, isCommitted === true), this.handleOf(link));
   }
 
-  private begin(): Transaction {
+  private begin(isFound: boolean): Link {
     this.isUsed = true;
-    let outer = storage.getStore();
-    while (outer && !outer.repeats) outer = outer.outer;
-    return { owner: this, outer, repeats: [] };
+    return linkTo({ owner: this, isFound, steps: [] });
+  }
+
+  private handleOf({ transaction, outer }: Link): OpenTransaction {
+    return {
+      join(): void {
+        let link = storage.getStore();
+        while (link && link.transaction !== transaction) link = link.outer;
+        if (!link && transaction.steps) storage.enterWith(linkTo(transaction));
+      },
+      rolledBack: (): void => {
+        // A value may stand for rows of the outer transaction, which can still commit.
+        const hasOuter = this.innermostOf(outer) !== undefined;
+        transaction.steps &&= hasOuter ? transaction.steps.map(inDoubt) : transaction.steps.filter(isRepeat);
+      },
+    };
   }
 
   /**
    * Also after an error, since a commit whose reply was lost has still happened. An inner transaction may have been
-   * its own or a savepoint, so its invalidations run both now and after the outer one.
+   * its own or a savepoint, so its invalidations run both now and after the outer one, and its values wait for that.
    */
-  private async end(transaction: Transaction): Promise<void> {
-    const { repeats = [], outer } = transaction;
-    transaction.repeats = undefined;
-    if (outer) for (const repeat of repeats) this.current(outer)?.repeats?.push(repeat);
-    await Promise.all(repeats.map((repeat) => repeat()));
+  private async end({ transaction, outer }: Link, isCommitted: boolean): Promise<void> {
+    const left = transaction.steps ?? [];
+    transaction.steps = undefined;
+    const steps = isCommitted ? left : left.map(inDoubt);
+    const around = this.innermostOf(outer);
+    if (around) for (const step of steps) around.steps!.push(step);
+
+    // Invalidations go together, but none may pass a `set`, nor be passed by one.
+    let running: Promise<void>[] = [];
+    for (const step of around ? steps.map(inDoubt) : steps) {
+      if (isRepeat(step)) running.push(step());
+      else {
+        await Promise.all(running);
+        running = [];
+        await step.store();
+      }
+    }
+    await Promise.all(running);
   }
 
-  private defer(repeat: Repeat): boolean {
-    return this.isUsed && this.current()?.repeats?.push(repeat) !== undefined;
+  private current(): Transaction | undefined {
+    return this.isUsed ? this.innermostOf(storage.getStore()) : undefined;
   }
 
-  private current(transaction = storage.getStore()): Transaction | undefined {
-    while (transaction && !(transaction.repeats && transaction.owner === this)) transaction = transaction.outer;
-    return transaction;
+  private innermostOf(link: Link | undefined): Transaction | undefined {
+    while (link && !this.isOwnAndOpen(link)) link = link.outer;
+    return link?.transaction;
   }
+
+  private isOwnAndOpen({ transaction }: Link): boolean {
+    return transaction.steps !== undefined && transaction.owner === this;
+  }
+}
+
+function linkTo(transaction: Transaction): Link {
+  let outer = storage.getStore();
+  while (outer && !outer.transaction.steps) outer = outer.outer;
+  return { transaction, outer };
 }

@@ -1,5 +1,6 @@
 import { startMongodb } from '../../scripts/lib/mongodb-server.mjs';
 import { useFleet } from '../support/fleet.js';
+import { describeFound, describeHandedTransactions } from './found.js';
 import { describeBoot } from './mongoose/boot.js';
 import { describeDocuments } from './mongoose/documents.js';
 import { describeQueries } from './mongoose/queries.js';
@@ -17,6 +18,8 @@ describe.each([
   ['Mongoose 8', ormIn('adapter-8.mjs')],
 ])('%s', (_, orm) => {
   describeOrm(fleet, orm);
+  describeFound(fleet, orm);
+  describeHandedTransactions(fleet, orm);
   describeDocuments(fleet, orm);
   describeQueries(fleet, orm);
 });

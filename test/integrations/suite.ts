@@ -26,6 +26,8 @@ export interface Orm<Db = unknown> {
   soloWrites?: Record<string, (db: Db, n: number) => PromiseLike<unknown>>;
   /** Each way to make a transaction. It commits when `work` resolves; else it rolls back, and rejects with that error. */
   transactions: Record<string, (work: (db: Db) => Promise<void>) => Promise<unknown>>;
+  /** Each way for a function to start a transaction, after an `await`, and return it. */
+  begin?: Record<string, () => Promise<{ db: Db; commit(): Promise<unknown> }>>;
 }
 
 /** `adapter` is an .mjs file that exports `openOrm`; `url` gives the address of its running database. */
@@ -39,7 +41,10 @@ interface Step {
   transaction?: { kind: string; isCommitted: boolean };
 }
 
-/** Boots the suite's app on a replica. Its scope gains `orm` and `library`, and the adapter's exports. */
+/**
+ * Boots the suite's app on a replica. Its scope gains `orm` and `library`, and the adapter's exports. With
+ * `integrations: null` in the options, the module is left to find the ORM.
+ */
 export async function bootOrm(replica: Replica, { adapter, url }: OrmUnderTest, ormOptions = {}, options = {}) {
   await replica.extend(SUITE_APP);
   await replica.extend(adapter);
@@ -48,7 +53,8 @@ export async function bootOrm(replica: Replica, { adapter, url }: OrmUnderTest, 
       scope.orm = await scope.openOrm(url, ormOptions);
       scope.Library = scope.libraryOver(scope.orm);
       const { providers = [], ...own } = scope.orm.options;
-      return { ...own, providers: [...providers, scope.Library], ...options };
+      const all = { ...own, providers: [...providers, scope.Library], ...options };
+      return { ...all, integrations: all.integrations ?? undefined };
     },
     url(),
     ormOptions,

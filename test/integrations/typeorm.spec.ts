@@ -1,6 +1,8 @@
 import { startPostgres } from '../../scripts/lib/postgres-server.mjs';
 import { useFleet } from '../support/fleet.js';
+import { describeFound, describeHandedTransactions } from './found.js';
 import { bootOrm, describeOrm } from './suite.js';
+import { describeSaves } from './typeorm/saves.js';
 import { describeStatements } from './typeorm/statements.js';
 import { describeValues } from './typeorm/values.js';
 
@@ -15,6 +17,9 @@ describe('TypeORM 1', () => {
   const orm = { adapter: new URL('typeorm/app.mjs', import.meta.url), url };
 
   describeOrm(fleet, orm);
+  describeFound(fleet, orm);
+  describeHandedTransactions(fleet, orm);
+  describeSaves(fleet, orm);
   describeValues(fleet, orm);
   describeStatements(fleet, orm);
 
@@ -51,6 +56,24 @@ describe('TypeORM 1', () => {
 
     await a.run(async ({ state }) => void (await state.authors.repository.update(1, { name: 'Changed' })));
     expect(await get(`${second}/cached`)).toContain('Changed');
+  });
+
+  it('no load is stored while the schema cannot be read', async () => {
+    const [a] = fleet.replicas;
+    await bootOrm(a, orm, { autoInvalidate: true });
+
+    const stored = await a.run(async ({ cache, orm: { db, reads } }) => {
+      const isStored = async (key: string) => (await cache.getOrSetEntry(key, () => reads.unrelated(db))).stored;
+      const runner = db.connection.createQueryRunner();
+      await runner.query('CREATE ROLE limited; REVOKE SELECT ON pg_inherits FROM PUBLIC');
+      // The catalog is read again after a change of the schema, on the connection that made it.
+      await runner.query('CREATE TABLE spare (); SET ROLE limited');
+      const during = await isStored('during');
+      await runner.query('RESET ROLE; DROP TABLE spare').finally(() => runner.release());
+      return [during, await isStored('after')];
+    });
+
+    expect(stored).toEqual([false, true]);
   });
 
   it('a mistake in its arguments fails with the remedy', async () => {
@@ -112,6 +135,9 @@ describe('TypeORM 0.3', () => {
   const orm = { adapter: new URL('typeorm/app-0.3.mjs', import.meta.url), url };
 
   describeOrm(fleet, orm);
+  describeFound(fleet, orm);
+  describeHandedTransactions(fleet, orm);
+  describeSaves(fleet, orm);
   describeValues(fleet, orm);
 
   it('is the version that these tests run on', async () => {

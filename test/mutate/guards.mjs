@@ -232,8 +232,8 @@ export const GUARDS = [
   {
     name: 'mongoose-transaction-callback',
     file: 'lib/integrations/mongoose/observer.ts',
-    replace: 'this.host.transaction(run as () => Promise<unknown>)',
-    with: 'run()',
+    replace: 'this.host.transaction((followed)',
+    with: '((work) => work({ join() {}, rolledBack() {} }))((followed)',
     checks: [spec('test/integrations/mongoose.spec.ts', '@CacheEvict in a transaction')],
   },
   {

@@ -14,7 +14,14 @@ export const PRISMA_GUARDS = [
   ['views', 'catalog', '[...this.withSources(tables)]', '[...tables]', SEEDED],
   ['late-savepoint', 'commits', 'send().finally(() => this.defer(tags, id))', 'send()', WRITES],
   ['failed-write', 'commits', 'if (!isRefusal(error)) await', 'if (false) await', WRITES],
-  ['transaction', 'prisma-integration', 'host.transaction(run)', 'run()', test('@CacheEvict in a transaction')],
+  [
+    'transaction',
+    'prisma-integration',
+    'host.transaction(',
+    '((work) => work({ rolledBack() {} }))(',
+    test('@CacheEvict in a transaction'),
+  ],
+  ['rollback', 'prisma-integration', 'transaction.rolledBack();', '', test('set applies after the commit')],
   ['private', 'prisma-integration', 'load?.keepPrivate()', 'void 0', test('a transaction from elsewhere')],
 ].map(([name, file, replace, replacement, check]) => ({
   name: `prisma-${name}`,

@@ -20,7 +20,7 @@ export async function build(directory) {
   const { compilerOptions } = JSON.parse(readFileSync(join(directory, 'tsconfig.json'), 'utf8'));
   const options = { compilerOptions: { ...compilerOptions, module: 'esnext' }, reportDiagnostics: true };
   const errors = [];
-  for (const file of readdirSync(join(directory, 'lib'), { recursive: true }).filter((name) => name.endsWith('.ts'))) {
+  for (const file of readdirSync(join(directory, 'lib'), { recursive: true }).filter((name) => /\.c?ts$/.test(name))) {
     const source = join(directory, 'lib', file);
     const output = join(directory, compilerOptions.outDir, file.replace(/ts$/, 'js'));
     if (existsSync(output) && statSync(output).mtimeMs > statSync(source).mtimeMs) continue;

@@ -2,6 +2,11 @@ import { spec } from './checks.mjs';
 
 const test = (title) => spec('test/integrations/typeorm.spec.ts', `TypeORM 1 ${title}`);
 const seeded = test('G4: after random writes');
+const found = (title) => spec('test/integrations/found.spec.ts', title);
+const mongoose = (title) => spec('test/integrations/mongoose.spec.ts', `Mongoose 9 ${title}`);
+const HANDED = test('G4: a transaction that a function');
+const SAVES = test('saving a hit writes');
+const SET = test('in a transaction that was found');
 
 /** @type {import('./guards.mjs').Guard[]} */
 export const TYPEORM_GUARDS = [
@@ -57,8 +62,8 @@ export const TYPEORM_GUARDS = [
   {
     name: 'typeorm-repeat',
     file: 'lib/integrations/typeorm/transactions.ts',
-    replace: 'const end = host.enterTransaction();',
-    with: 'const end = async (): Promise<void> => {};',
+    replace: 'transaction: host.enterTransaction()',
+    with: 'transaction: Object.assign(async () => {}, { join() {}, rolledBack() {} })',
     checks: [test('G4: without autoInvalidate')],
   },
   {
@@ -68,4 +73,56 @@ export const TYPEORM_GUARDS = [
     with: ';',
     checks: [test('a load that is handed')],
   },
+  ...[
+    [
+      'typeorm-catalog-doubt',
+      'integrations/typeorm/auto-invalidate',
+      'if (this.isCatalogInDoubt) load',
+      'if (false) load',
+      test('no load is stored while'),
+    ],
+    [
+      'typeorm-join',
+      'integrations/typeorm/transactions',
+      "onRead(runner.manager, 'queryRunner', () => join(runner));",
+      '',
+      HANDED,
+    ],
+    ['typeorm-sql-begin', 'integrations/typeorm/transactions', 'BEGIN.test(text) &&', 'false &&', HANDED],
+    ['typeorm-save-touched', 'integrations/typeorm/saves', 'subjects.map(withTouchedOnly)', 'subjects', SAVES],
+    [
+      'typeorm-save-assigned',
+      'integrations/typeorm/watched-fields',
+      '(watch.assigned ??= new Set()).add(name);',
+      '',
+      SAVES,
+    ],
+    ['typeorm-save-relations', 'integrations/typeorm/saves', 'reconcile(relation, own, row, hit);', ';', SAVES],
+    ['typeorm-save-deleted', 'integrations/typeorm/saves', 'leaveDeleted(subject, hit, typeorm);', ';', SAVES],
+    [
+      'typeorm-save-again',
+      'integrations/typeorm/saves',
+      'of returns) giveBack();',
+      'of returns);',
+      test('saving a hit again'),
+    ],
+    ['orm-search-wait', 'nest/stampede.module', 'await cache?.ormSearch', 'cache', found('finds each data source')],
+    ['orm-search-loading', 'nest/app-cache', 'this.loadingIntegrations > 0', 'false', found('a factory that runs')],
+    ['orm-set-waits', 'nest/app-cache', '!deletes && this.isInTransaction()', 'false', SET],
+    ['orm-set-order', 'nest/transactions', 'await step.store();', 'setTimeout(step.store);', SET],
+    [
+      'mongoose-join',
+      'integrations/mongoose/driver-hooks',
+      'this.hookUses(mongoose);',
+      '',
+      mongoose('G4: a transaction that a function'),
+    ],
+    ['mongoose-save', 'integrations/mongoose/saves', 'docs.filter(mayBeBehind)', '[]', mongoose('saving an old hit')],
+  ].map(([name, file, replace, other, check]) => ({
+    name,
+    file: `lib/${file}.ts`,
+    replace,
+    with: other,
+    checks: [check],
+  })),
 ];

@@ -19,6 +19,7 @@ import {
 } from './internals.js';
 import type { ModelAddress, Models } from './models.js';
 import { PopulationCodec } from './populations.js';
+import { noteHit } from './saves.js';
 
 /** The stored forms. Every later release must still read them. A subdocument that stands alone brings its owner. */
 export type DocumentData = ({ model: ModelAddress } & Contents) | { owner: Doc; path: string };
@@ -78,7 +79,9 @@ export class DocumentCodec {
   decode(data: DocumentData): unknown {
     if ('owner' in data) return data.owner.get(data.path, null, { getters: false });
     const Model = this.models.at(data.model);
-    return this.fill(new Model(undefined, data.internal.selected, { ...BARE }), data);
+    const doc = this.fill(new Model(undefined, data.internal.selected, { ...BARE }), data);
+    noteHit(doc);
+    return doc;
   }
 
   private contentsOf(doc: Doc): Contents {

@@ -4,7 +4,7 @@
  */
 import type { mongo, Mongoose } from 'mongoose';
 import { type Command, fieldsOf } from './commands.js';
-import { invalid } from './options.js';
+import { wrap } from './wrap.js';
 
 export interface Operation {
   readonly client: mongo.MongoClient;
@@ -21,6 +21,8 @@ export interface DriverObserver {
   startTransaction(session: mongo.ClientSession, run: () => unknown): unknown;
   commitTransaction(session: mongo.ClientSession, run: () => unknown): unknown;
   abortTransaction(session: mongo.ClientSession, run: () => unknown): unknown;
+  /** The code at hand is giving this session to Mongoose, and has not awaited anything since. */
+  uses(session: mongo.ClientSession): void;
   /** Mongoose is holding an operation back until its connection first opens. */
   buffered(): void;
 }
@@ -30,7 +32,6 @@ type WithClient<Type> = Type & { readonly client: mongo.MongoClient };
 type Collection = WithClient<mongo.Collection>;
 type Cursor = WithClient<mongo.AggregationCursor>;
 type Source = Pick<Operation, 'client' | 'database'>;
-type Method = (...args: unknown[]) => unknown;
 
 /** Methods of a collection, by the command that stands for them, each with the place of its options. */
 const COLLECTION_METHODS = {
@@ -59,7 +60,9 @@ class DriverHooks {
   /** True while the driver starts a write. It builds `insertMany` on `bulkWrite`, and that on a bulk's `execute`. */
   private isStartingWrite = false;
 
-  constructor({ mongo: driver, Collection }: Mongoose) {
+  constructor(mongoose: Mongoose) {
+    const { mongo: driver, Collection } = mongoose;
+    this.hookUses(mongoose);
     this.hookCollections(driver);
     this.hookCursors(driver);
     this.hookDatabases(driver);
@@ -72,6 +75,26 @@ class DriverHooks {
       if (buffer) for (const observer of this.observers) observer.buffered();
       return run();
     });
+  }
+
+  /** The driver is reached only after an `await`, when the caller's async context can no longer be changed. */
+  private hookUses({ mongo: { ClientSession }, Query, Aggregate, Document, Model }: Mongoose): void {
+    const takers: [object, string[]][] = [
+      [Query.prototype as object, ['session', 'setOptions']],
+      [Aggregate.prototype as object, ['session', 'option']],
+      [Document.prototype, ['$session']],
+      [Model, ['create', 'insertMany', 'bulkWrite', 'bulkSave']],
+    ];
+    for (const [target, methods] of takers) {
+      for (const method of methods) {
+        wrap(target, method, (_, args, run) => {
+          const last = args.at(-1);
+          const session = last instanceof ClientSession ? last : fieldsOf(last).session;
+          if (session instanceof ClientSession) for (const observer of this.observers) observer.uses(session);
+          return run();
+        });
+      }
+    }
   }
 
   private hookCollections({ Collection: { prototype } }: typeof mongo): void {
@@ -172,17 +195,4 @@ class DriverHooks {
     }
     return chain();
   }
-}
-
-function wrap<Self>(
-  target: object,
-  name: string,
-  around: (self: Self, args: unknown[], run: () => unknown) => unknown,
-): void {
-  const methods = target as Record<string, Method | undefined>;
-  const original = methods[name];
-  if (!original) throw invalid(`this release of Mongoose or its driver has no "${name}" to hook. Use Mongoose 8 or 9.`);
-  methods[name] = function (this: Self, ...args) {
-    return around(this, args, () => original.apply(this, args));
-  };
 }

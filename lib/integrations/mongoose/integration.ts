@@ -5,9 +5,10 @@ import { CollectionTags, tagPrefix } from './collection-tags.js';
 import { DocumentCodec, type DocumentData } from './document-codec.js';
 import { observeDriver } from './driver-hooks.js';
 import type { Doc } from './internals.js';
-import { Models } from './models.js';
+import { Models, noteDerivedModels, rootOf } from './models.js';
 import { ConnectionObserver } from './observer.js';
 import { checkConnection, invalid, type MongooseIntegrationOptions, parseOptions } from './options.js';
+import { saveHitsAsIfFresh } from './saves.js';
 
 /** Their fields are all their state, and an argument is keyed by those. */
 const PLAIN_BSON_CLASSES = [
@@ -26,8 +27,12 @@ const PLAIN_BSON_CLASSES = [
   'UUID',
 ] as const;
 
-/** Each app's connections by name. They share one `Document` class, so whichever codec it gets must know them all. */
-const connectionsByApp = new WeakMap<IntegrationHost, Map<string, Connection>>();
+/** Each app's connections, with their names. They share one `Document` class, so whichever codec it gets must know them all. */
+const connectionsByApp = new WeakMap<object, Map<Connection, string>>();
+/** The names that a cache's options give. Each connection that the module finds has a host of its own. */
+const namesByHost = new WeakMap<IntegrationHost, Set<string>>();
+/** The `Document` classes of the copies of Mongoose that have been hooked. */
+const hooked = new WeakSet<object>();
 
 /**
  * Caches what Mongoose returns, keys what it takes and follows its transactions, on `connection` and those that its
@@ -52,6 +57,7 @@ export function mongooseIntegration(
 
   return {
     name: 'mongoose',
+    source: rootOf(connection),
     classes: [
       ...bsonClasses(mongoose),
       {
@@ -67,11 +73,20 @@ export function mongooseIntegration(
     autoTags: autoInvalidate ? { prefix: tagPrefix(name), version: versionOf(autoInvalidate) } : undefined,
 
     setUp(host) {
-      const connections = connectionsByApp.get(host) ?? new Map<string, Connection>();
-      if (connections.has(name)) {
+      const names = namesByHost.get(host) ?? new Set();
+      if (names.has(name)) {
         throw invalid(`two of them have the name "${name}". Give each connection's its own: { name: 'reports' }.`);
       }
-      connectionsByApp.set(host, connections.set(name, connection));
+      namesByHost.set(host, names.add(name));
+      const connections = connectionsByApp.get(host.app) ?? new Map<Connection, string>();
+      // A name that one of the app's caches has given wins over the default.
+      if (!connections.has(connection) || options.name)
+        connectionsByApp.set(host.app, connections.set(connection, name));
+      if (!hooked.has(mongoose.Document)) {
+        hooked.add(mongoose.Document);
+        noteDerivedModels(mongoose);
+        saveHitsAsIfFresh(mongoose);
+      }
       documents = new DocumentCodec(mongoose, new Models(connections), host);
       const tags = autoInvalidate ? new CollectionTags(connection, { name, autoInvalidate }, host) : undefined;
       stopObserving = observeDriver(mongoose, new ConnectionObserver(connection, host, tags));

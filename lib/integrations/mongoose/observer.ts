@@ -1,20 +1,22 @@
 import type { Connection, mongo } from 'mongoose';
-import type { IntegrationHost, LoadContext } from '../../index.js';
+import type { EnteredTransaction, IntegrationHost, LoadContext, OpenTransaction } from '../../index.js';
 import type { CollectionTags } from './collection-tags.js';
 import type { DriverObserver, Operation } from './driver-hooks.js';
 
 interface Transaction {
   /** Those of the collections that it has written. */
   readonly tags: Set<string>;
+  /** As the cache knows it. All attempts of a `withTransaction` have one. */
+  readonly followed?: OpenTransaction;
   /** Tells the cache that it is over. */
-  end?: () => Promise<void>;
+  readonly end?: EnteredTransaction;
 }
 
 /** Turns one connection's reads into tags, and its committed writes into invalidations. */
 export class ConnectionObserver implements DriverObserver {
   /** A transaction belongs to its session, in whichever async context that is used. */
   private readonly transactions = new WeakMap<mongo.ClientSession, Transaction>();
-  private readonly inWithTransaction = new WeakSet<mongo.ClientSession>();
+  private readonly inWithTransaction = new WeakMap<mongo.ClientSession, OpenTransaction>();
 
   constructor(
     private readonly connection: Connection,
@@ -29,6 +31,7 @@ export class ConnectionObserver implements DriverObserver {
 
   operation(operation: Operation, run: () => unknown): unknown {
     const { session } = operation;
+    if (session) this.uses(session);
     const written = this.tags?.writtenBy(operation) ?? [];
     const send = written.length === 0 ? run : () => this.write(written, session, run);
     const load = this.host.currentLoad();
@@ -39,15 +42,22 @@ export class ConnectionObserver implements DriverObserver {
     return send();
   }
 
+  /** A function that starts a transaction and returns the session can't change its caller's async context. */
+  uses(session: mongo.ClientSession): void {
+    this.transactions.get(session)?.followed?.join();
+  }
+
   /** It will run in the async context that opens the connection, where its load is not known. */
   buffered(): void {
     if (this.tags) this.host.currentLoad()?.keepPrivate();
   }
 
   async withTransaction(session: mongo.ClientSession, run: () => unknown): Promise<unknown> {
-    this.inWithTransaction.add(session);
     try {
-      return await this.host.transaction(run as () => Promise<unknown>);
+      return await this.host.transaction((followed) => {
+        this.inWithTransaction.set(session, followed);
+        return run() as Promise<unknown>;
+      });
     } finally {
       this.inWithTransaction.delete(session);
     }
@@ -55,22 +65,30 @@ export class ConnectionObserver implements DriverObserver {
 
   startTransaction(session: mongo.ClientSession, run: () => unknown): void {
     run();
-    const end = this.inWithTransaction.has(session) ? undefined : this.host.enterTransaction();
-    this.transactions.set(session, { tags: new Set(), end });
+    const attempted = this.inWithTransaction.get(session);
+    // Another attempt is made only if the last is known to have failed.
+    attempted?.rolledBack();
+    const end = attempted ? undefined : this.host.enterTransaction();
+    this.transactions.set(session, { tags: new Set(), followed: attempted ?? end, end });
   }
 
   /** Also after an error, since a commit whose reply was lost has happened. The tags stay, for it may be tried again. */
   async commitTransaction(session: mongo.ClientSession, run: () => unknown): Promise<unknown> {
     const transaction = this.transactions.get(session);
+    let isCommitted = false;
     try {
-      return await run();
+      const result = await run();
+      isCommitted = true;
+      return result;
     } finally {
-      if (transaction) await Promise.all([this.invalidate([...transaction.tags]), transaction.end?.()]);
+      if (transaction) await Promise.all([this.invalidate([...transaction.tags]), transaction.end?.(isCommitted)]);
     }
   }
 
   async abortTransaction(session: mongo.ClientSession, run: () => unknown): Promise<unknown> {
     const transaction = this.transactions.get(session);
+    // The driver refuses to abort after an attempt to commit.
+    if (session.inTransaction()) transaction?.followed?.rolledBack();
     try {
       return await run();
     } finally {

@@ -49,7 +49,7 @@ export interface Client {
   readonly _requestHandler: {
     request(params: { protocolQuery: Query; transaction?: { kind: 'itx' | 'batch' } }): Promise<unknown>;
   };
-  _transactionWithCallback(params: unknown): Promise<unknown>;
+  _transactionWithCallback(params: { callback: (client: unknown) => unknown }): Promise<unknown>;
   $queryRawUnsafe(sql: string): PromiseLike<unknown>;
 }
 

@@ -37,9 +37,10 @@ export function prismaIntegration(
   const unhooks: Unhook[] = [];
   return {
     name: 'Prisma',
+    source: client,
     autoTags: autoInvalidate ? { prefix: TAG_PREFIX, version: JSON.stringify([database, models]) } : undefined,
     async setUp(host) {
-      Object.assign(this, await loadValues());
+      Object.assign(this, loadValues());
       const warn = (message: string): void => host.warn(message);
       const tags = autoInvalidate ? await loadTableTags(client, { models, database, warn }) : undefined;
       unhooks.push(...hookInto(client, host, tags));
@@ -52,7 +53,21 @@ export function prismaIntegration(
 
 function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undefined): Unhook[] {
   const unhooks = [
-    hook(client, '_transactionWithCallback', (run) => host.transaction(run)),
+    hook(client, '_transactionWithCallback', (run, params) =>
+      host.transaction((transaction) => {
+        const { callback } = params;
+        // Any other error may be that of a commit whose reply was lost.
+        params.callback = async (client) => {
+          try {
+            return await callback(client);
+          } catch (error) {
+            transaction.rolledBack();
+            throw error;
+          }
+        };
+        return run();
+      }),
+    ),
     hook(client._requestHandler, 'request', (send, { protocolQuery, transaction }) => {
       const load = host.currentLoad();
       // A transaction that is given as a list needs no such care: it has ended before any of its rows is returned.

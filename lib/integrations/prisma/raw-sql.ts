@@ -2,6 +2,7 @@ import type { ParseResult } from 'libpg-query';
 import { LRUCache } from 'lru-cache';
 import type { Catalog, Change } from './catalog.js';
 import { invalid } from './client.js';
+import { requireParser } from './peers.cjs';
 
 /** What some SQL names. Either is `undefined` if it can't be told. */
 export interface Statement {
@@ -46,9 +47,9 @@ export class RawSql {
 
   /** The parser is WebAssembly, which an app without `autoInvalidate` need not load. */
   static async load(catalog: Catalog): Promise<RawSql> {
-    const { loadModule, parseSync } = await import('libpg-query').catch((cause: unknown) => {
-      throw Object.assign(invalid('"autoInvalidate" needs an SQL parser. Run: npm install libpg-query'), { cause });
-    });
+    const { loadModule, parseSync } = requireParser((cause) =>
+      Object.assign(invalid('"autoInvalidate" needs an SQL parser. Run: npm install libpg-query'), { cause }),
+    );
     await loadModule();
     return new RawSql(parseSync, catalog);
   }

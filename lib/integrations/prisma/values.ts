@@ -1,11 +1,12 @@
 import type { CacheIntegration } from '../../index.js';
 import { invalid } from './client.js';
+import { requireRuntime } from './peers.cjs';
 
 /** All else that Prisma returns is plain data, a `Date`, a `bigint` or a `Uint8Array`. */
-export async function loadValues(): Promise<Pick<CacheIntegration, 'classes' | 'errors' | 'isNotFound'>> {
-  const runtime = await import('@prisma/client/runtime/client').catch((cause: unknown) => {
-    throw Object.assign(invalid('it needs the package "@prisma/client". Run: npm install @prisma/client'), { cause });
-  });
+export function loadValues(): Pick<CacheIntegration, 'classes' | 'errors' | 'isNotFound'> {
+  const runtime = requireRuntime((cause) =>
+    Object.assign(invalid('it needs the package "@prisma/client". Run: npm install @prisma/client'), { cause }),
+  );
   const { Decimal, NullTypes, PrismaClientKnownRequestError } = runtime;
   return {
     classes: [

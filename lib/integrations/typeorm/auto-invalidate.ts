@@ -10,6 +10,8 @@ import { type Effect, TableTags, wildcardOf } from './table-tags.js';
 
 /** How long a change that another process makes to the schema can go unnoticed. */
 const CATALOG_MAX_AGE = 60_000;
+/** How soon a catalog that could not be read is asked for again. */
+const CATALOG_RETRY = 1000;
 /** The most that one invalidation takes. */
 const MAX_TAGS = 10_000;
 
@@ -43,6 +45,8 @@ class QueryObserver {
   private readonly sessions = new WeakMap<object, Session>();
   private tags: TableTags;
   private catalogReadAt = performance.now();
+  /** True from a read of the catalog that failed until one that succeeds. */
+  private isCatalogInDoubt = false;
   private tagsAskedAt = -Infinity;
 
   constructor(
@@ -58,7 +62,8 @@ class QueryObserver {
   query(proceed: () => Promise<unknown>, runner: QueryRunner, sql: unknown): Promise<unknown> {
     // A runner that is released refuses the query, yet would take a connection if it were asked to.
     if (runner.isReleased || sql === CATALOG_QUERY) return proceed();
-    if (performance.now() - this.catalogReadAt > CATALOG_MAX_AGE) void this.refreshCatalog();
+    const maxAge = this.isCatalogInDoubt ? CATALOG_RETRY : CATALOG_MAX_AGE;
+    if (performance.now() - this.catalogReadAt > maxAge) void this.refreshCatalog();
     const load = this.host.currentLoad();
     const isPlainRead = this.effectsOf(sql).every(({ writes, control }) => writes.length === 0 && !control);
     return isPlainRead && !load ? proceed() : this.follow(proceed, runner, sql, load);
@@ -105,6 +110,7 @@ class QueryObserver {
   }
 
   private tag(load: LoadContext, effects: readonly Effect[], isInTransaction: boolean): void {
+    if (this.isCatalogInDoubt) load.keepPrivate();
     for (const { reads, writes, doubt } of effects) {
       load.addTags(...reads);
       // A load that writes would overtake itself, and those who share it would run it, and write, again and again.
@@ -137,11 +143,15 @@ class QueryObserver {
       // 1. this reads the catalog; 2. the schema changes; 3. a later read ends; 4. this one ends.
       if (askedAt < this.tagsAskedAt) return false;
       this.tagsAskedAt = askedAt;
+      this.isCatalogInDoubt = false;
       if (isDeepStrictEqual(rows, this.tags.catalog.rows)) return false;
       this.tags = this.tagsFor(rows);
       return true;
     } catch (error) {
-      this.host.warn(`typeormIntegration: the schema can't be read, and is asked for again later. ${String(error)}`);
+      this.isCatalogInDoubt = true;
+      this.host.warn(
+        `typeormIntegration: the schema can't be read, and no load is stored until it can. ${String(error)}`,
+      );
       return false;
     }
   }

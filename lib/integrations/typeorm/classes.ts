@@ -59,6 +59,6 @@ function intervalClassOf({ driver }: DataSource): unknown {
   return type?.name === 'PostgresInterval' ? type : undefined;
 }
 
-function isNamedClass(type: unknown): type is NewableFunction {
+export function isNamedClass(type: unknown): type is NewableFunction {
   return typeof type === 'function' && type.name !== '' && type.name !== 'Object';
 }

@@ -1,5 +1,6 @@
 import type { Node, ParseResult, RangeVar, TransactionStmt } from 'libpg-query';
 import { invalid } from './options.js';
+import { requireParser } from './peers.cjs';
 
 /** How a statement changes a table, which decides the foreign keys that carry the change on. */
 export type Change = 'insert' | 'update' | 'delete';
@@ -38,9 +39,9 @@ export function normalize(sql: string): string {
 
 /** PostgreSQL's own parser, as WebAssembly. Only apps with `autoInvalidate` install it. */
 export async function loadParser(): Promise<Parser> {
-  const { loadModule, parseSync } = await import('libpg-query').catch((error: unknown) => {
-    throw invalid('"autoInvalidate" needs an SQL parser. Run: npm install libpg-query', error);
-  });
+  const { loadModule, parseSync } = requireParser((cause) =>
+    invalid('"autoInvalidate" needs an SQL parser. Run: npm install libpg-query', cause),
+  );
   await loadModule();
   return (sql) => {
     let result: ParseResult | undefined;

@@ -1,45 +1,114 @@
 import type { DataSource, QueryRunner } from 'typeorm';
-import type { IntegrationHost } from '../../index.js';
+import type { EnteredTransaction, IntegrationHost } from '../../index.js';
 import { intercept, interceptRunners, type Undo } from './intercept.js';
 
-/** Tells the cache of each transaction, from `startTransaction` on, and keeps what is read in one out of it. */
-export function followTransactions(dataSource: DataSource, host: IntegrationHost): Undo[] {
-  /** What ends a runner's transaction, and then its savepoints. */
-  const endsByRunner = new WeakMap<QueryRunner, (() => Promise<void>)[]>();
+type Proceed = () => Promise<unknown>;
 
-  function start(proceed: () => Promise<unknown>, runner: QueryRunner): Promise<unknown> {
-    const ends = endsByRunner.get(runner) ?? [];
-    endsByRunner.set(runner, ends);
-    const end = host.enterTransaction();
-    ends.push(end);
-    // No rollback or release need follow a start that failed.
-    return proceed().catch((error: unknown) => end().then(() => Promise.reject(error)));
+/** A transaction or a savepoint. */
+interface Level {
+  readonly transaction: EnteredTransaction;
+  /** True if it was begun as SQL, of which TypeORM knows nothing. */
+  readonly isSql: boolean;
+  /** A commit whose reply was lost has still happened, whatever rollback follows it. */
+  mayBeCommitted: boolean;
+}
+
+/** Not the `BEGIN` of a block, as in T-SQL and PL/SQL. */
+const BEGIN =
+  /^\s*(start\s+transaction\b|begin\s*(;|$)|begin\s+(work|tran|transaction|isolation|read|deferred|immediate|exclusive)\b)/i;
+const END = /(?:^|;)\s*(commit|end|rollback|abort)(?:\s+(?:work|tran|transaction))?[\s;]*$/i;
+
+/** Tells the cache of each transaction, from its start on, and keeps what is read in one out of it. */
+export function followTransactions(dataSource: DataSource, host: IntegrationHost): Undo[] {
+  const levelsByRunner = new WeakMap<QueryRunner, Level[]>();
+
+  function join(runner: QueryRunner): void {
+    for (const { transaction } of levelsByRunner.get(runner) ?? []) transaction.join();
   }
 
-  function finish(proceed: () => Promise<unknown>, runner: QueryRunner): Promise<unknown> {
-    const ends = endsByRunner.get(runner);
-    if (!ends) return proceed();
+  function enter(runner: QueryRunner, isSql: boolean): Level[] {
+    let levels = levelsByRunner.get(runner);
+    if (!levels) {
+      levelsByRunner.set(runner, (levels = []));
+      // A function that starts a transaction and returns the runner can't change its caller's async context. But every
+      // use of the runner reads one of these before its first `await`, and so still in its user's context.
+      onRead(runner.manager, 'queryRunner', () => join(runner));
+      onRead(runner, 'manager', () => join(runner));
+    }
+    join(runner);
+    levels.push({ transaction: host.enterTransaction(), isSql, mayBeCommitted: false });
+    return levels;
+  }
+
+  function start(proceed: Proceed, runner: QueryRunner, isSql = false): Promise<unknown> {
+    const levels = enter(runner, isSql);
+    // No rollback or release need follow a start that failed.
+    return proceed().catch((error: unknown) => end(levels.splice(-1), false).then(() => Promise.reject(error)));
+  }
+
+  async function finish(proceed: Proceed, runner: QueryRunner, isCommit: boolean): Promise<unknown> {
+    const levels = levelsByRunner.get(runner) ?? [];
+    const level = levels.at(-1);
+    if (!level) return proceed();
+    level.mayBeCommitted ||= isCommit;
+    const result = await proceed().catch(async (error: unknown) => {
+      // Otherwise a rollback or the release is still to come.
+      if (!runner.isTransactionActive) await end(levels.splice(0), false);
+      throw error;
+    });
+    if (!level.mayBeCommitted) level.transaction.rolledBack();
+    await end(levels.splice(runner.isTransactionActive ? -1 : 0), isCommit);
+    return result;
+  }
+
+  function release(proceed: Proceed, runner: QueryRunner): Promise<unknown> {
+    const levels = levelsByRunner.get(runner);
+    if (!levels) return proceed();
     return proceed().finally(async () => {
-      // The end of a savepoint commits nothing. After a COMMIT that failed comes a rollback or the release.
-      if (runner.isTransactionActive && !runner.isReleased) return;
-      await Promise.all(ends.splice(0).map((end) => end()));
+      // SQLite has one runner for all, whose release does nothing.
+      if (runner.isReleased || !runner.isTransactionActive) await end(levels.splice(0), false);
     });
   }
 
-  /** For a runner that was handed to a load from outside its transaction's async context. */
-  function query(proceed: () => Promise<unknown>, runner: QueryRunner): Promise<unknown> {
-    if (runner.isTransactionActive) host.currentLoad()?.keepPrivate();
-    return proceed();
+  function query(proceed: Proceed, runner: QueryRunner, sql: unknown): Promise<unknown> {
+    const level = levelsByRunner.get(runner)?.at(-1);
+    const text = typeof sql === 'string' ? sql : '';
+    if (!level && !runner.isTransactionActive) {
+      return BEGIN.test(text) && !END.test(text) ? start(proceed, runner, true) : proceed();
+    }
+    // For a runner that was handed to a load from outside its transaction's async context.
+    host.currentLoad()?.keepPrivate();
+    if (level) join(runner);
+    // It began before these hooks were there.
+    else enter(runner, false);
+    const word = level?.isSql ? END.exec(text)?.[1] : undefined;
+    return word ? finish(proceed, runner, /commit|end/i.test(word)) : proceed();
   }
 
   return [
-    interceptRunners(dataSource, 'startTransaction', start),
-    interceptRunners(dataSource, 'commitTransaction', finish),
-    interceptRunners(dataSource, 'rollbackTransaction', finish),
-    interceptRunners(dataSource, 'release', finish),
+    interceptRunners(dataSource, 'startTransaction', (proceed, runner) => start(proceed, runner)),
+    interceptRunners(dataSource, 'commitTransaction', (proceed, runner) => finish(proceed, runner, true)),
+    interceptRunners(dataSource, 'rollbackTransaction', (proceed, runner) => finish(proceed, runner, false)),
+    interceptRunners(dataSource, 'release', release),
     interceptRunners(dataSource, 'query', query),
     interceptRunners(dataSource, 'stream', query),
     // Begun in its caller's own async context, a transaction would also cover what the caller does beside it.
     intercept(dataSource.manager, 'transaction', (proceed) => Promise.resolve().then(proceed)),
   ];
+}
+
+async function end(levels: Level[], isCommitted: boolean): Promise<void> {
+  for (const { transaction } of levels.reverse()) await transaction(isCommitted);
+}
+
+/** Another cache's listener may be there already. */
+function onRead(owner: object, name: string, listener: () => void): void {
+  const before = Object.getOwnPropertyDescriptor(owner, name);
+  let value: unknown = before?.value;
+  const read = before?.get?.bind(owner) ?? ((): unknown => value);
+  Object.defineProperty(owner, name, {
+    get: (): unknown => (listener(), read()),
+    set: before?.set?.bind(owner) ?? ((next: unknown): void => void (value = next)),
+    configurable: true,
+  });
 }

@@ -1,9 +1,12 @@
 import type { DataSource } from 'typeorm';
 import type { CacheIntegration } from '../../index.js';
 import { autoInvalidateWrites } from './auto-invalidate.js';
-import { claimEntities, classesOf } from './classes.js';
-import type { Undo } from './intercept.js';
+import { claimEntities, classesOf, isNamedClass } from './classes.js';
+import { Hit } from './hit.js';
+import { intercept, type Undo } from './intercept.js';
 import { checkArguments, invalid, tablesOf, type TypeormIntegrationOptions } from './options.js';
+import { type Library, requireTypeorm } from './peers.cjs';
+import { saveOnlyChanges } from './saves.js';
 import { followTransactions } from './transactions.js';
 
 /**
@@ -27,9 +30,19 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
 
   return {
     name: 'typeorm',
+    source: dataSource,
     autoTags: autoInvalidate ? { prefix, version: JSON.stringify(tables) } : undefined,
     async setUp(host) {
-      Object.assign(this, await loadValues(dataSource));
+      const typeorm = libraryOf(dataSource);
+      Object.assign(this, {
+        classes: classesOf(dataSource, typeorm.FindOperator),
+        errors: [typeorm.EntityNotFoundError],
+        isNotFound: (error: unknown) => error instanceof typeorm.EntityNotFoundError,
+      });
+      saveOnlyChanges(typeorm);
+      for (const metadata of dataSource.entityMetadatas) {
+        if (isNamedClass(metadata.target)) host.onRestore(metadata.target, Hit.watcherOf(metadata));
+      }
       if (autoInvalidate) undos.push(...(await autoInvalidateWrites(dataSource, host, prefix, tables)));
       undos.push(...followTransactions(dataSource, host), claimEntities(dataSource));
     },
@@ -39,15 +52,19 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
   };
 }
 
-async function loadValues(
-  dataSource: DataSource,
-): Promise<Pick<CacheIntegration, 'classes' | 'errors' | 'isNotFound'>> {
-  const { EntityNotFoundError, FindOperator } = await import('typeorm').catch((cause: unknown) => {
-    throw invalid('it needs the package "typeorm". Run: npm install typeorm', cause);
+/** For a data source that the module has found: it may be initialized later, as with `manualInitialization`. */
+export async function whenInitialized(dataSource: DataSource, work: () => Promise<void>): Promise<void> {
+  if (dataSource.isInitialized) return work();
+  // Not `initialize`, which may be under way. It calls this once the entities are known.
+  const undo = intercept(dataSource.driver, 'afterConnect', async (proceed) => {
+    await proceed();
+    undo();
+    await work();
   });
-  return {
-    classes: classesOf(dataSource, FindOperator),
-    errors: [EntityNotFoundError],
-    isNotFound: (error) => error instanceof EntityNotFoundError,
-  };
+}
+
+function libraryOf(dataSource: DataSource): Library {
+  const typeorm = requireTypeorm((cause) => invalid('it needs the package "typeorm". Run: npm install typeorm', cause));
+  if (dataSource instanceof typeorm.DataSource) return typeorm;
+  throw invalid('the data source is of another copy of "typeorm" than the one that the cache finds. Keep one copy.');
 }

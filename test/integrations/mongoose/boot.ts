@@ -52,6 +52,23 @@ export function describeBoot(fleet: Fleet, orm: OrmUnderTest): void {
     expect(areOwn).toEqual([true, true]);
   });
 
+  it('refuses the documents of two connections that it has found and cannot tell apart', async () => {
+    const [a] = fleet.replicas;
+    await a.extend(orm.adapter);
+
+    const stored = await a.run(async (scope, url) => {
+      const orms = [await scope.openOrm(url, {}), await scope.openOrm(url, {})];
+      const close = () => Promise.all(orms.map(({ connection }) => connection.close()));
+      const useValue = { ...orms.map(({ connection }) => connection), onApplicationShutdown: close };
+      await scope.boot({ providers: [{ provide: 'connections', useValue }] });
+      await scope.cache.set('k', orms[1].connection.model('Author').hydrate({ _id: 1 }));
+      return scope.cache.get('k');
+    }, orm.url());
+
+    expect(stored).toBeUndefined();
+    expect((await a.logs()).map(({ text }) => text).join()).toContain('with a "name" of its own');
+  });
+
   it('fails the boot with the remedy', async () => {
     const [a] = fleet.replicas;
     await bootOrm(a, orm);

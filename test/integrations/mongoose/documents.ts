@@ -131,6 +131,81 @@ export function describeDocuments(fleet: Fleet, orm: OrmUnderTest): void {
     expect(new Set(updates.map(({ hit }) => hit)).size).toBe(CHANGES.length - 1);
   });
 
+  it('saving an old hit writes what saving the current document does', async () => {
+    const [a] = await boot();
+    const changes: Task[] = [
+      () => {},
+      (doc) => void (doc.name = 'lamp'),
+      (doc) => doc.set({ name: 'lamp', watts: 40, size: { width: 1, marks: ['a'] } }),
+      (doc) => void (doc.box.color = 'red'),
+      (doc) => void (doc.reviews[0].stars = 5),
+      (doc) => void (doc.maker = '1'.repeat(24)),
+      (doc) => doc.populate('maker'),
+    ];
+
+    const rows = await a.run(async ({ cache, shop, stockShop, inspect, orm, hexOf }, changes) => {
+      const { Product } = shop;
+      const $set = {
+        ...{ name: 'theirs', 'size.width': 7, 'box.color': 'theirs', 'reviews.0.stars': 2, grid: [[7]] },
+        ...{ maker: new orm.mongoose.Types.ObjectId(hexOf(2)), code: 'theirs' },
+      };
+      const saved = async (find: () => Promise<any>, change: Task, save: Task) => {
+        await stockShop(shop);
+        // The hit then has this array as a default.
+        await Product.collection.updateOne({}, { $unset: { grid: 1 } });
+        await cache.set('lamp', await Product.findOne());
+        await Product.collection.updateOne({}, { $set });
+        const doc = await find();
+        await change(doc);
+        await save(doc);
+        return inspect(await Product.collection.findOne(), { depth: null });
+      };
+      const rows = [];
+      for (const [index, change] of changes.entries()) {
+        const save: Task = (doc) => (index === 1 ? Product.bulkSave([doc]) : doc.save());
+        const hit = await saved(() => cache.get('lamp'), change, save);
+        rows.push({ change: String(change), hit, direct: await saved(() => Product.findOne(), change, save) });
+      }
+      return rows;
+    }, changes);
+
+    for (const { change, hit, direct } of rows) expect({ change, row: hit }).toEqual({ change, row: direct });
+    expect(new Set(rows.map(({ hit }) => hit)).size).toBe(changes.length - 1);
+  });
+
+  it('saving an old hit writes nothing old that an init hook has marked as modified', async () => {
+    const [a] = await boot();
+
+    const row = await a.run(async ({ cache, orm: { connection, mongoose } }) => {
+      const schema = new mongoose.Schema({ _id: Number, sealed: String, name: String }, { versionKey: false });
+      schema.post('init', (doc: any) => void (doc.sealed = doc.sealed.toLowerCase()));
+      schema.pre('save', function (this: any) {
+        this.sealed = this.sealed.toUpperCase();
+      });
+      const Letter = connection.model('Letter', schema);
+      await Letter.replaceOne({ _id: 1 }, { sealed: 'OLD' }, { upsert: true });
+      await cache.set('letter', await Letter.findOne());
+      await Letter.updateOne({}, { sealed: 'THEIRS' });
+      await (await cache.get('letter')).set('name', 'new').save();
+      return Letter.collection.findOne();
+    });
+
+    expect(row).toEqual({ _id: 1, sealed: 'THEIRS', name: 'new' });
+  });
+
+  it('caches the documents of a useDb connection that Mongoose does not list', async () => {
+    const [a, b] = await boot();
+    const read: Task = async ({ cache, orm: { connection }, shop: { Maker } }) => {
+      const model = connection.useDb('unlisted', { noListener: true }).model('Maker', Maker.schema);
+      const { source, value } = await cache.getOrSetEntry('k', () => model.hydrate({ name: 'other' }));
+      return [source === 'load', value.db.name];
+    };
+
+    expect([await a.run(read), await b.run(read), await a.run(read)]).toEqual(
+      [true, false, false].map((isLoaded) => [isLoaded, 'unlisted']),
+    );
+  });
+
   it('a hit refuses to overwrite an array that was loaded only in part', async () => {
     const [a, b] = await boot();
     await store(a, 'limited', ({ Product }) => Product.findOne().populate({ path: 'sellers', options: { limit: 1 } }));

@@ -31,7 +31,7 @@ export async function ormOver(mongoose, url, options) {
   return {
     mongoose,
     connection,
-    options: { integrations: [integration], providers: [Closer] },
+    options: { integrations: [integration], providers: [Closer, { provide: 'Author', useValue: Author }] },
     db: null,
 
     async reset() {
@@ -125,6 +125,14 @@ export async function ormOver(mongoose, url, options) {
           reduce: 'function () {}',
           out: 'copies',
         }),
+    },
+
+    begin: {
+      async session() {
+        const session = await connection.startSession();
+        session.startTransaction();
+        return { db: session, commit: () => session.commitTransaction().finally(() => session.endSession()) };
+      },
     },
 
     transactions: {

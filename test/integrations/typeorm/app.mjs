@@ -82,7 +82,24 @@ export async function openOrm(url, { dataSource: more, ...options } = {}) {
     }
   }
 
+  const begin = (start, commit) => async () => {
+    const runner = dataSource.createQueryRunner();
+    await runner.connect();
+    await start(runner);
+    return { db: runner.manager, commit: () => commit(runner).finally(() => runner.release()) };
+  };
+
   return {
+    begin: {
+      runner: begin(
+        (runner) => runner.startTransaction(),
+        (runner) => runner.commitTransaction(),
+      ),
+      sql: begin(
+        (runner) => runner.query('BEGIN'),
+        (runner) => runner.query('COMMIT'),
+      ),
+    },
     options: { integrations: [typeormIntegration(dataSource, options)], providers: [closer, books] },
     dataSource,
     db: dataSource.manager,

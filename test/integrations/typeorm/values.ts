@@ -36,8 +36,8 @@ export function describeValues(fleet: Fleet, orm: OrmUnderTest): void {
 
     expect(seen).toEqual({
       uses: ['Hello, Author 1', 'in Oslo', 'P0Y0M1DT2H0M0S', false, 3, 0],
-      // TypeORM compares intervals by identity, so it writes an uncached entity's too.
-      writes: Array(2).fill(expect.stringContaining('UPDATE "author" SET "name" = $1, "notice" = $2 WHERE "id"')),
+      // TypeORM compares intervals by identity, so it writes an uncached entity's.
+      writes: ['"name" = $1', '"name" = $1, "notice" = $2'].map((set) => expect.stringContaining(`SET ${set} WHERE`)),
     });
   });
 
@@ -50,7 +50,7 @@ export function describeValues(fleet: Fleet, orm: OrmUnderTest): void {
       const reviews = await (await cache.get('k')).reviews;
       const other = await openOrm(orm.dataSource.options.url);
       const [integration] = other.options.integrations;
-      await integration.setUp({ currentLoad() {} });
+      await integration.setUp({ currentLoad() {}, onRestore() {} });
       await cache.set('k', book);
       integration.tearDown();
       await other.dataSource.destroy();
