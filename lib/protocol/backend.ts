@@ -53,6 +53,8 @@ export type CatchUp = 'complete' | 'gap' | 'unavailable';
 export interface Backend {
   /** Why the store, or a part of it, is not working now. */
   readonly outageReason: string | undefined;
+  /** How long the store may take to answer; `Infinity` for one in this process. */
+  readonly timeout: number;
 
   onMessage(listener: (message: Message) => void): void;
   /**
@@ -60,6 +62,8 @@ export interface Backend {
    * the old one. That one last answered at `lastSeenAt`, by this process's clock.
    */
   onFailover?(listener: (lastSeenAt: number) => void): void;
+  /** With `onFailover`. Looks for one that has not been noticed yet, and gives `false` while one is under way. */
+  confirmPrimary?(): Promise<boolean>;
 
   /** For a backend with a log of invalidations. Delivers those from before this call whose messages have not come. */
   catchUp?(): Promise<CatchUp>;

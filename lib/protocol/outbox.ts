@@ -1,11 +1,12 @@
-import { LRUCache } from 'lru-cache';
 import { CacheUnavailableError } from '../errors.js';
-import { Address, isInRange, keyInTag, type KeyRange } from '../policy/address.js';
+import { type Address, isInRange, keyInTag, type KeyRange } from '../policy/address.js';
 import type { Clock, Timer } from '../support/clock.js';
 import type { Backend, Change, Claim, ClaimRequest, ClearProgress, TagState } from './backend.js';
 import type { Entry, NewEntry } from './entry.js';
+import { type Invalidation, rangeOf, replayOn } from './invalidation.js';
 import type { LockOutcome, Message } from './message.js';
 import type { PermitGrant, PermitRequest } from './permits.js';
+import { RecentInvalidations } from './recent-invalidations.js';
 
 /** More queued invalidations than this become one `clear`. */
 const MAX_QUEUED = 10_000;
@@ -13,17 +14,13 @@ const MAX_QUEUED = 10_000;
 const MAX_RANGES = 100;
 /** Further locks are left to their leases. */
 const MAX_LOCKS = 10_000;
-/** A replica that is promoted is taken to lack no more than this much of what its primary did. */
-const FAILOVER_WINDOW = 60_000;
-/** Room for the invalidations that are done, each counted as its name's length and `RECENT_OVERHEAD`. */
-const MAX_RECENT_SIZE = 8_000_000;
-const RECENT_OVERHEAD = 100;
 /** A full store refuses a `set` but takes the delete that stands in for it, so the first replay comes soon. */
 const FIRST_REPLAY = 20;
 const REPLAY_INTERVAL = 500;
+/** A process that is ending waits this long for its invalidations to hold, and looks again at this interval. */
+const LONGEST_ENDING = 5000;
+const ENDING_INTERVAL = 100;
 const BEHIND = 'invalidations that the store did not take are waiting to be replayed';
-
-type Invalidation = `key ${string}` | `tag ${string}` | `range ${string}` | 'all';
 
 /**
  * Queues the invalidations that a backend could not take, or may have lost in a failover, and replays them. Until then
@@ -38,15 +35,16 @@ export class InvalidationOutbox implements Backend {
   private readonly ranges = new Map<Invalidation, KeyRange>();
   /** By token. */
   private readonly locks = new Map<string, Address>();
-  /** When each was last done. Kept only for a backend that can fail over. */
-  private readonly recent: LRUCache<Invalidation, number> | undefined;
-  /** When the last one that `recent` had no room for was done. */
-  private evictedAt = -Infinity;
+  /** Kept only for a backend that can fail over. */
+  private readonly recent: RecentInvalidations | undefined;
   private failovers = 0;
   private readonly listeners: ((message: Message) => void)[] = [];
   private readonly refusal = new CacheUnavailableError(BEHIND);
   private timer: Timer | undefined;
+  /** Keeps a script that ends without closing alive for its queue. */
+  private lingering: Timer | undefined;
   private isClosed = false;
+  private hasWarnedOfLoss = false;
 
   constructor(
     private readonly backend: Backend,
@@ -59,14 +57,12 @@ export class InvalidationOutbox implements Backend {
       this.publish(message);
     });
     if (!backend.onFailover) return;
-    backend.onFailover((lastSeenAt) => this.repeatSince(lastSeenAt - FAILOVER_WINDOW));
-    this.recent = new LRUCache({
-      maxSize: MAX_RECENT_SIZE,
-      sizeCalculation: (_doneAt, invalidation) => invalidation.length + RECENT_OVERHEAD,
-      dispose: (doneAt, _invalidation, reason) => {
-        if (reason === 'evict') this.evictedAt = doneAt;
-      },
-    });
+    backend.onFailover((lastSeenAt) => this.repeatRecent(lastSeenAt));
+    this.recent = new RecentInvalidations();
+  }
+
+  get timeout(): number {
+    return this.backend.timeout;
   }
 
   get outageReason(): string | undefined {
@@ -145,15 +141,33 @@ export class InvalidationOutbox implements Backend {
     return this.backend.opened();
   }
 
+  /** Nobody else can replay this process's invalidations, so it waits for the end of a brief outage or a failover. */
   async close(): Promise<void> {
-    await this.replayAll();
+    const { clock, logger } = this.settings;
+    const deadline = clock.now() + this.longestEnding;
+    let areSafe;
+    while (!(areSafe = await this.flush()) && clock.now() < deadline) {
+      await new Promise<void>((resolve) => clock.after(ENDING_INTERVAL, resolve));
+    }
     this.isClosed = true;
-    this.timer?.cancel();
+    for (const timer of [this.timer, this.lingering]) timer?.cancel();
     await this.backend.close();
-    if (this.queue.size === 0) return;
-    this.settings.logger.warn(
-      'Closing with invalidations that the store never took. Their entries last until their ttl.',
-    );
+    if (areSafe) return;
+    const cause = this.queue.size > 0 ? 'the store never took' : 'a failover may undo';
+    logger.warn(`Closing with invalidations that ${cause}. Their entries last until their ttl.`);
+  }
+
+  /** A store in this process ends with it. */
+  private get longestEnding(): number {
+    return this.timeout === Infinity ? 0 : LONGEST_ENDING;
+  }
+
+  /** Says whether every invalidation has reached a primary that is staying. */
+  private async flush(): Promise<boolean> {
+    await this.replayAll();
+    const isAtRisk = this.recent?.isAnyAtRisk(this.settings.clock.now());
+    const isStaying = !isAtRisk || ((await this.backend.confirmPrimary?.()) ?? true);
+    return isStaying && this.queue.size === 0;
   }
 
   private distrust(kind: 'key' | 'tag', name: string): Promise<never> | undefined {
@@ -189,28 +203,39 @@ export class InvalidationOutbox implements Backend {
 
   /** If there was a failover since it was sent, it may be the old primary that answered. */
   private remember(invalidation: Invalidation, failoversWhenSent: number): void {
-    this.recent?.set(invalidation, this.settings.clock.now());
+    this.recent?.add(invalidation, this.settings.clock.now());
     if (this.failovers !== failoversWhenSent) this.enqueue(invalidation);
   }
 
-  private repeatSince(time: number): void {
+  private repeatRecent(lastSeenAt: number): void {
     this.failovers++;
-    if (this.evictedAt >= time) return this.clearInstead('A failover may have lost more invalidations than are kept');
-    for (const [invalidation, doneAt] of this.recent ?? []) if (doneAt >= time) this.enqueue(invalidation);
+    const atRisk = this.recent?.atRisk(lastSeenAt);
+    if (!atRisk) return this.clearInstead('A failover may have lost more invalidations than are kept');
+    for (const invalidation of atRisk) this.enqueue(invalidation);
   }
 
   private enqueue(invalidation: Invalidation): void {
+    if (this.isClosed) return this.warnOfLoss();
+    this.lingering?.cancel();
+    this.lingering = this.settings.clock.after(this.longestEnding, () => {});
     const clear = this.queue.get('all');
     // A clear that has yet to begin covers everything.
     if (clear && !clear.replaying) return;
     const wasEmpty = this.queue.size === 0;
     if (invalidation === 'all') for (const queued of [this.queue, this.ranges]) queued.clear();
-    if (invalidation.startsWith('range')) this.ranges.set(invalidation, JSON.parse(nameIn(invalidation)) as KeyRange);
+    const range = rangeOf(invalidation);
+    if (range) this.ranges.set(invalidation, range);
     this.queue.set(invalidation, {});
     this.replayIn(FIRST_REPLAY);
     if (wasEmpty) this.publish({ kind: 'health' });
     if (this.ranges.size > MAX_RANGES)
       this.clearInstead(`More than ${MAX_RANGES} partial clears are waiting for the store`);
+  }
+
+  private warnOfLoss(): void {
+    if (this.hasWarnedOfLoss) return;
+    this.hasWarnedOfLoss = true;
+    this.settings.logger.warn('An invalidation came after shutdown and is lost. Its entries last until their ttl.');
   }
 
   /** A full store takes the delete at once, so only one that takes nothing is cleared. */
@@ -243,29 +268,19 @@ export class InvalidationOutbox implements Backend {
     const { failovers } = this;
     const queued = this.queue.get(invalidation);
     if (!queued) return;
-    await (queued.replaying ??= this.send(invalidation).then(
+    await (queued.replaying ??= replayOn(this.backend, invalidation).then(
       () => {
         this.remember(invalidation, failovers);
         // One that was queued again in the meantime is a later invalidation, and needs a replay of its own.
         if (this.queue.get(invalidation) !== queued) return;
         this.queue.delete(invalidation);
         this.ranges.delete(invalidation);
-        if (this.queue.size === 0) this.publish({ kind: 'health' });
+        if (this.queue.size > 0) return;
+        this.lingering?.cancel();
+        this.publish({ kind: 'health' });
       },
       () => (queued.replaying = undefined),
     ));
-  }
-
-  /**
-   * Any change of a key is replayed as a delete: by then another process may have stored a newer value. A tag's mark is
-   * replayed as an invalidation, since its stale windows would start late.
-   */
-  private send(invalidation: Invalidation): Promise<void> {
-    if (invalidation === 'all') return this.backend.clear();
-    const name = nameIn(invalidation);
-    if (invalidation.startsWith('range')) return this.backend.clear(JSON.parse(name) as KeyRange);
-    if (invalidation.startsWith('tag')) return this.backend.invalidateTag(name);
-    return this.backend.change(new Address(name, ''), { kind: 'delete' });
   }
 
   private replayIn(delay: number): void {
@@ -280,8 +295,4 @@ export class InvalidationOutbox implements Backend {
   private publish(message: Message): void {
     for (const listener of this.listeners) listener(message);
   }
-}
-
-function nameIn(invalidation: Invalidation): string {
-  return invalidation.slice(invalidation.indexOf(' ') + 1);
 }

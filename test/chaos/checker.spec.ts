@@ -42,6 +42,7 @@ const twiceInOne = [load(1, 100, 150), load(1, 120, 170)];
 const deaf = (start: number, end: number) => fault(start, end, 1, { effects: ['deafens'] });
 const unsubscribed = (start: number, end: number) => degraded(1, start, end, 'the subscription was closed');
 const failover = fault(50, 500, undefined, { effects: ['disconnects', 'deafens', 'replaces', 'splits'] });
+const inGoodOrder = (entry: any) => (entry.type === 'death' ? { ...entry, isOrderly: true } : entry);
 const crash = (at: number) => fault(at, at + 10, undefined, { effects: ['disconnects', 'deafens', 'empties'] });
 const onKeys = (keys: string[], fields?: Partial<Fault>) => fault(0, 200, undefined, { keys, ...fields });
 const moving = (key: string) => onKeys([key], { effects: ['refuses', 'moves'] });
@@ -134,6 +135,8 @@ const CASES: [name: string, violation: string, planted: Entry[], allowed: Entry[
     [deleted, read(106, { isLocal: true, process: 2 })], [deleted, read(106, { isLocal: true })]],
   ['a queued delete that its own process ignores', SERVED_OWN,
     [...outage(2, 50, 500), queued, read(200, { process: 2 })], [...outage(2, 50, 500), queued, read(200)]],
+  ['a queued delete that an app loses as it closes', SERVED,
+    [...outage(2, 50, 500, 'death').map(inGoodOrder), queued, read(900)], [...outage(2, 50, 500, 'death'), queued, read(900)]],
   ['a queued delete that is never replayed', SERVED,
     [...outage(2, 50, 500), queued, read(501)], [...outage(2, 50, 500, 'death'), queued, read(501)]],
   ['a value kept too long in an outage', SERVED,
@@ -153,6 +156,8 @@ const CASES: [name: string, violation: string, planted: Entry[], allowed: Entry[
   ['a value marked stale but served as fresh', SERVED,
     [markedStale, read(200, { key: 'stale:0', operation: 'get' })], [markedStale, read(200, { key: 'stale:0' })]],
   ['a delete that a failover loses for good', SERVED, [failover, deleted, read(700)], [failover, deleted, read(400)]],
+  ["a closing process's delete that a failover loses", SERVED,
+    [failover, deleted, read(700), inGoodOrder(death(2, 400))], [failover, deleted, read(700), death(2, 400)]],
   ["a living process's delete that a failover loses", SERVED,
     [failover, deleted, read(700), death(2, 650)], [failover, deleted, read(700), death(2, 400)]],
   ['a clear that misses a key whose slot stays', SERVED, [moving('busy:1'), cleared, read(300)], [moving('busy:0'), cleared, read(300)]],

@@ -119,6 +119,8 @@ export interface Death extends ProcessSpan {
   type: 'death';
   /** The keys, without their scopes, whose locks it may have left. */
   locks: string[];
+  /** It closed its app, before the cache would have given up waiting for its invalidations to hold. */
+  isOrderly?: boolean;
   problem?: { kind: 'crashed' | 'did not shut down'; detail: string };
 }
 

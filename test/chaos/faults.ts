@@ -45,7 +45,8 @@ const CUT: Effect[] = ['disconnects', 'deafens'];
 const ON_REDIS: Omit<FaultKind, 'on'>[] = [
   {
     name: 'Redis killed',
-    effects: CUT,
+    // The cache deletes what the server brings back.
+    effects: [...CUT, 'empties', 'replaces'],
     prepare: ({ topology, server }) => ({
       begin: () => server.kill(),
       async end() {

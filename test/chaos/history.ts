@@ -188,11 +188,19 @@ export class History {
     return invalidation.result === 'queued' ? this.outagesOf(invalidation.process, invalidation).at(-1) : undefined;
   }
 
-  /** When Redis had it for sure. A queued one is replayed before the recovery, and dies with its process. */
+  /** When Redis had it for sure. A queued one is replayed before the recovery, or as its app closes. */
   doneAt(invalidation: Invalidation): number {
     if (invalidation.result === 'done') return invalidation.end;
     const outage = this.outageThatQueued(invalidation);
-    return outage?.hasRecovered ? Math.max(outage.end, invalidation.end) : Infinity;
+    if (outage?.hasRecovered) return Math.max(outage.end, invalidation.end);
+    const death = this.deathAfter(invalidation);
+    return outage && death?.isOrderly ? death.end : Infinity;
+  }
+
+  /** The end of the process that made it. Only the current release waits for its invalidations as it closes. */
+  deathAfter({ process, release, start }: Invalidation): Death | undefined {
+    const death = this.deaths.find((each) => each.process === process && each.end >= start);
+    return death && { ...death, isOrderly: death.isOrderly && release === 'current' };
   }
 
   /** Whether the server lost its records in `span`. */

@@ -7,6 +7,9 @@ import type { Network } from './network.js';
 import { now, unscoped } from './workload.mjs';
 
 const DRAIN_EVERY_MS = 250;
+const LONGEST_ENDING_MS = 5000;
+
+type Cause = Pick<Death, 'start' | 'locks' | 'problem' | 'isOrderly'>;
 
 export interface MemberSettings {
   seed: number;
@@ -59,7 +62,7 @@ export class Member {
   async shutDown(): Promise<void> {
     const { replica } = this;
     if (replica.crash) return this.draining;
-    const death: Pick<Death, 'start' | 'locks' | 'problem'> = { start: now(), locks: [] };
+    const death: Cause = { start: now(), locks: [] };
     let open: any[] = [];
     try {
       await replica.run(({ state }) => state.traffic.stop());
@@ -72,6 +75,7 @@ export class Member {
       let isClosed = false;
       void replica.close().then(() => (isClosed = true), String);
       await until(() => isClosed, LONGEST_CALL_MS);
+      death.isOrderly = now() - death.start < LONGEST_ENDING_MS;
       ({ open } = await this.lastReport());
       // A drain that `letExit` cut off would never be answered.
       await this.draining;
@@ -96,7 +100,7 @@ export class Member {
     return unfinished;
   }
 
-  private recordDeath(death: Pick<Death, 'start' | 'locks' | 'problem'>, open: any[]): void {
+  private recordDeath(death: Cause, open: any[]): void {
     const end = now();
     for (const { keys, ...begun } of open) {
       if (begun.type === 'invalidation') this.record({ ...begun, keys, end });

@@ -161,6 +161,6 @@ describe('clear', () => {
   it('goes through more keys than one scan gives', async () => {
     await redis.mset(Array.from({ length: 2500 }, (_, index) => [`app:{${index}}:${'elft'[index % 4]}`, 'x']).flat());
     await client.store.clear();
-    expect(await redis.dbsize()).toBe(0);
+    expect(await redis.keys('*')).toEqual(['app:run']);
   });
 });

@@ -23,10 +23,10 @@ export async function connect(
   return opened.open();
 }
 
-/** The time left to each key, to the nearest 100 s; -1 if it has no expiry. */
+/** The time left to each key but the record of the server's run, to the nearest 100 s; -1 if it has no expiry. */
 export async function expiries(on = redis): Promise<Record<string, number>> {
   const rounded = (left: number) => (left < 0 ? left : Math.round(left / 100_000) * 100_000);
-  const keys = await on.keys('*');
+  const keys = (await on.keys('*')).filter((key) => !key.endsWith(':run'));
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, rounded(await on.pttl(key))])));
 }
 

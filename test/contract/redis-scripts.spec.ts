@@ -42,9 +42,9 @@ describe('sweep', () => {
   it('G4: spares a tag that was invalidated after the clear began, and no other', async () => {
     await redis.mset({ before: '1000 x', after: '1001 x', never: '0 x' });
     for (const tag of ['before', 'after', 'never']) await run(scripts.sweep, [tag], 1000);
-    expect(await redis.keys('*')).toEqual(['after']);
+    expect(Object.keys(await expiries())).toEqual(['after']);
     await run(scripts.sweep, ['after'], '');
-    expect(await redis.keys('*')).toEqual([]);
+    expect(await expiries()).toEqual({});
   });
 });
 

@@ -58,7 +58,7 @@ it('uses DATABASE_URL, and REDIS_URL under a namespace of its own, and never off
 
   expect(serversAmong(lab.descendants())).toEqual(FOUR_REPLICAS);
   expect(await lab.post('/actions/stop-redis')).toBe(409);
-  expect(await redis.keys(`${namespace}:*`)).not.toEqual([]);
+  expect(await redis.keys(`${namespace}:{*`)).not.toEqual([]);
   expect((await redis.keys('*')).filter((key) => !key.includes(namespace))).toEqual(['comparison:home']);
   expect(await redis.get('comparison:home')).toBe('not ours');
 });

@@ -66,7 +66,7 @@ it("a client's database is borrowed, and the client is left open and unchanged",
 
   await a.close();
 
-  expect(await a.run(({ lent }, pattern) => lent.keys(pattern), `${fleet.namespace}:*`)).toHaveLength(1);
+  expect(await a.run(({ lent }, pattern) => lent.keys(pattern), `${fleet.namespace}:{*`)).toHaveLength(1);
   expect(await a.run(({ lent }) => lent.options.enableOfflineQueue)).toBe(true);
   expect(await fleet.redis.keys(`${fleet.namespace}:*`)).toEqual([]);
 });

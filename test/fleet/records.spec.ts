@@ -3,7 +3,7 @@ import { onRedis } from '../support/fleet-store.js';
 import { Origin } from '../support/origin.js';
 
 const fleet = useFleet(2);
-const ownKeys = () => fleet.redis.keys(`${fleet.namespace}:*`);
+const ownKeys = () => fleet.redis.keys(`${fleet.namespace}:{*`);
 
 it("G8: no key can touch another's records, or a tag's", async () => {
   const [a, b] = await fleet.boot({ local: false });

@@ -1,9 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { catchUp } from '../support/calls.js';
 import { useFleet } from '../support/fleet.js';
 import { until } from '../support/gate.js';
 import { Origin } from '../support/origin.js';
+import type { Replica } from '../support/replica.js';
 
 const fleet = useFleet(2);
+const CUT_MS = 250;
 // No lock or timer ends by itself within a test.
 const patient = { lock: { lease: '10m' }, defaults: { timeout: '10m', staleWhileRevalidate: '10m' } };
 
@@ -80,4 +83,30 @@ it('G7: an app that closes as soon as it has booted exits', async () => {
   await a.run(({ boot, close }, options) => boot(options).then(close), a.defaults);
 
   expect(await a.letExit()).toBe(0);
+});
+
+describe('G4: invalidations that were queued in a brief cut hold, if their process', () => {
+  async function queueInCut() {
+    const proxy = await fleet.proxy();
+    const [a, b] = fleet.replicas;
+    await Promise.all([a.boot({ redis: proxy.url }), b.boot({ local: false })]);
+    await Promise.all([b.cache.set('by key', 'old'), b.cache.set('by tag', 'old', { tags: ['tag'] })]);
+    proxy.refuse();
+    expect([await a.cache.delete('by key'), await a.cache.invalidateTags(['tag'])]).toEqual(['queued', 'queued']);
+    return { proxy, a, left: async () => [await b.cache.get('by key'), await b.cache.get('by tag')] };
+  }
+
+  it.each([
+    ['closes', (replica: Replica) => replica.close()],
+    ['ends without closing', (replica: Replica) => replica.letExit()],
+  ])('%s during it', async (_name, end) => {
+    const { proxy, a, left } = await queueInCut();
+
+    const ending = end(a);
+    await sleep(CUT_MS);
+    proxy.heal();
+    await ending;
+
+    expect(await left()).toEqual([undefined, undefined]);
+  });
 });

@@ -43,7 +43,7 @@ afterAll(async () => {
 });
 
 async function records(): Promise<Records> {
-  const keys = (await redis.keys('*')).sort();
+  const keys = (await redis.keys('*')).filter((key) => key !== 'shop:run').sort();
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await redis.get(key)])));
 }
 

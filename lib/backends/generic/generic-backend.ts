@@ -73,6 +73,10 @@ export class GenericBackend implements Backend {
     return this.connection.outageReason;
   }
 
+  get timeout(): number {
+    return this.settings.timeout;
+  }
+
   onMessage(listener: (message: Message) => void): void {
     this.listeners.push(listener);
   }

@@ -42,6 +42,7 @@ export class RedisBackend implements Backend {
   readonly layout: Layout;
   readonly topology: Topology;
   readonly batcher: Batcher;
+  readonly timeout: number;
   readonly catchUp?: () => Promise<CatchUp>;
   private readonly isOnProtocol2: boolean;
   private readonly inbox: Inbox;
@@ -55,6 +56,7 @@ export class RedisBackend implements Backend {
 
   constructor({ target, quorum, namespace, timeout, fleetProtocol, logger }: RedisBackendOptions) {
     Quorum.check(quorum);
+    this.timeout = timeout;
     const publish = (message: Message): void => this.listeners.forEach((listener) => listener(message));
     const layout = (this.layout = new Layout(target, namespace));
     const sender = newSender();
@@ -63,6 +65,14 @@ export class RedisBackend implements Backend {
       channel: layout.channel,
       sender,
       probe: scripts.probe,
+      namespace: {
+        pattern: layout.pattern(),
+        runKey: layout.run,
+        onEmptied: (server) =>
+          logger?.warnOnce(
+            `${server} has restarted, perhaps from older data, so the cache's records there were deleted.`,
+          ),
+      },
       onChange: () => {
         // A holder that has lost the main server may still hold its quorum, so there only the lease may end a lock.
         if (!this.quorum) this.presence.check();
@@ -81,7 +91,8 @@ export class RedisBackend implements Backend {
     this.holders = new HolderWatch(this.topology, this.batcher, layout, publish);
     this.onMessage((message) => message.kind === 'ended' && this.holders.forget(message.id));
     this.crowdedSlots = target.cluster && logger && new CrowdedSlots(logger.warnOnce);
-    this.quorum = quorum.length > 0 ? new Quorum(quorum, { ...settings, onFailover() {} }) : undefined;
+    this.quorum =
+      quorum.length > 0 ? new Quorum(quorum, { ...settings, namespace: undefined, onFailover() {} }) : undefined;
   }
 
   get outageReason(): string | undefined {
@@ -94,6 +105,10 @@ export class RedisBackend implements Backend {
 
   onFailover(listener: (lastSeenAt: number) => void): void {
     this.failoverListeners.push(listener);
+  }
+
+  confirmPrimary(): Promise<boolean> {
+    return this.topology.confirmMasters();
   }
 
   read(address: Address): Promise<Entry | undefined> {

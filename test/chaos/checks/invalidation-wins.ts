@@ -105,14 +105,11 @@ function faultsDuring(invalidation: Invalidation, effect: 'moves' | 'splits', ke
 }
 
 /** A living process repeats its invalidations on the new primary before it trusts it. The first release does not. */
-function repeatedAt(
-  { operation, process, release }: Invalidation,
-  failover: Fault,
-  read: Read,
-  history: History,
-): number {
+function repeatedAt(invalidation: Invalidation, failover: Fault, read: Read, history: History): number {
+  const { operation, process, release } = invalidation;
   const reach = history.reachOf(failover, process);
-  const hasDied = history.deaths.some((death) => death.process === process && death.start <= reach.end);
+  const death = history.deathAfter(invalidation);
+  const hasDied = death !== undefined && !death.isOrderly && death.start <= reach.end;
   if (operation === 'add' || release === 'first' || hasDied) return Infinity;
   return Math.max(reach.end, history.reachOf(failover, read.process).end);
 }

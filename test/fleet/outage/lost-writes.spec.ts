@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RedisServer } from '../../../scripts/lib/redis-server.mjs';
 import { useFleet } from '../../support/fleet.js';
 import { until } from '../../support/gate.js';
+import type { Replica } from '../../support/replica.js';
 import { startCluster, startSentinel, startStandalone, type Topology } from '../../support/topologies.js';
 import { bootAt, ownTopology, readEverywhere, REMOTE, untilHealth } from './set-up.js';
 
@@ -25,7 +26,7 @@ it('G4: a planned Sentinel failover loses no invalidation, though the old master
     ({ cache }, keys) => Promise.all(keys.map((key) => cache.getOrSet(key, () => 'old', { ttl: '10m', tags: [key] }))),
     keys,
   );
-  await sentinel.until(successor, ['DBSIZE'], (size) => size === 2 * keys.length);
+  await sentinel.until(successor, ['DBSIZE'], (size) => size > 2 * keys.length);
 
   await sentinel.failOver();
   let isOver = false;
@@ -46,6 +47,54 @@ it('G4: a planned Sentinel failover loses no invalidation, though the old master
     keys,
   );
   expect(keys.filter((_, index) => values[index] === 'old')).toEqual(keys.slice(invalidated.length));
+});
+
+it('G4: nor does it lose those of a process that closes between the promotion and its announcement', async () => {
+  const sentinel = await ownTopology(fleet, startSentinel());
+  const successor = sentinel.servers[1]!;
+  const [a, b] = await bootAt(fleet, sentinel.address);
+  for (const key of ['by key', 'by tag', 'kept']) await b.cache.getOrSet(key, () => 'old', { ...REMOTE, tags: [key] });
+  await sentinel.until(successor, ['EXISTS', entryOf('kept')], Boolean);
+
+  await sentinel.failOver();
+  await sentinel.until(successor, ['ROLE'], ([role]) => role === 'master');
+  await a.run(({ cache, close }) =>
+    Promise.all([cache.delete('by key'), cache.invalidateTags(['by tag'])]).then(close),
+  );
+  await sentinel.untilMasterIs(successor);
+  await b.close();
+  await b.boot({ redis: sentinel.address });
+
+  const values = await Promise.all(['by key', 'by tag', 'kept'].map((key) => b.cache.get(key)));
+  expect(values).toEqual([undefined, undefined, 'old']);
+});
+
+it.each([
+  ['goes on', () => Promise.resolve()],
+  ['closes before it has noticed', (replica: Replica) => replica.close()],
+])('G4: a failover behind a proxy loses no invalidation of a process that %s', async (_name, end) => {
+  const redis = await ownTopology(fleet, startStandalone());
+  const [master, successor] = [redis.servers[0]!, await redis.addServer()];
+  await redis.command(successor, 'REPLICAOF', master.host, master.port);
+  await redis.untilInSync(successor);
+  const proxy = await fleet.proxy(master.port);
+  const [a, b] = fleet.replicas;
+  await a.boot({ redis: proxy.url });
+  for (const key of ['article', 'kept']) await a.cache.getOrSet(key, () => 'old', REMOTE);
+  await redis.until(successor, ['EXISTS', entryOf('kept')], Boolean);
+  await redis.command(successor, 'REPLICAOF', 'NO', 'ONE');
+  await a.cache.delete('article');
+
+  a.freeze();
+  proxy.redisPort = successor.port;
+  await redis.command(master, 'REPLICAOF', successor.host, successor.port);
+  const ending = end(a);
+  a.thaw();
+  await ending;
+
+  await redis.until(successor, ['EXISTS', entryOf('article')], (count) => count === 0);
+  await b.boot({ redis: proxy.url });
+  expect(await b.cache.get('kept')).toBe('old');
 });
 
 it('G4: a Cluster failover to a replica that lags loses no invalidation', async () => {

@@ -105,7 +105,9 @@ describe('under steady traffic', () => {
     expect(errors).toEqual([]);
     expect(worst).toBeLessThan(HELD_UP_MS);
     for (const replica of replicas) {
-      expect((await replica.logs()).slice(linesAtBoot)).toEqual([
+      const lines = (await replica.logs()).slice(linesAtBoot);
+      // Whichever process comes first after a restart says what it has deleted.
+      expect(lines.filter(({ text }) => !text.includes('has restarted'))).toEqual([
         { level: expect.stringMatching(/warn|error/), text: expect.stringMatching(fault.reason) },
         { level: 'log', text: expect.any(String) },
       ]);

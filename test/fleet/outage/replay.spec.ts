@@ -130,7 +130,7 @@ describe('an invalidation in an outage', () => {
     await operator.config('SET', 'maxmemory', 0);
     await untilHealth([a], 'up');
 
-    expect(await operator.keys('*')).toEqual([`${fleet.namespace}:{bystander}:e`]);
+    expect(await operator.keys('*{*')).toEqual([`${fleet.namespace}:{bystander}:e`]);
   });
 
   onRedis.it('G6: a clear runs to its end once, however often the recovery fails part-way', async () => {

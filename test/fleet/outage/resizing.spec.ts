@@ -55,7 +55,7 @@ it('G4: a new master is cleared by a process that has met no redirect, and keeps
     ({ cache, storage }, policy) => storage.run('request', () => cache.set('article', 'old', policy)),
     REMOTE,
   );
-  expect(await cluster.command(second, 'DBSIZE')).toBeGreaterThan(0);
+  expect(await cluster.command(second, 'KEYS', '*:e')).not.toEqual([]);
 
   expect(await quiet.cache.clear()).toBe('done');
 
@@ -91,6 +91,7 @@ it('a delete waits for its migrating slot, and is queued if that takes longer th
 describe('when a master leaves its Cluster and goes on running,', () => {
   /** The steps of `redis-cli --cluster del-node`, for a first node that has only slot 0. */
   async function removeFirst() {
+    await cluster.command(first, 'FLUSHALL');
     await moveEmptySlotToSecond(0);
     await cluster.command(second, 'CLUSTER', 'FORGET', await idOf(first));
     await cluster.command(first, 'CLUSTER', 'RESET');
@@ -127,6 +128,7 @@ describe('when a master leaves its Cluster and goes on running,', () => {
     const replicas = await bootAt(fleet, cluster.address, OPTIONS);
     await untilHealth(replicas, 'up');
 
+    await cluster.command(first, 'FLUSHALL');
     await cluster.command(first, 'CLUSTER', 'RESET');
     await readEverywhere(fleet, 'article');
     await untilHealth(replicas, 'degraded');

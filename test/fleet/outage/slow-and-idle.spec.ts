@@ -72,7 +72,7 @@ onRedis.it.each(['kept', 'closed', 'forgotten'] as const)(
     a.thaw();
 
     expect(await deleting).toBe('done');
-    expect(await fleet.redis.keys(`${fleet.namespace}:*`)).toEqual([]);
+    expect(await fleet.redis.keys(`${fleet.namespace}:{*`)).toEqual([]);
     expect(await problemsLogged(a)).toEqual([]);
   },
 );
@@ -112,7 +112,8 @@ describe('G7: an app that is never closed', () => {
     );
 
     await expect(booting).rejects.toMatchObject({ message: 'broken' });
-    expect(await a.letExit(5000)).toBe(0);
+    // Its queued delete is given 5 s.
+    expect(await a.letExit(state === 'down' ? 10_000 : 5000)).toBe(0);
   });
 
   it('keeps its process alive while it boots, and while a call is awaited', async () => {

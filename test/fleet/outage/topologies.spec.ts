@@ -13,7 +13,10 @@ describe('every feature works, with keys and tags in many slots,', () => {
     ['a Cluster', () => startCluster({ protection: passwordAndTls(fleet) }), [CLUSTER_COMMANDS]],
   ])('on %s, over TLS, for a user with the least ACL', async (_name, start, moreRules) => {
     const topology = await ownTopology(fleet, start());
-    const address = await allow(topology, [leastRules(fleet.namespace), '+pubsub|numsub', ...moreRules].join(' '));
+    const address = await allow(
+      topology,
+      [leastRules(fleet.namespace), '+info +pubsub|numsub', ...moreRules].join(' '),
+    );
     await bootAt(fleet, address, STRICT_OPTIONS);
 
     await expectEveryFeature(fleet);
@@ -52,7 +55,7 @@ describe('every feature works, with keys and tags in many slots,', () => {
     await expectEveryFeature(fleet);
 
     for (const replica of topology.servers.slice(3)) {
-      expect(await topology.command(replica, 'INFO', 'commandstats')).not.toMatch(/cmdstat_m?get:/);
+      expect(await topology.command(replica, 'INFO', 'commandstats')).not.toMatch(/cmdstat_m?get:calls=[1-9]/);
     }
   });
 });

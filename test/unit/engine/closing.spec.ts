@@ -98,7 +98,29 @@ describe('G7: close()', () => {
     await closing.delete('k');
     await close();
     expect(closing.warnings.at(-1)).toContain('invalidations that the store never took');
-    expect(clock.timers).toBe(0);
+    expect([clock.now(), clock.timers]).toEqual([5000, 0]);
+  });
+
+  it('G4: waits for a brief outage to end, and no longer', async () => {
+    await app.set('k', 'old');
+    closing.connection.fail();
+    await closing.delete('k');
+    clock.after(4000, () => closing.connection.mend());
+    await close();
+    expect([clock.now() <= 4100, await app.get('k')]).toEqual([true, undefined]);
+    expect(closing.warnings.join()).not.toMatch(/never took|lost/);
+  });
+
+  it('does not wait in an outage if nothing is queued', async () => {
+    closing.connection.fail();
+    await close();
+    expect(clock.now()).toBe(0);
+  });
+
+  it('warns once of invalidations that come after it', async () => {
+    await close();
+    await Promise.all([closing.delete('k'), closing.invalidateTags('tag')]);
+    expect([closing.warnings, clock.timers]).toEqual([[expect.stringContaining('after shutdown')], 0]);
   });
 
   it('completes events$, reports no outage, and can be called again', async () => {

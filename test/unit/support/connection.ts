@@ -41,6 +41,7 @@ export class Connection {
     const store = {
       ...Object.fromEntries(commands),
       onMessage: (listener: (message: Message) => void) => this.listeners.push(listener),
+      timeout: 500,
       opened: () => Promise.resolve(),
       close: () => this.close(),
     };

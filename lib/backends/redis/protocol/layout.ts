@@ -8,6 +8,7 @@
  *   namespace:{tag}:t          the tag's version, as protocol/tag-version.ts describes it
  *   namespace:notices:log      the log of invalidations, as log-lua.ts describes it
  *   namespace:permits/name     the permits of a name, as protocol/permits.ts describes them
+ *   namespace:run              the run of the server that holds these records: see transport/restart-guard.ts
  *
  * The braces put a key's records in one Cluster slot. An entry is one line of fields, and then the value's text:
  *
@@ -89,6 +90,11 @@ export class Layout {
   /** Without braces, so that no namespace's `clear` matches it. */
   permits(name: string): string {
     return `${this.prefix.slice(0, -1)}permits/${encodeURIComponent(name.toWellFormed())}`;
+  }
+
+  /** Without braces too. */
+  get run(): string {
+    return `${this.prefix.slice(0, -1)}run`;
   }
 
   /** The version of a key's tag is the fence of its versions, which every change removes and no load does. */

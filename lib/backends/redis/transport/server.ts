@@ -4,6 +4,7 @@ import { CacheUnavailableError } from '../../../errors.js';
 import { CheckSchedule } from './check-schedule.js';
 import { Connection } from './connection.js';
 import { isReplyError, reasonOf } from './reasons.js';
+import { type Namespace, RestartGuard } from './restart-guard.js';
 import type { Script } from './script.js';
 import { ServerClock } from '../../../support/server-clock.js';
 
@@ -19,6 +20,8 @@ export interface ServerSettings {
   readonly sender: string;
   /** Tries, on each key that it is given, the commands that the other scripts need. */
   readonly probe: Script;
+  /** What to delete after a restart. A server that holds only locks has none. */
+  readonly namespace?: Namespace;
   onChange(): void;
   /** Another server has taken the place of a master, which last answered at this time. */
   onFailover(lastSeenAt: number): void;
@@ -49,8 +52,9 @@ export class Server {
   private refusal: { readonly reason: string; readonly key: string | undefined; readonly until: number } | undefined;
   /** When the last script that was sent with a deadline can no longer take effect. */
   private lastDeadline = 0;
-  /** The address that the last connection reached, or `REPLICA` if that has since been found to be one. */
+  /** The address and the run that the last connection reached, or `REPLICA` if that has since been found to be one. */
   private master: string | undefined;
+  private readonly restarts: RestartGuard | undefined;
   private readonly checks = new CheckSchedule();
   /** A check that commands wait for, since their deadlines need the server's time. */
   private awaitedCheck: Promise<void> | undefined;
@@ -61,6 +65,7 @@ export class Server {
     private readonly settings: ServerSettings,
     private readonly isClusterNode = false,
   ) {
+    this.restarts = settings.namespace && new RestartGuard(settings.namespace, `Redis at ${label}`, isClusterNode);
     this.connection = new Connection(settings.timeout, {
       locate: () => ({ options, label: `Redis at ${label}` }),
       greet: (client) => this.greet(client),
@@ -86,6 +91,12 @@ export class Server {
     } catch (error) {
       throw isReplyError(error) ? this.refused(error, key) : error;
     }
+  }
+
+  /** Asks the server, and says whether it has become a replica, so that another is about to take its place. */
+  async isDemoted(): Promise<boolean> {
+    await this.check();
+    return this.master === REPLICA;
   }
 
   /** Gives each item's result. `deadline` is by this process's clock. */
@@ -126,16 +137,20 @@ export class Server {
    * the key is deleted over the next; 3. the system, still resending for the closed socket, delivers the `set`.
    */
   private async greet(client: Redis): Promise<void> {
-    const { peer = 'a local socket' } = this.connection;
+    const { peer = 'socket' } = this.connection;
     const remaining = this.lastDeadline - performance.now();
     if (remaining > 0) await pause(remaining, undefined, { ref: false });
     const lastSeenAt = this.clock.sampledAt;
     this.checks.onCheck();
     await this.rejectReplica(client);
-    await Promise.all([this.tryScript(client), this.readTime(client)]);
+    const [, , run] = await Promise.all([
+      this.tryScript(client),
+      this.readTime(client),
+      this.restarts?.admit(client, peer),
+    ]);
     const previous = this.master;
-    this.master = peer;
-    if (previous === undefined || previous === peer) return;
+    this.master = `${peer} ${run}`;
+    if (previous === undefined || previous === this.master) return;
     this.settings.onFailover(lastSeenAt);
     // Reads that have waited for this connection would be ahead of what is to be repeated on it.
     if (!this.connection.outage) throw new Error('another server has taken its place');
@@ -143,7 +158,7 @@ export class Server {
 
   /**
    * A replica answers reads however far behind it is, and shows itself by refusing a write, here of a key that nobody
-   * has. ROLE and INFO would need more than the ACL that users have granted. A Cluster's replicas redirect reads.
+   * has. ROLE would need more than the ACL that users have granted. A Cluster's replicas redirect reads.
    */
   private async rejectReplica(client: Redis): Promise<void> {
     if (this.isClusterNode) return;

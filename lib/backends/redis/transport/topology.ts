@@ -1,8 +1,10 @@
 import type { RedisOptions } from 'ioredis';
 import type { Connection } from './connection.js';
-import { watchSentinels } from './sentinels.js';
+import { askSentinels, watchSentinels } from './sentinels.js';
 import { Server, type ServerSettings } from './server.js';
 import type { RedisTarget } from './target.js';
+
+const SWITCHED = 'the Sentinels have named another master';
 
 /** Which server holds which key. */
 export interface Topology {
@@ -14,6 +16,8 @@ export interface Topology {
   readonly opened: Promise<unknown>;
   /** Learns of servers that were added. Rejects with a `CacheUnavailableError`. */
   discover(): Promise<void>;
+  /** Looks for a failover that has not been noticed yet, and gives `false` while one is under way. Never rejects. */
+  confirmMasters(): Promise<boolean>;
   /** The servers that hold keys. */
   masters(): Server[];
   /** Throws a `CacheUnavailableError` if there is none. */
@@ -33,13 +37,18 @@ export class SingleServer implements Topology {
   readonly opened: Promise<unknown>;
   private readonly server: Server;
   private readonly sentinels: Connection[];
+  /** The master that the Sentinels named when they were last asked. */
+  private named: string | undefined;
 
-  constructor({ options, label }: RedisTarget, settings: ServerSettings) {
+  constructor(
+    { options, label }: RedisTarget,
+    private readonly settings: ServerSettings,
+  ) {
     this.server = new Server(options, label, settings);
     const { connection } = this.server;
     this.opened = connection.opened;
     this.sentinels = watchSentinels(options, settings.timeout, (address) => {
-      if (connection.peer !== address) connection.drop('the Sentinels have named another master');
+      if (connection.peer !== address) connection.drop(SWITCHED);
     });
   }
 
@@ -49,6 +58,19 @@ export class SingleServer implements Topology {
 
   discover(): Promise<void> {
     return Promise.resolve();
+  }
+
+  async confirmMasters(): Promise<boolean> {
+    const { connection, options } = this.server;
+    if (!options.sentinels) return !(await this.server.isDemoted());
+    const addresses = await askSentinels(options, this.settings.timeout);
+    if (addresses.some((address) => address === undefined || address !== addresses[0])) return false;
+    const [address = connection.peer] = addresses;
+    // Its message may be yet to come. Only once, for a name or a `natMap` never equals the address that was reached.
+    if (address !== connection.peer && address !== this.named) connection.drop(SWITCHED, true);
+    this.named = address;
+    await connection.opened;
+    return !(await this.server.isDemoted()) && connection.isUp;
   }
 
   masters(): Server[] {
