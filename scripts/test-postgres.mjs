@@ -5,8 +5,8 @@ import { projectRoot } from './lib/programs.mjs';
 /** The other files of test/fleet are about Redis itself. */
 const NAMES = `
   batches bounds clock-skew composing compression fleet-loads invalidation local-tier one-load overtaken-load
-  records refresh shutdown tenants transactions values waiting writes outage/during-an-outage outage/failing-origin
-  outage/late-writes outage/replay outage/slow-and-idle`;
+  records refresh shutdown tenants transactions values waiting writes write-order outage/during-an-outage
+  outage/failing-origin outage/late-writes outage/replay outage/slow-and-idle`;
 const FILES = NAMES.match(/\S+/g).map((name) => `test/fleet/${name}.spec.ts`);
 
 const stores = process.env.FLEET_STORE ? [process.env.FLEET_STORE] : ['postgres', 'pgbouncer'];

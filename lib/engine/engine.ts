@@ -31,6 +31,7 @@ import { Responder } from './respond.js';
 import type { EngineSettings } from './settings.js';
 import { Tags } from './tags.js';
 import { Telemetry } from './telemetry.js';
+import { WriteOrder } from './write-order.js';
 import { Writer } from './write.js';
 
 /** So many lookups, claims and commits take some tens of milliseconds. A larger burst waits for later turns. */
@@ -107,7 +108,8 @@ export class Engine {
 
     const responder = new Responder(this.refreshes, backOff, telemetry, timers, settings);
     this.reader = new Reader(tracker, finder, lookups, earlyClaims, misses, responder, clock);
-    this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, onMessage);
+    const order = new WriteOrder(timers, backend.timeout);
+    this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, order, onMessage);
   }
 
   get closed(): boolean {

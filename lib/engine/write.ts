@@ -1,6 +1,6 @@
 import { CacheUnavailableError } from '../errors.js';
-import type { Address, KeyRange } from '../policy/address.js';
-import type { Backend, Change, ClearProgress } from '../protocol/backend.js';
+import { type Address, isInRange, type KeyRange } from '../policy/address.js';
+import type { Backend, ClearProgress } from '../protocol/backend.js';
 import { entryOf, type NewEntry, type TagVersion } from '../protocol/entry.js';
 import type { Message } from '../protocol/message.js';
 import { nonce } from '../support/nonce.js';
@@ -16,6 +16,7 @@ import type { CacheRequest } from './request.js';
 import { type Tags, tagsFor } from './tags.js';
 import type { Telemetry } from './telemetry.js';
 import { eventOf, type Write } from './write-event.js';
+import type { WriteOrder } from './write-order.js';
 
 /** Keys are changed this many at a time, so that a long list takes neither the heap nor the event loop. */
 const KEYS_PER_SLICE = 1000;
@@ -33,10 +34,8 @@ export interface Precondition {
 /** Changes the store on a user's word, rather than from a load. */
 export class Writer {
   readonly pending = new WaitGroup();
-  /** By key, the last change that is waiting to be sent. */
-  private readonly unsent = new Map<string, Promise<Change>>();
-  /** The changes that could not be sent at once, until they end. */
-  private readonly delayed = new Set<Promise<void>>();
+  /** One for each long list of keys that is under way. It sends the list's change of a key ahead of its slice. */
+  private readonly longLists = new Set<(key: string) => void>();
 
   constructor(
     private readonly backend: Backend,
@@ -47,6 +46,7 @@ export class Writer {
     private readonly log: InvalidationLog,
     private readonly health: Health,
     private readonly telemetry: Telemetry,
+    private readonly order: WriteOrder,
     /** Tells this process of its own invalidation, once that has ended. */
     private readonly onMessage: (message: Message) => void,
   ) {}
@@ -61,23 +61,22 @@ export class Writer {
 
   invalidateTags(tags: readonly string[]): Promise<WriteResult> {
     return this.invalidate({ operation: 'invalidateTags', tags }, tags.map(tagMessage), () =>
-      allEnded(tags.map((tag) => this.backend.invalidateTag(tag))),
+      allEnded(tags.map((tag) => this.order.changeTag(tag, () => this.backend.invalidateTag(tag)))),
     );
   }
 
   markTagsStale(tags: readonly string[]): Promise<WriteResult> {
     return this.invalidate({ operation: 'markTagsStale', tags }, tags.map(tagMessage), () =>
-      allEnded(tags.map((tag) => this.backend.markTagStale(tag))),
+      allEnded(tags.map((tag) => this.order.changeTag(tag, () => this.backend.markTagStale(tag)))),
     );
   }
 
   /** Local copies outside the range are read from the store again: the first release knows no narrower message. */
   clear(range?: KeyRange, onProgress?: ClearProgress): Promise<WriteResult> {
-    return this.invalidate({ operation: 'clear', range }, [{ kind: 'all' }], async () => {
-      // 1. a `set` is being compressed; 2. this clear is called, and ends; 3. the `set` is sent.
-      if (this.delayed.size > 0) await Promise.allSettled(this.delayed);
-      return this.backend.clear(range, onProgress);
-    });
+    const covers = (key: string): boolean => !range || isInRange(key, range);
+    return this.invalidate({ operation: 'clear', range }, [{ kind: 'all' }], () =>
+      this.order.clear(covers, () => this.backend.clear(range, onProgress)),
+    );
   }
 
   /**
@@ -115,29 +114,50 @@ export class Writer {
   async add(request: CacheRequest, value: unknown): Promise<boolean> {
     const created = this.create(request, value);
     if (!created) return false;
-    const found = await this.lookups.read(request);
-    if (found.entry?.isFresh(this.log.timestamp().time) && !found.entry.isNotFound) return false;
-    const tagged = await this.tags.reread(created.entry, []);
-    const isAdded =
-      tagged !== undefined && (await this.backend.add(request.address, found.id, await this.entries.packed(tagged)));
+    const { address } = request;
+    const ready = Promise.resolve(this.prepare(address, created.entry));
+    // Its turn may come after it has failed.
+    ready.catch(() => {});
+    const earlier = this.order.beforeLooking(address.key);
+    const isAdded = await this.order.keys.run(address.key, 'add', async () => {
+      if (earlier) await earlier;
+      const found = await this.order.noteLook(this.lookups.read(request));
+      if (found.entry?.isFresh(this.log.timestamp().time) && !found.entry.isNotFound) return false;
+      const newEntry = await ready;
+      return newEntry !== undefined && this.backend.add(address, found.id, newEntry);
+    });
     this.lookups.forget(request);
-    if (isAdded) this.telemetry.invalidate(() => eventOf({ operation: 'set', addresses: [request.address] }, 'done'));
+    if (isAdded) this.telemetry.invalidate(() => eventOf({ operation: 'set', addresses: [address] }, 'done'));
     return isAdded;
   }
 
   private changeEach(kind: 'delete' | 'markStale', addresses: readonly Address[]): Promise<WriteResult> {
+    const send = (address: Address): Promise<void> =>
+      kind === 'delete'
+        ? this.order.keys.run(address.key, 'replace', () => this.backend.change(address, { kind }))
+        : this.order.keys.run(address.key, kind, () => this.backend.change(address, { kind, newId: nonce() }));
+    const sentAhead = new Map<string, Promise<void>>();
+    let byKey: Map<string, Address> | undefined;
+    const sendAhead = (key: string): void => {
+      const address = (byKey ??= new Map(addresses.map((each) => [each.key, each]))).get(key);
+      if (address && !sentAhead.has(key))
+        sentAhead
+          .set(key, send(address))
+          .get(key)!
+          .catch(() => {});
+    };
     return this.tolerate({ operation: kind, addresses }, async () => {
+      if (addresses.length > KEYS_PER_SLICE) this.longLists.add(sendAhead);
       const slices: Promise<void>[] = [];
       for (let start = 0; start < addresses.length; start += KEYS_PER_SLICE) {
         const slice = addresses.slice(start, start + KEYS_PER_SLICE);
         const changing = this.announce(slice.map(keyMessage), () =>
-          allEnded(
-            slice.map((address) => this.change(address, kind === 'delete' ? { kind } : { kind, newId: nonce() })),
-          ),
+          allEnded(slice.map((address) => sentAhead.get(address.key) ?? send(address))),
         );
         slices.push(changing);
         await changing.catch(() => {});
       }
+      this.longLists.delete(sendAhead);
       await allEnded(slices);
     });
   }
@@ -167,7 +187,7 @@ export class Writer {
       async () => {
         const calledSeq = this.log.next();
         try {
-          await this.change(address, this.setting(entry, precondition));
+          await this.replace(address, entry, precondition);
         } finally {
           isLatest = !this.log.isInvalidated(
             calledSeq,
@@ -186,30 +206,33 @@ export class Writer {
     return result;
   }
 
-  private setting(entry: NewEntry, precondition?: Precondition): Change | Promise<Change> {
-    const { fence, tagVersions = [], begun } = precondition ?? {};
-    const changeOf = (newEntry: NewEntry): Change => ({ kind: 'set', newEntry, fence });
-    const pack = (tagged: NewEntry): Change | Promise<Change> => {
-      const packed = this.entries.packed(tagged);
-      return packed instanceof Promise ? packed.then(changeOf) : changeOf(packed);
-    };
-    if (entry.tagVersions.length === 0) return pack(entry);
-    const tagging = this.tags.reread(entry, tagVersions, begun).catch(() => undefined);
-    return tagging.then((tagged) => (tagged ? pack(tagged) : { kind: 'delete' }));
+  /** A write that is superseded would have removed the fence, so a `set` that needs it deletes. */
+  private replace(address: Address, entry: NewEntry, precondition?: Precondition): Promise<void> {
+    const fence = precondition?.fence;
+    const prepared = this.prepare(address, entry, precondition);
+    const ready = prepared instanceof Promise ? prepared.catch(() => undefined) : prepared;
+    return this.order.keys.run(address.key, 'replace', async (hasSuperseded) => {
+      const newEntry = ready instanceof Promise ? await ready : ready;
+      const isStored = newEntry && !(hasSuperseded && fence !== undefined);
+      return this.backend.change(address, isStored ? { kind: 'set', newEntry, fence } : { kind: 'delete' });
+    });
   }
 
-  /** Changes to a key reach the store in the order of their calls, though a `set` must first read its tags, or be compressed. */
-  private async change(address: Address, change: Change | Promise<Change>): Promise<void> {
-    const earlier = this.unsent.get(address.key);
-    if (!earlier && !(change instanceof Promise)) return this.backend.change(address, change);
-    const turn = Promise.resolve(earlier).then(() => change);
-    this.unsent.set(address.key, turn);
-    const changing = turn.then((ready) => {
-      if (this.unsent.get(address.key) === turn) this.unsent.delete(address.key);
-      return this.backend.change(address, ready);
-    });
-    this.delayed.add(changing);
-    return changing.finally(() => this.delayed.delete(changing));
+  /** The entry as the store is to have it, after the writes that were called before; `undefined` if it is overtaken. */
+  private prepare(
+    { key }: Address,
+    entry: NewEntry,
+    precondition?: Precondition,
+  ): NewEntry | Promise<NewEntry | undefined> {
+    for (const sendAhead of this.longLists) sendAhead(key);
+    const { tagVersions = [], begun } = precondition ?? {};
+    const tags = entry.tagVersions.map(([tag]) => tag);
+    const earlier = this.order.beforeStoring(key, tags);
+    if (tags.length === 0) return earlier?.then(() => this.entries.packed(entry)) ?? this.entries.packed(entry);
+    const read = (): Promise<NewEntry | undefined> => this.tags.reread(entry, tagVersions, begun);
+    const reading = earlier?.then(read) ?? read();
+    this.order.noteRead(tags, reading);
+    return reading.then((tagged) => tagged && this.entries.packed(tagged));
   }
 
   private invalidate(write: Write, messages: readonly Message[], apply: () => Promise<void>): Promise<WriteResult> {
@@ -235,9 +258,6 @@ export class Writer {
       result = 'done';
     } catch (error) {
       this.health.rethrowUnlessOutage(error);
-      if (this.health.isClosed) {
-        this.telemetry.warnOnce('An invalidation came after shutdown and is lost. Its entries last until their ttl.');
-      }
     } finally {
       this.telemetry.invalidate(() => eventOf(write, result));
       this.pending.done();

@@ -11,9 +11,9 @@ export const COMPRESSION_GUARDS = [
   },
   {
     name: 'clear-after-set',
-    file: 'lib/engine/write.ts',
-    replace: 'await Promise.allSettled(this.delayed);',
-    with: ';',
+    file: 'lib/engine/write-order.ts',
+    replace: 'earlier.length > 0',
+    with: 'false',
     checks: [spec('test/unit/engine/compression.spec.ts', 'G4')],
   },
 ];

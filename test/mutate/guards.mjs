@@ -5,6 +5,7 @@ import { CACHE_MANAGER_GUARDS } from './cache-manager-guards.mjs';
 import { TYPEORM_GUARDS } from './typeorm-guards.mjs';
 import { COMPRESSION_GUARDS } from './compression-guards.mjs';
 import { HOSTED_GUARDS } from './hosted-guards.mjs';
+import { DURABILITY_GUARDS } from './durability-guards.mjs';
 import { PERMIT_GUARDS } from './permit-guards.mjs';
 import { HTTP_GUARDS } from './http-guards.mjs';
 import { POSTGRES_GUARDS } from './postgres-guards.mjs';
@@ -113,7 +114,7 @@ export const GUARDS = [
   {
     name: 'replay',
     file: 'lib/protocol/outbox.ts',
-    replace: 'this.send(invalidation)',
+    replace: 'replayOn(this.backend, invalidation)',
     with: 'Promise.resolve()',
     checks: [spec('test/unit/engine/outages.spec.ts', 'replays a set as a delete')],
   },
@@ -361,5 +362,6 @@ export const GUARDS = [
   ...PRISMA_GUARDS,
   ...POSTGRES_GUARDS,
   ...HOSTED_GUARDS,
+  ...DURABILITY_GUARDS,
   ...PERMIT_GUARDS,
 ];
