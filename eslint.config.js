@@ -19,7 +19,8 @@ const libraries = ['@nestjs', '@opentelemetry', 'ioredis', 'rxjs'];
 /** Each part of lib/, with the other parts and the `libraries` that it may import. .oxlintrc.json forbids cycles. */
 const layers = [
   ['cli', ['index.ts', ...addOns, ...core, 'ioredis', 'rxjs']],
-  ...addOns.map((addOn) => [addOn, ['index.ts', '@nestjs', 'rxjs']]),
+  ...addOns.map((addOn) => [addOn, ['index.ts', 'reads', '@nestjs', 'rxjs']]),
+  ['reads', ['@nestjs']],
   ['index.ts', core],
   ['testing', [...core, '@nestjs', 'rxjs']],
   ['opentelemetry', [...core, '@nestjs', '@opentelemetry', 'rxjs']],

@@ -15,11 +15,15 @@ export function runIfReplay(call: Call): boolean {
 }
 
 /** Loads by a replay of a request that can't carry the load itself, as one that has been answered. */
-export async function loadByReplay({ route, request }: Call, key: RequestKey, load: LoadContext): Promise<Outcome> {
-  const { cache, server } = route.app;
+export async function loadByReplay(
+  { route, request, response }: Call,
+  key: RequestKey,
+  load: LoadContext,
+): Promise<Outcome> {
+  const { cache, server, platform } = route.app;
   const scope = route.currentScope();
   const runningLoad = cache.currentLoad();
-  const replay = new Replay(request, server);
+  const replay = new Replay(request, server, platform.classesOf(response));
   let outcome: Promise<Outcome> | undefined;
 
   // G10. The replay has met the middleware anew, and a load that it has lost sight of would inherit no tags.

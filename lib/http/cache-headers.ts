@@ -1,9 +1,10 @@
 import fresh from 'fresh';
 import vary from 'vary';
 import type { CacheEntry } from '../index.js';
+import { isOfTheUrl } from '../reads/inputs.js';
 import { hasUser, type HttpRequest, type HttpResponse } from './platform.js';
 import type { Route } from './route.js';
-import { bodyOf, copyOf, type StoredResponse } from './stored-response.js';
+import { bodyOf, copyOf, listOf, type StoredResponse } from './stored-response.js';
 
 /** What CDNs commonly take, and with the other headers still under the 16 KiB that Node's clients do. */
 const MAX_SURROGATE_KEYS_LENGTH = 8000;
@@ -15,10 +16,17 @@ const OF_THE_BODY = ['Content-Type', 'Content-Length', 'Content-Encoding', 'Cont
 /** Adds the route's `Vary` and a `Cache-Status` (RFC 9211). A load does so last, to tell its handler's `Vary` apart. */
 export function addOwnHeaders(route: Route, response: HttpResponse, status: string): void {
   addVary(route, response, route.vary);
-  route.app.platform.setHeader(response, 'Cache-Status', `Stampede; ${status}`);
+  // After those of the caches that are nearer to the origin.
+  append(route, response, 'Cache-Status', `Stampede; ${status}`);
 }
 
-function addVary({ app }: Route, response: HttpResponse, names: readonly string[]): void {
+function append({ app }: Route, response: HttpResponse, name: string, items: string): void {
+  const before = response.getHeader(name);
+  app.platform.setHeader(response, name, before === undefined ? items : `${listOf(before)}, ${items}`);
+}
+
+/** Adds names to `Vary`, unless it has them. */
+export function addVary({ app }: Route, response: HttpResponse, names: readonly string[]): void {
   if (names.length > 0)
     app.platform.setHeader(response, 'Vary', vary.append(String(response.getHeader('vary') ?? ''), [...names]));
 }
@@ -37,14 +45,15 @@ export function fillFromEntry(
     if (value === null) response.removeHeader(name);
     else platform.setHeader(response, name, copyOf(value));
   }
+  if (stored.appended) for (const [name, items] of stored.appended) append(route, response, name, items);
   addVary(route, response, stored.vary);
   const age = Math.floor(entry.age / 1000);
   // One that was marked stale must not look fresh to the next cache.
   const maxAge = stale ? Math.min(stored.maxAge, age) : stored.maxAge;
   const ttl = stale ? Math.min(maxAge - age, -1) : Math.floor(entry.freshFor / 1000);
   addOwnHeaders(route, response, source === 'local' || source === 'store' ? `hit; ttl=${ttl}` : 'fwd=miss; collapsed');
-  platform.setHeader(response, 'Age', String(age));
-  const sendsBody = describe(route, request, response, stored.etag, maxAge, entry.tags);
+  platform.setHeader(response, 'Age', String(age + (stored.age ?? 0)));
+  const sendsBody = describe(route, request, response, stored, maxAge, entry.tags);
   return sendsBody ? bodyOf(stored) : undefined;
 }
 
@@ -53,15 +62,15 @@ export function describe(
   route: Route,
   request: HttpRequest,
   response: HttpResponse,
-  etag: string,
+  stored: StoredResponse,
   maxAge: number,
   tags: readonly string[],
 ): boolean {
   const { options, app } = route;
-  app.platform.setHeader(response, 'ETag', etag);
+  app.platform.setHeader(response, 'ETag', stored.etag);
   const mayBePurged = !options.surrogateKeys || setSurrogateKeys(route, response, tags);
   if (options.cacheControl && response.getHeader('cache-control') === undefined)
-    app.platform.setHeader(response, 'Cache-Control', cacheControlOf(route, request, maxAge));
+    app.platform.setHeader(response, 'Cache-Control', cacheControlOf(route, request, stored, maxAge));
   const hasOwnCookie = options.cacheControl && response.getHeader('set-cookie') !== undefined;
   if (options.private || !mayBePurged || hasOwnCookie) markPrivate(route, response);
   return !answersNotModified(request, response);
@@ -86,9 +95,15 @@ export function markPrivate({ app }: Route, response: HttpResponse): void {
   app.platform.setHeader(response, 'Cache-Control', ['private', ...kept].join(', '));
 }
 
-function cacheControlOf({ isGuarded, resolved }: Route, request: HttpRequest, maxAge: number): string {
-  // A CDN runs no guard.
-  const audience = isGuarded || hasUser(request) || request.headers.authorization !== undefined ? 'private' : 'public';
+function cacheControlOf(
+  { isGuarded, resolved }: Route,
+  request: HttpRequest,
+  { variant }: StoredResponse,
+  maxAge: number,
+): string {
+  // A CDN runs no guard, and keeps responses apart only by their URL and `Vary`.
+  const isForSome = isGuarded || variant?.others?.some((input) => !isOfTheUrl(input) && input[0] !== 'names');
+  const audience = isForSome || hasUser(request) || request.headers.authorization !== undefined ? 'private' : 'public';
   if (maxAge === 0) return 'private, no-cache';
   const window = (name: string, duration: number): string =>
     duration >= 1000 ? `, ${name}=${Math.floor(duration / 1000)}` : '';

@@ -11,7 +11,8 @@ const handlersErrors = new WeakSet<object>();
  * Sends a stored body, for which there is no handler's value. The interceptors around see their stream complete without
  * one, so they neither transform the body again nor stumble over a stand-in.
  */
-export function endWithoutValue({ route, response, subscriber }: Call, body: Buffer | undefined): void {
+export function endWithoutValue({ route, response, subscriber, around }: Call, body: Buffer | undefined): void {
+  around?.stop();
   // Nest's error for an empty stream takes longer to make than the rest of a hit, so it is spared where it can be.
   if (route.needsValue) answered.add(response);
   else subscriber.next(undefined);

@@ -1,22 +1,30 @@
 import { tap } from 'rxjs';
 import type { CacheEntry, CachePolicy, LoadContext } from '../index.js';
+import { digest, idOf, isOfTheUrl } from '../reads/inputs.js';
+import { quietly } from './around.js';
 import { loadByReplay } from './background-load.js';
 import { addOwnHeaders, fillFromEntry, markPrivate } from './cache-headers.js';
-import { digest } from './digest.js';
+import { CHOICE } from './declaration.js';
 import { endWithoutValue } from './end-without-value.js';
 import { type Call, HandlerRun, type Outcome, outcomeOfStatus } from './handler-run.js';
+import { turnToStore } from './intake.js';
 import { MAX_KEY_LENGTH } from './options.js';
-import { type HttpRequest, rawRequestOf, rawResponseOf } from './platform.js';
-import { type Bypass, keyOf, variantOf } from './request-key.js';
-import { CHOICE, type RequestKey } from './route.js';
-import type { StoredResponse, Uncacheable, Variant } from './stored-response.js';
+import { type HttpRequest, isClosed, rawResponseOf } from './platform.js';
+import { rememberConnection } from './replay.js';
+import { type Bypass, keyOf } from './request-key.js';
+import type { RequestKey } from './route.js';
+import { keptPrivate, keptUnique, personalProviderOf } from './sharing.js';
+import type { StoredResponse, Uncacheable } from './stored-response.js';
+import { digestFor, inputsOf, matches, type Variant } from './variant.js';
 import { watch, type Watcher } from './watch.js';
 
 /** What a load gives its waiters. In place of a response that is not theirs to have, they are told why. */
 type Loaded = StoredResponse | Uncacheable | 'lost';
 
-/** How often a request follows a `Vary` to another entry. It is once, unless the route's `Vary` itself varies. */
-const MAX_VARIANT_STEPS = 3;
+/** How often a request follows a variant to another entry. It is once, unless what the route reads itself varies. */
+const MAX_VARIANT_STEPS = 7;
+/** For access logs, as nginx has it. */
+const CLIENT_HAS_LEFT = 499;
 
 /** The exchange that has run each request's handler. An interceptor that retries starts another. */
 const attempts = new WeakMap<HttpRequest, Exchange>();
@@ -37,6 +45,8 @@ export class Exchange {
     const { route, request } = this.call;
     const key = keyOf(route, request);
     if (typeof key === 'string') return this.bypass(key);
+    const provider = route.providers.length > 0 && personalProviderOf(route, this.call);
+    if (provider) return this.pass(`fwd=bypass; detail=${keptPrivate(route, provider)}`);
     const earlier = attempts.get(request);
     if (earlier?.call.route === route) {
       // It would wait for its own load, or take the headers of the attempt before for those of middleware.
@@ -48,8 +58,7 @@ export class Exchange {
       this.tags = tags(request);
       if (Array.isArray(this.tags) && this.tags.some(isTooLong)) return this.bypass('too-long');
     }
-    // A socket that has closed, as it may have by the time of a refresh, knows its peer only if it was asked before.
-    void rawRequestOf(request).socket?.remoteAddress;
+    rememberConnection(request);
     this.lookUp((this.key = key));
   }
 
@@ -58,7 +67,7 @@ export class Exchange {
     const hint = route.hintFor(key);
     if (typeof hint === 'string') return this.passUntilCacheable(key, hint);
     // Another variant's entry is left alone, so that this request's refresh never replaces it.
-    if (hint && !this.matches(hint)) return this.lookUpVariant(key, hint);
+    if (hint && !matches(this.call, hint)) return this.lookUpVariant(key, hint);
 
     let policy: CachePolicy = route.policy;
     if (key.version !== route.version) policy = { ...policy, version: key.version };
@@ -71,9 +80,16 @@ export class Exchange {
       );
   }
 
-  private lookUpVariant({ key, version }: RequestKey, { names }: Variant): void {
+  private lookUpVariant({ key, version, inputs = [] }: RequestKey, variant: Variant): void {
+    const { route } = this.call;
     if (++this.steps > MAX_VARIANT_STEPS) return this.pass('fwd=vary-miss');
-    this.lookUp({ key, version: digest([version, variantOf(this.call.request, names)]) });
+    const unique = route.novelty.uniqueIn(this.call, inputsOf(variant));
+    if (unique) return this.pass(`fwd=bypass; detail=${keptUnique(route, unique)}`);
+    this.lookUp({
+      key,
+      version: digest([version, digestFor(this.call, variant)]),
+      inputs: [...inputs, ...inputsOf(variant)],
+    });
   }
 
   private onEntry(key: RequestKey, entry: CacheEntry<Loaded>): void {
@@ -81,9 +97,9 @@ export class Exchange {
     const { value } = entry;
     if (this.isOver()) return;
     if (typeof value === 'string')
-      return this.thrown ? this.fail(this.thrown.error) : this.pass(`fwd=miss; detail=${value}`);
+      return this.thrown ? this.fail(this.thrown.error) : this.passIfWanted(`fwd=miss; detail=${value}`);
     this.run?.abandon(true);
-    if (value.variant && !this.matches(value.variant)) {
+    if (value.variant && !matches(this.call, value.variant)) {
       route.hintWriter(key)(value.variant);
       return this.lookUpVariant(key, value.variant);
     }
@@ -97,7 +113,7 @@ export class Exchange {
     // The error may be this request's own, and not that of another's load.
     if (!this.run) route.scopeOrThrow();
     if (this.run || route.sharesError(error)) this.fail(error);
-    else this.pass('fwd=miss; detail=status');
+    else this.passIfWanted('fwd=miss; detail=status');
   }
 
   /** Whether the request has had its answer from the handler, or from an interceptor that gave up on it. */
@@ -117,15 +133,25 @@ export class Exchange {
       outcome = await loadByReplay(this.call, this.key, load);
 
     if (outcome.kind === 'response') {
-      setHint(outcome.response.variant ?? undefined);
+      const { variant, body } = outcome.response;
+      // Requests of one key seldom differ in their URL, and a hit is quicker with no hint to look at.
+      setHint(variant && !inputsOf(variant).every(isOfTheUrl) ? variant : undefined);
+      const isStored = load.preview().freshFor > 0;
+      if (isStored && !(await turnToStore(route.app.cache, key.key, body.length))) load.setTtl(0);
       return outcome.response;
     }
-    if (outcome.kind === 'error' && (route.isFailure(outcome.error) || route.sharesError(outcome.error)))
+    // What came of this request says nothing about one that differs in what was read. From now on they are kept apart.
+    const { variant, isPersonal } = (outcome.kind !== 'lost' && outcome.unkeyed) || {};
+    const unkeyed = variant && !covers(key, variant);
+    if (unkeyed) setHint({ ...variant, digest: '' });
+    if (outcome.kind === 'error' && (route.isFailure(outcome.error) || route.sharesError(outcome.error))) {
+      if ((unkeyed || isPersonal) && route.sharesError(outcome.error)) load.keepPrivate();
       throw outcome.error;
+    }
     load.setTtl(0);
     if (outcome.kind === 'lost') return 'lost';
     const reason = outcome.kind === 'error' ? 'status' : outcome.reason;
-    setHint(reason);
+    if (!unkeyed) setHint(reason);
     return reason;
   }
 
@@ -145,10 +171,6 @@ export class Exchange {
     return outcome;
   }
 
-  private matches({ names, digest }: Variant): boolean {
-    return variantOf(this.call.request, names) === digest;
-  }
-
   private bypass(reason: Bypass): void {
     if (reason === 'credentials')
       this.call.route.warnOnce(`requests with Authorization, Cookie or request.user are not cached. ${CHOICE}`);
@@ -158,6 +180,8 @@ export class Exchange {
   /** The key's last response could not be stored, so its requests don't wait for each other until one can be shared. */
   private passUntilCacheable(key: RequestKey, reason: Uncacheable): void {
     const { route, response } = this.call;
+    // Only a load sees what is read, so one looks again when the hint runs out.
+    if (reason.startsWith('read:')) return this.pass(`fwd=miss; detail=${reason}`);
     const setHint = route.hintWriter(key);
     this.pass(`fwd=miss; detail=${reason}`, (now) => {
       const { statusCode } = response;
@@ -169,38 +193,54 @@ export class Exchange {
   }
 
   private pass(status: string, onHeaders?: Watcher['onHeaders']): void {
-    const { route, request, response, handle, subscriber } = this.call;
-    this.isAnswered = true;
+    const { request, handle, subscriber } = this.call;
     attempts.set(request, this);
-    addOwnHeaders(route, response, status);
-    if (onHeaders || route.options.private) {
-      const onResponse = (): boolean => {
-        if (route.options.private) markPrivate(route, response);
-        return true;
-      };
-      watch(route.app.platform, response, { onResponse, onHeaders });
-    }
+    this.answerWith(status, onHeaders);
     handle()
       .pipe(tap({ error: (error: unknown) => (this.thrown = { error }) }))
       .subscribe(subscriber);
   }
 
-  private fail(error: unknown): void {
-    const { route, response, subscriber } = this.call;
+  /** For a request that has waited in vain. Many may have, and the handler is not run for those that have left. */
+  private passIfWanted(status: string): void {
+    if (!isClosed(this.call.response)) return this.pass(status);
     this.isAnswered = true;
+    this.call.response.statusCode = CLIENT_HAS_LEFT;
+    endWithoutValue(this.call, undefined);
+  }
+
+  private fail(error: unknown): void {
     this.run?.abandon(false);
-    addOwnHeaders(route, response, `fwd=miss; detail=${this.run ? 'status' : 'error'}`);
-    if (route.options.private) markPrivate(route, response);
-    subscriber.error(error);
+    this.answerWith(`fwd=miss; detail=${this.run ? 'status' : 'error'}`);
+    this.call.subscriber.error(error);
+  }
+
+  /** The cache's headers are added last, so that the handler's neither replace them nor are replaced. */
+  private answerWith(status: string, onHeaders?: Watcher['onHeaders']): void {
+    const { route, request, response } = this.call;
+    this.isAnswered = true;
+    this.call.around?.stop();
+    const onResponse: Watcher['onResponse'] = (_uncacheable, body) => {
+      if ((attempts.get(request) ?? this) !== this) return body;
+      addOwnHeaders(route, response, status);
+      if (route.options.private) markPrivate(route, response);
+      return body;
+    };
+    watch(route, response, { onResponse, onHeaders });
   }
 
   private guarded(step: () => void): void {
     try {
-      step();
+      quietly(this.call, step);
     } catch (error) {
       this.call.subscriber.error(error);
     }
   }
+}
+
+function covers({ inputs = [] }: RequestKey, variant: Variant): boolean {
+  const ids = inputs.map(idOf);
+  return inputsOf(variant).every((input) => ids.includes(idOf(input)));
 }
 
 function isTooLong(tag: unknown): boolean {

@@ -1,20 +1,25 @@
 import { HttpException } from '@nestjs/common';
 import { STATUS_CODES } from 'node:http';
-import type { Observable, Subscriber, Subscription } from 'rxjs';
+import { isDeepStrictEqual } from 'node:util';
+import type { Observable, Observer, Subscriber, Subscription } from 'rxjs';
 import type { LoadContext } from '../index.js';
-import { addOwnHeaders, answersNotModified, describe, markPrivate } from './cache-headers.js';
-import { type HttpRequest, type HttpResponse, rawRequestOf, rawResponseOf } from './platform.js';
-import { keyOf, variantOf } from './request-key.js';
+import { idOf, type Input, isOfTheUrl, stateOf } from '../reads/inputs.js';
+import { type Dependencies, RequestReads } from '../reads/request-reads.js';
+import { addOwnHeaders, addVary, answersNotModified, describe, markPrivate } from './cache-headers.js';
+import { type HttpRequest, type HttpResponse, isClosed, rawRequestOf, rawResponseOf } from './platform.js';
+import { keyOf } from './request-key.js';
 import type { RequestKey, Route } from './route.js';
+import { allowanceOf, type Declared, declaredBy, dependenciesOf, isInKey, keptPrivate } from './sharing.js';
 import {
+  bytesOf,
   copyOf,
   type Headers,
   type StoredResponse,
   storedResponseOf,
   type Uncacheable,
-  type Variant,
   varyOf,
 } from './stored-response.js';
+import { type Variant, variantOf } from './variant.js';
 import { watch } from './watch.js';
 
 /** A request that has reached the interceptor. */
@@ -26,16 +31,28 @@ export interface Call {
   readonly handle: () => Observable<unknown>;
   /** The interceptors around it, and then Nest. */
   readonly subscriber: Subscriber<unknown>;
+  /** What those have read, if there are any. */
+  readonly around: RequestReads | undefined;
 }
 
-/** What a run of the handler came to. It is `lost` if its client left and Nest sent nothing. */
+/**
+ * What a run of the handler came to. It is `lost` if its client left and Nest sent nothing. `unkeyed` is what the run has
+ * read that its key lacks: other requests of the key may have come to something else.
+ */
 export type Outcome =
   | { readonly kind: 'response'; readonly response: StoredResponse }
-  | { readonly kind: 'uncacheable'; readonly reason: Uncacheable }
-  | { readonly kind: 'error'; readonly error: unknown }
+  | { readonly kind: 'uncacheable'; readonly reason: Uncacheable; readonly unkeyed?: Unkeyed }
+  | { readonly kind: 'error'; readonly error: unknown; readonly unkeyed?: Unkeyed }
   | { readonly kind: 'lost' };
 
+/** What a run has read beyond its URL. If that is personal, not even the requests of one variant are alike. */
+interface Unkeyed {
+  readonly variant: Variant | null;
+  readonly isPersonal: boolean;
+}
+
 const CONDITIONS = ['if-none-match', 'if-modified-since'] as const;
+const HEADER_NAME = /^[\w!#$%&'+.^`|~-]+$/;
 
 /**
  * Runs the handler for a load, and records the response on its way to the client. An error is held back, for an old
@@ -54,6 +71,9 @@ export class HandlerRun {
   private hasValue = false;
   private value: unknown;
   private recorded: Outcome = { kind: 'lost' };
+  private readonly reads: RequestReads;
+  private declared!: Declared;
+  private read: Dependencies | undefined;
 
   constructor(
     private readonly call: Call,
@@ -61,10 +81,11 @@ export class HandlerRun {
     private readonly load: LoadContext,
   ) {
     this.outcome = new Promise((resolve) => (this.end = resolve));
+    this.reads = call.around ?? new RequestReads(call);
   }
 
   start(): void {
-    const { route, request, response, handle, subscriber } = this.call;
+    const { route, request, response, handle, subscriber, around } = this.call;
     for (const [name, value] of Object.entries(response.getHeaders())) this.before[name] = copyOf(value);
     this.expressRoute = request.route;
     // Others wait for the body, even if this client has it.
@@ -72,28 +93,37 @@ export class HandlerRun {
       if (request.headers[name] !== undefined) this.conditions[name] = request.headers[name];
       delete rawRequestOf(request).headers[name];
     }
-    watch(route.app.platform, response, {
-      onResponse: (uncacheable, body) => this.isAbandoned || this.onResponse(uncacheable, body),
+    const { reads } = this;
+    watch(route, response, {
+      onResponse: (uncacheable, body) => (this.isAbandoned ? body : this.onResponse(uncacheable, body)),
       onHeaders: (uncacheable, lateVary) =>
         this.end(uncacheable ? this.uncacheable(uncacheable) : this.varying(lateVary)),
     });
 
-    this.subscription = handle().subscribe({
+    this.declared = declaredBy(route, request, reads);
+    reads.begin(allowanceOf(route, this.declared));
+    const observer: Observer<unknown> = {
       next: (value) => {
         this.hasValue = true;
-        this.value = value;
+        if (!this.read) this.value = value;
+        if (!around) reads.handOver(value);
         subscriber.next(value);
+        // An Observable may go on to read.
+        reads.resumeHandler();
       },
       complete: () => {
         this.hasAnswered = true;
+        reads.endHandler();
+        if (!around) reads.leave();
         subscriber.complete();
       },
-      error: (error) => this.end({ kind: 'error', error }),
-    });
+      error: (error) => this.end({ kind: 'error', error, unkeyed: this.unkeyed() }),
+    };
+    this.subscription = reads.reported(() => handle().subscribe(observer));
     subscriber.add(this.subscription);
     // Once its client has left, Nest may drop an Observable. A promise's result is still sent, and so recorded.
     const endIfLost = (): void => {
-      if (subscriber.closed && rawRequestOf(request).socket?.destroyed) setImmediate(this.end, { kind: 'lost' });
+      if (subscriber.closed && reads.quietly(() => isClosed(response))) setImmediate(this.end, { kind: 'lost' });
     };
     subscriber.add(endIfLost);
     rawResponseOf(response).once('close', endIfLost);
@@ -110,6 +140,7 @@ export class HandlerRun {
   abandon(undo: boolean): void {
     const { route, response } = this.call;
     this.isAbandoned = true;
+    this.reads.stop();
     this.subscription?.unsubscribe();
     this.restoreConditions();
     this.end({ kind: 'lost' });
@@ -121,12 +152,15 @@ export class HandlerRun {
     }
   }
 
-  private onResponse(uncacheable: Uncacheable | undefined, body: unknown): boolean {
+  private onResponse(uncacheable: Uncacheable | undefined, body: unknown): unknown {
     const { route, request, response } = this.call;
     this.hasAnswered = true;
+    this.reads.end(body);
+    this.read = this.dependencies();
     this.restoreConditions();
+    const bytes = uncacheable ? undefined : bytesOf(body);
     try {
-      this.recorded = uncacheable ? this.uncacheable(uncacheable) : this.record(body);
+      this.recorded = bytes ? this.record(bytes, this.read) : this.uncacheable(uncacheable!);
     } catch (error) {
       route.warnOnce(
         'a response was not stored, for one of its options threw. The error is in a "failure" event on events$.',
@@ -134,23 +168,26 @@ export class HandlerRun {
       this.recorded = { kind: 'error', error };
     }
     const { recorded } = this;
+    this.value = undefined;
     addOwnHeaders(
       route,
       response,
       recorded.kind === 'uncacheable' ? `fwd=miss; detail=${recorded.reason}` : 'fwd=miss',
     );
     if (recorded.kind === 'response') {
-      const { etag, maxAge } = recorded.response;
-      route.app.platform.setHeader(response, 'Age', '0');
-      return describe(route, request, response, etag, maxAge, this.load.preview().tags);
+      const stored = recorded.response;
+      route.app.platform.setHeader(response, 'Age', String(stored.age));
+      if (!describe(route, request, response, stored, stored.maxAge, this.load.preview().tags)) return null;
+      // As a hit does. With a string, Node would write the headers in UTF-8 too.
+      return bytes!.length === 0 ? body : bytes;
     }
     if (route.options.private) markPrivate(route, response);
     // Express would have done so, had it seen the conditions.
     const isWhole = uncacheable !== 'status' && uncacheable !== 'stream' && response.getHeader('etag') !== undefined;
-    return !(isWhole && !response.raw && answersNotModified(request, response));
+    return isWhole && !response.raw && answersNotModified(request, response) ? null : body;
   }
 
-  private record(body: unknown): Outcome {
+  private record(body: Buffer, { states, personal }: Dependencies): Outcome {
     const { route, request, response, subscriber } = this.call;
     if (subscriber.closed && !this.hasValue) return givenUp();
     // An interceptor may have found out who asks only after the lookup.
@@ -158,17 +195,24 @@ export class HandlerRun {
     const hasKey = typeof now === 'object' && now.key === this.key.key && now.version === this.key.version;
     // After `next()` the response is another route's, whose guards a hit would skip.
     if (!hasKey || request.route !== this.expressRoute) return this.uncacheable('request-changed');
+    if (personal) return this.uncacheable(keptPrivate(route, personal));
 
     const { ttl, resultTags } = route.options;
     if (typeof ttl === 'function') this.load.setTtl(ttl(this.value, request));
     if (resultTags) this.load.addTags(...resultTags(this.value, request));
-    const headers = response.getHeaders();
+    const named = states.flatMap(([input]) => (input[0] === 'header' && !isOfTheUrl(input) ? [input[1]] : []));
+    const variant = this.variantWith(varyOf(response.getHeaders()));
+    addVary(
+      route,
+      response,
+      named.filter((name) => HEADER_NAME.test(name)),
+    );
     const { freshFor } = this.load.preview();
     return {
       kind: 'response',
       response: {
-        ...storedResponseOf(this.before, headers, body),
-        variant: this.variantFor(varyOf(headers)),
+        ...storedResponseOf(this.before, response.getHeaders(), body),
+        variant,
         maxAge: freshFor === Infinity ? 0 : Math.floor(freshFor / 1000),
       },
     };
@@ -178,20 +222,37 @@ export class HandlerRun {
   private varying(lateVary: readonly string[]): Outcome {
     if (this.recorded.kind !== 'response' || lateVary.length === 0) return this.recorded;
     const { response } = this.recorded;
-    const variant = this.variantFor([...(response.variant?.names ?? []), ...lateVary]);
+    const variant = this.variantWith([...(response.variant?.names ?? []), ...lateVary]);
     return { kind: 'response', response: { ...response, variant, vary: [...response.vary, ...lateVary] } };
   }
 
-  private variantFor(vary: readonly string[]): Variant | null {
-    const { route, request } = this.call;
-    const varies = new Set(vary.map((name) => name.toLowerCase()));
-    for (const name of route.keyedHeaders) varies.delete(name);
-    const names = [...varies].sort();
-    return names.length === 0 ? null : { names, digest: variantOf(request, names) };
+  /** What was read, and the headers that the response's own `Vary` names. */
+  private variantWith(vary: readonly string[]): Variant | null {
+    const { keyedHeaders } = this.call.route;
+    const states = new Map(this.read!.states.map((state) => [idOf(state[0]), state]));
+    for (const name of vary) {
+      const input: Input = ['header', name.toLowerCase()];
+      if (!keyedHeaders.includes(input[1]) && !states.has(idOf(input)))
+        states.set(idOf(input), [input, stateOf(this.call, input)]);
+    }
+    return variantOf([...states.keys()].sort().map((id) => states.get(id)!));
+  }
+
+  private dependencies(): Dependencies {
+    const { route, response } = this.call;
+    const isChanged = (name: string): boolean => !isDeepStrictEqual(this.before[name], response.getHeader(name));
+    return this.reads.quietly(() => dependenciesOf(route, this.reads, isChanged));
+  }
+
+  private unkeyed(): Unkeyed {
+    const { states, personal } = this.read ?? this.dependencies();
+    const variant = variantOf(states.filter(([input]) => !isInKey(this.call.route, this.declared, input)));
+    return { variant, isPersonal: personal !== undefined };
   }
 
   private uncacheable(reason: Uncacheable): Outcome {
-    return outcomeOfStatus(this.call.route, rawResponseOf(this.call.response).statusCode, reason);
+    const { route, response } = this.call;
+    return { ...outcomeOfStatus(route, rawResponseOf(response).statusCode, reason), unkeyed: this.unkeyed() };
   }
 
   private restoreConditions(): void {
@@ -204,7 +265,11 @@ function givenUp(): Outcome {
 }
 
 /** A status that tells of a failure counts as one, so that an old response is kept for `staleIfError`. */
-export function outcomeOfStatus(route: Route, status: number, reason: Uncacheable): Outcome {
+export function outcomeOfStatus(
+  route: Route,
+  status: number,
+  reason: Uncacheable,
+): Extract<Outcome, { kind: 'error' | 'uncacheable' }> {
   const error = status >= 400 && new HttpException(STATUS_CODES[status] ?? 'Error', status);
   return error && route.isFailure(error) ? { kind: 'error', error } : { kind: 'uncacheable', reason };
 }

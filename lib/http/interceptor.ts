@@ -10,14 +10,15 @@ import { INTERCEPTORS_METADATA, METHOD_METADATA, SSE_METADATA } from '@nestjs/co
 import { type ApplicationConfig, type HttpAdapterHost, MetadataScanner, type ModulesContainer } from '@nestjs/core';
 import { Observable, tap } from 'rxjs';
 import type { CacheService } from '../index.js';
+import { perRequestParts } from '../reads/scoped-providers.js';
+import { messagesOf, quietly, readsAround, watchInterceptorsAround } from './around.js';
 import { runIfReplay } from './background-load.js';
 import { filterEmptyStreams, noteHandlersError } from './end-without-value.js';
 import { Exchange } from './exchange.js';
 import { type CachedResponseOptions, invalid } from './options.js';
-import { addSendHook, express, fastify, type HttpRequest, type HttpResponse } from './platform.js';
+import { addSendHook, type HttpRequest, type HttpResponse, PLATFORMS } from './platform.js';
 import { Route } from './route.js';
-
-type Handler = { readonly name: string };
+import type { Declaration, Handler } from './declaration.js';
 
 /** Our `CacheInterceptor` knows a cached route by this too. */
 const DECLARED_HANDLER = Symbol.for('nestjs-stampede.cachedResponse');
@@ -26,7 +27,7 @@ const READS: readonly unknown[] = [RequestMethod.GET, RequestMethod.ALL];
 /** Looks a request up, after the guards. Each use of the decorator has a subclass, which holds its options. */
 export abstract class ResponseInterceptor implements NestInterceptor, OnModuleInit {
   protected abstract readonly options: CachedResponseOptions<HttpRequest, unknown>;
-  private readonly handlers: [Type, Handler][] = [];
+  private readonly handlers: Omit<Declaration, 'isOutermost'>[] = [];
   private readonly controllerNames: string[] = [];
   /** A handler may be inherited by several controllers. */
   private readonly routes = new Map<unknown, Map<unknown, Route>>();
@@ -35,22 +36,35 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
     private readonly cache: CacheService,
     private readonly config: ApplicationConfig,
     private readonly adapterHost: HttpAdapterHost,
-    modules: ModulesContainer,
+    private readonly modules: ModulesContainer,
   ) {
     for (const module of modules.values()) {
       for (const { metatype } of module.controllers.values()) this.findHandlers(metatype as Type);
     }
     this.hookIntoFastify();
+    watchInterceptorsAround((interceptor) => interceptor instanceof ResponseInterceptor);
   }
 
   /** By now the app has its global interceptors and its versioning; and a testing module, its adapter. */
   onModuleInit(): void {
     const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | undefined;
-    const platform = this.hookIntoFastify() ? fastify : express;
+    // An app that serves no HTTP has no adapter, and none of its routes is ever asked for.
+    const type = adapter?.getType() ?? 'express';
+    const platform = PLATFORMS[type];
+    if (!platform) {
+      const known = 'Express, Fastify and @nestjs/platform-node';
+      throw invalid(
+        '@CachedResponse',
+        `it works on ${known}, but this app's adapter is "${type}". Use @Cached on the method behind the route.`,
+      );
+    }
+    this.hookIntoFastify();
     const { cache, config, controllerNames } = this;
-    const app = { cache, config, controllerNames, platform, server: adapter?.getHttpServer() as unknown };
-    for (const [controller, handler] of this.handlers) {
-      const route = new Route(app, controller, handler, this.options, this.isOutermost(controller, handler));
+    const perRequest = perRequestParts(this.modules);
+    const app = { cache, config, controllerNames, perRequest, platform, server: adapter?.getHttpServer() as unknown };
+    for (const declared of this.handlers) {
+      const { controller, handler } = declared;
+      const route = new Route(app, { ...declared, isOutermost: this.isOutermost(controller, handler) }, this.options);
       this.routes.set(handler, (this.routes.get(handler) ?? new Map<unknown, Route>()).set(controller, route));
     }
   }
@@ -58,12 +72,13 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
   intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
     const route = context.getType() === 'http' && this.routesOf(context.getHandler())?.get(context.getClass());
     if (!route) return next.handle();
-    const [request, response] = context.getArgs<[HttpRequest, HttpResponse]>();
+    const [request, response] = messagesOf<[HttpRequest, HttpResponse]>(context);
     const handle = (): Observable<unknown> => next.handle().pipe(tap({ error: noteHandlersError }));
     if (request.method !== 'GET' && request.method !== 'HEAD') return handle();
     return new Observable((subscriber) => {
-      const call = { route, request, response, handle, subscriber };
-      if (!runIfReplay(call)) new Exchange(call).start();
+      const around = readsAround(request);
+      const call = { route, request, response, handle, subscriber, around };
+      quietly(call, () => runIfReplay(call) || new Exchange(call).start());
     });
   }
 
@@ -86,7 +101,9 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
       if (!READS.includes(method) || Reflect.getMetadata(SSE_METADATA, handler)) continue;
       filterEmptyStreams(handler);
       Reflect.defineMetadata(DECLARED_HANDLER, handler, handler);
-      this.handlers.push([controller, handler]);
+      const all = [...interceptorsOn(controller), ...interceptorsOn(handler)];
+      const inside = all.slice(all.lastIndexOf(this.constructor) + 1);
+      this.handlers.push({ controller, handler, property: name, inside, isOnController: own.length === 0 });
     }
   }
 
@@ -96,11 +113,9 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
     return all.slice(0, all.indexOf(this.constructor)).every(isOurs);
   }
 
-  private hookIntoFastify(): boolean {
+  private hookIntoFastify(): void {
     const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | undefined;
-    const isFastify = adapter?.getType() === 'fastify';
-    if (isFastify) addSendHook(adapter.getInstance());
-    return isFastify;
+    if (adapter?.getType() === 'fastify') addSendHook(adapter.getInstance());
   }
 }
 

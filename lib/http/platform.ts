@@ -1,6 +1,7 @@
-import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeader, ServerResponse } from 'node:http';
+import { type IncomingHttpHeaders, IncomingMessage, type OutgoingHttpHeader, ServerResponse } from 'node:http';
+import type { Http2ServerResponse } from 'node:http2';
 
-/** What Express's request and Fastify's have in common. */
+/** What the requests of all adapters have in common. */
 export interface HttpRequest {
   readonly method: string;
   readonly url: string;
@@ -9,14 +10,14 @@ export interface HttpRequest {
   readonly hostname?: string;
   readonly headers: IncomingHttpHeaders;
   readonly user?: unknown;
-  /** Express's alone. */
+  /** Not Fastify's. */
   readonly route?: { readonly path: unknown };
   /** Fastify's alone, as is `raw`. */
   readonly routeOptions?: { readonly url: string };
   readonly raw?: IncomingMessage & { readonly user?: unknown };
 }
 
-/** What Express's response and Fastify's reply have in common. */
+/** What their responses have in common. */
 export interface HttpResponse {
   statusCode: number;
   getHeader(name: string): OutgoingHttpHeader | undefined;
@@ -27,11 +28,13 @@ export interface HttpResponse {
   readonly raw?: ServerResponse;
 }
 
-/** Is given a body as it is about to be sent, and says whether to send it. */
-export type BodyListener = (body: unknown) => boolean;
+/** Is given a body as it is about to be sent, and gives the one to send, or `null` for none. */
+export type BodyListener = (body: unknown) => unknown;
 
-/** What differs between Express and Fastify. */
+/** What differs between the adapters. */
 export interface Platform {
+  /** The classes of Node's own request and response, as the server would make them for this one. */
+  classesOf(response: HttpResponse): [typeof IncomingMessage, typeof ServerResponse];
   setHeader(response: HttpResponse, name: string, value: OutgoingHttpHeader): void;
   /** Calls the listener once, after serialization and before compression. It may change the status and the headers. */
   onBody(response: HttpResponse, listener: BodyListener): void;
@@ -50,23 +53,38 @@ export const routePathOf = ({ route, routeOptions }: HttpRequest): string => Str
 /** On Fastify, middleware is given Node's own request, and leaves its user there. */
 export const hasUser = ({ user, raw }: HttpRequest): boolean => Boolean(user || raw?.user);
 
-export const express: Platform = {
+/** Whether the client has left. */
+export function isClosed(response: HttpResponse): boolean {
+  const raw = rawResponseOf(response);
+  // A pipelined response is not told.
+  return (
+    (raw as unknown as Partial<Http2ServerResponse>).stream?.destroyed ?? (raw.destroyed || raw.req.socket?.destroyed)
+  );
+}
+
+const express: Platform = {
+  classesOf: () => [IncomingMessage, ServerResponse],
   setHeader: (response, name, value) => void rawResponseOf(response).setHeader(name, value),
 
   onBody(response, listener) {
     const raw = rawResponseOf(response);
     const end = raw.end.bind(raw) as (...args: unknown[]) => ServerResponse;
+    const release = holdHead(raw);
     let isFirst = true;
     // Not restored afterwards, for others may have wrapped it in turn.
     raw.end = (...args: unknown[]) => {
       if (!isFirst || raw.headersSent) return end(...args);
       isFirst = false;
+      release();
       const [chunk, encoding] = args.filter((arg) => typeof arg !== 'function');
       const isEncoded = typeof chunk === 'string' && typeof encoding === 'string';
-      const sendsBody = listener(isEncoded ? Buffer.from(chunk, encoding as BufferEncoding) : chunk);
+      const body = listener(isEncoded ? Buffer.from(chunk, encoding as BufferEncoding) : chunk);
       // Node makes no headers for a client that has left, and those who wait for the response need them.
       if (raw.destroyed) raw.writeHead(raw.statusCode);
-      return sendsBody ? end(...args) : end(args.find((arg) => typeof arg === 'function'));
+      return end(
+        ...(body === null || body === undefined ? [] : [body]),
+        ...args.filter((arg) => typeof arg === 'function'),
+      );
     };
   },
 
@@ -77,8 +95,51 @@ export const express: Platform = {
   },
 };
 
+/** @nestjs/platform-node. */
+const node: Platform = {
+  ...express,
+  classesOf(response) {
+    const raw = rawResponseOf(response);
+    return [raw.req.constructor as typeof IncomingMessage, raw.constructor as typeof ServerResponse];
+  },
+};
+
+/**
+ * Makes `writeHead` only set the status and the headers, until the body begins or the function that this gives is
+ * called. Node sends nothing before then either, and so a body that follows in one piece can be stored.
+ */
+function holdHead(raw: ServerResponse): () => void {
+  const methods = raw as unknown as Record<string, (...args: unknown[]) => unknown>;
+  let isHeld = true;
+  const wrap = (name: string, wrapper: (call: () => unknown, args: unknown[]) => unknown): void => {
+    const method = methods[name]!.bind(raw);
+    methods[name] = (...args) => wrapper(() => method(...args), args);
+  };
+  for (const name of ['write', 'flushHeaders', '_implicitHeader']) wrap(name, (call) => ((isHeld = false), call()));
+  // Trailers need chunks, which Node chooses for a head that was written before the body.
+  wrap('addTrailers', (call) => {
+    isHeld = false;
+    if (!raw.headersSent) raw.writeHead(raw.statusCode);
+    return call();
+  });
+  wrap('writeHead', (call, [status, ...rest]) => {
+    if (!isHeld || raw.headersSent) return call();
+    raw.statusCode = status as number;
+    if (typeof rest[0] === 'string') raw.statusMessage = rest[0];
+    const headers = rest.find((arg) => typeof arg === 'object') ?? {};
+    const list = (
+      Array.isArray(headers) ? headers.flat(Array.isArray(headers[0]) ? 1 : 0) : Object.entries(headers).flat()
+    ) as string[];
+    for (let index = 0; index < list.length; index += 2) raw.removeHeader(list[index]!);
+    for (let index = 0; index < list.length; index += 2) raw.appendHeader(list[index]!, list[index + 1]!);
+    return raw;
+  });
+  return () => void (isHeld = false);
+}
+
 const ON_SEND = Symbol('nestjs-stampede.onSend');
 type Reply = HttpResponse & {
+  readonly request: HttpRequest;
   header(name: string, value: OutgoingHttpHeader): unknown;
   [ON_SEND]?: ((payload: unknown) => unknown) | undefined;
 };
@@ -92,20 +153,35 @@ export interface FastifyInstance {
   addHook(name: 'onSend', hook: OnSendHook): unknown;
 }
 
-export const fastify: Platform = {
+const fastify: Platform = {
+  classesOf: () => [IncomingMessage, ServerResponse],
   setHeader: (reply, name, value) => void (reply as Reply).header(name, value),
 
   onBody(reply: Reply, listener) {
-    reply[ON_SEND] = (payload) => (listener(payload) ? payload : null);
+    reply[ON_SEND] = listener;
   },
 
   send(reply: Reply, body) {
     // What the hooks before ours make of the body is in it already.
     if (body) reply[ON_SEND] = (payload) => (reply.statusCode === 200 ? body : payload);
+    else if (reply.request.method === 'HEAD') dropLength(reply);
     // An empty Buffer would be given a type.
     reply.send(body?.length ? body : undefined);
   },
 };
+
+/** Fastify's last hook gives a `HEAD` with no body a length of 0, which a 304 must not have (RFC 9110, 8.6). */
+function dropLength(reply: Reply): void {
+  const raw = rawResponseOf(reply);
+  const writeHead = raw.writeHead.bind(raw) as (...args: unknown[]) => ServerResponse;
+  raw.writeHead = (...args: unknown[]) => {
+    if (reply.statusCode === 304) reply.removeHeader('content-length');
+    return writeHead(...args);
+  };
+}
+
+/** By the type of their adapter. */
+export const PLATFORMS: Readonly<Record<string, Platform>> = { express, fastify, node };
 
 const hooked = new WeakSet<FastifyInstance>();
 

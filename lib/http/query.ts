@@ -24,6 +24,15 @@ export function normalQuery(query: string, allowed: ReadonlySet<string> | undefi
     .join('&');
 }
 
+/** RFC 3986, 6.2.2: `%61` is `a`, and `%c3` is `%C3`. */
+export function normalEscapes(target: string): string {
+  if (!target.includes('%')) return target;
+  return target.replace(/%[\da-f]{2}/gi, (escape) => {
+    const character = String.fromCharCode(parseInt(escape.slice(1), 16));
+    return /[\w.~-]/.test(character) ? character : escape.toUpperCase();
+  });
+}
+
 export function rootOf(name: string): string {
   return ROOT.exec(name)?.[0] ?? name;
 }

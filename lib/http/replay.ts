@@ -1,8 +1,9 @@
 import { type EventEmitter, once } from 'node:events';
-import { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2ServerRequest } from 'node:http2';
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
-import { type HttpRequest, rawRequestOf } from './platform.js';
+import { type HttpRequest, type Platform, rawRequestOf } from './platform.js';
 
 /** What tells an app who asks, and how. */
 const CONNECTION = [
@@ -13,8 +14,25 @@ const CONNECTION = [
   'localPort',
   'encrypted',
   'authorized',
+  'server',
 ];
-const NOT_COPIED = /^(?::|if-none-match$|if-modified-since$)/;
+const NOT_COPIED = ['if-none-match', 'if-modified-since'];
+
+/** By HTTP/2 session, and by each of its requests, whose own socket forgets all once the response has been sent. */
+const connections = new WeakMap<object, Record<string, unknown>>();
+
+/** Call it while the request is open: by the time of a refresh, a closed socket knows its peer only if it was asked. */
+export function rememberConnection(request: HttpRequest): void {
+  const raw = rawRequestOf(request);
+  const session = (raw as unknown as Partial<Http2ServerRequest>).stream?.session;
+  if (!session) return void raw.socket?.remoteAddress;
+  const connection = connections.get(session) ?? connectionOf(raw.socket);
+  connections.set(session, connection).set(raw, connection);
+}
+
+function connectionOf(socket: object | null): Record<string, unknown> {
+  return Object.fromEntries(CONNECTION.map((name) => [name, socket && (Reflect.get(socket, name) as unknown)]));
+}
 
 /** A socket that drops what is written to it. */
 class Sink extends Duplex {
@@ -42,17 +60,17 @@ export class Replay {
   readonly response: ServerResponse;
   private readonly server: EventEmitter;
 
-  constructor(original: HttpRequest, appServer: unknown) {
-    const { socket: real, headers } = rawRequestOf(original);
+  constructor(original: HttpRequest, appServer: unknown, [Request, Response]: ReturnType<Platform['classesOf']>) {
+    const raw = rawRequestOf(original);
+    const connection = connections.get(raw) ?? connectionOf(raw.socket);
     // An app may be mounted in another.
-    this.server = (real as { server?: EventEmitter } | null)?.server ?? (appServer as EventEmitter);
-    const socket = new Sink() as unknown as Socket;
-    for (const name of CONNECTION) Reflect.set(socket, name, real && Reflect.get(real, name));
+    this.server = (connection.server ?? appServer) as EventEmitter;
+    const socket = Object.assign(new Sink(), connection) as unknown as Socket;
     socket.on('error', () => {});
 
-    const host = headers[':authority'] ?? headers.host;
-    const copied = Object.entries({ ...headers, ...(host && { host }) }).filter(([name]) => !NOT_COPIED.test(name));
-    this.request = Object.assign(new IncomingMessage(socket), {
+    const headers = { ...raw.headers, ...(raw.headers[':method'] && { ':method': 'GET' }) };
+    const copied = Object.entries(headers).filter(([name]) => !NOT_COPIED.includes(name));
+    this.request = Object.assign(new Request(socket), {
       method: 'GET',
       url: original.originalUrl ?? original.url,
       headers: Object.fromEntries(copied),
@@ -63,7 +81,7 @@ export class Replay {
       complete: true,
     });
     this.request.push(null);
-    this.response = new ServerResponse(this.request);
+    this.response = new Response(this.request);
     this.response.assignSocket(socket);
     this.response.once('finish', () => this.close());
   }

@@ -1,8 +1,8 @@
 import { CacheError } from '../index.js';
-import { digest } from './digest.js';
+import { digest } from '../reads/inputs.js';
 import { describe, MAX_KEY_LENGTH } from './options.js';
 import { hasUser, type HttpRequest, routePathOf } from './platform.js';
-import { normalQuery } from './query.js';
+import { normalEscapes, normalQuery } from './query.js';
 import type { RequestKey, Route } from './route.js';
 
 /** Why a request is not looked up, as `Cache-Status` names it. */
@@ -12,12 +12,17 @@ export type Bypass = 'credentials' | 'no-user' | 'request-body' | 'precondition'
 const ORIGIN = /^https?:\/\/[\w.:[\]-]*$/;
 /** Replicas on one machine differ by their ports alone. */
 const LOOPBACK_PORT = /(?<=\/\/(?:localhost|127\.0\.0\.1|\[::1\])):\d+$/;
+const DEFAULT_PORT = /(?<=^http:.*):(?:80)?$|(?<=^https:.*):(?:443)?$/;
 
 export function keyOf(route: Route, request: HttpRequest): RequestKey | Bypass {
   const { headers } = request;
   if ((headers['content-length'] ?? '0') !== '0' || headers['transfer-encoding']) return 'request-body';
   // Only the handler can answer these: RFC 9111, 4.3.2.
   if (headers.range ?? headers['if-match'] ?? headers['if-unmodified-since']) return 'precondition';
+
+  // The server goes by the one, and a proxy may have gone by the other: RFC 9113, 8.3.1.
+  const { ':authority': authority, host } = headers;
+  if (authority !== undefined && host !== undefined && authority !== host) return 'url';
 
   const { key: ownKey, private: userOf } = route.options;
   const variant: unknown[] = [];
@@ -40,7 +45,10 @@ export function keyOf(route: Route, request: HttpRequest): RequestKey | Bypass {
     const target = targetOf(route, originalUrl);
     const rewritten = url === originalUrl ? target : targetOf(route, url);
     if (origin === undefined || target === undefined || rewritten === undefined) return 'url';
-    key = origin + target;
+    const normal = normalEscapes(target);
+    key = origin + normal;
+    // A router may tell the spellings apart, but `delete` of the URL is to reach them all.
+    if (normal !== target) variant.push(['spelling', target]);
     if (rewritten !== target) variant.push(['rewritten', rewritten]);
     // An app that trusts its proxy takes its host from here.
     if (headers['x-forwarded-host'] !== undefined) variant.push(['host', headers['x-forwarded-host']]);
@@ -56,11 +64,6 @@ export function keyOf(route: Route, request: HttpRequest): RequestKey | Bypass {
   return { key, version: variant.length === 0 ? route.version : digest([route.version, variant]) };
 }
 
-/** Stands for a request's values of these headers, which may be secrets. */
-export function variantOf(request: HttpRequest, names: readonly string[]): string {
-  return digest(valuesOf(request, names));
-}
-
 function valuesOf({ headers }: HttpRequest, names: readonly string[]): unknown[] {
   return names.map((name) => [name, Object.hasOwn(headers, name) ? headers[name] : null]);
 }
@@ -69,7 +72,7 @@ function valuesOf({ headers }: HttpRequest, names: readonly string[]): unknown[]
 function originOf({ lastOrigin: last }: Route, { protocol, headers }: HttpRequest): string | undefined {
   const host = String(headers[':authority'] ?? headers.host ?? '');
   if (host !== last.host || protocol !== last.protocol) {
-    const origin = `${protocol}://${host}`;
+    const origin = `${protocol}://${host}`.toLowerCase().replace(DEFAULT_PORT, '');
     Object.assign(last, {
       protocol,
       host,

@@ -1,18 +1,23 @@
-import { HttpException, Logger, type Type, VersioningType } from '@nestjs/common';
+import { HttpException, Logger, VersioningType } from '@nestjs/common';
 import { GUARDS_METADATA, HOST_METADATA, RENDER_METADATA, VERSION_METADATA } from '@nestjs/common/constants.js';
 import type { ApplicationConfig } from '@nestjs/core';
 import { LRUCache } from 'lru-cache';
 import { inspect } from 'node:util';
 import { CacheError, type CachePolicy, type CacheService, type ResolvedPolicy } from '../index.js';
-import { digest } from './digest.js';
-import { type CachedResponseOptions, invalid, OWN_OPTIONS, policyOf } from './options.js';
+import { digest, type Input } from '../reads/inputs.js';
+import { Novelty } from '../reads/novelty.js';
+import { type Provider, scopedProvidersIn } from '../reads/scoped-providers.js';
+import { checkDeclaration, type Declaration, metadataOf, pipesOf, takesWholeQuery } from './declaration.js';
+import { type CachedResponseOptions, OWN_OPTIONS, policyOf } from './options.js';
 import { type HttpRequest, type Platform, rawRequestOf } from './platform.js';
 import { rootOf } from './query.js';
-import type { Uncacheable, Variant } from './stored-response.js';
+import type { Uncacheable } from './stored-response.js';
+import type { Variant } from './variant.js';
 
 /** Part of every entry's version, so that another format never meets this one. */
 const FORMAT = 1;
 const MAX_HINTS = 5000;
+const MAX_WARNINGS = 20;
 /** For how long after its last uncacheable response a key's requests go straight to the handler. */
 const PASS_TTL = 10_000;
 const NOT_FOUND = [404, 410];
@@ -24,6 +29,8 @@ export interface RequestKey {
   readonly key: string;
   /** The handler, and the variant: whatever else the response depends on. */
   readonly version: string;
+  /** What the version holds of the request, of all that the route has been seen to read. */
+  readonly inputs?: readonly Input[];
 }
 
 /** What a route is given of its app. */
@@ -34,6 +41,7 @@ export interface App {
   readonly server: unknown;
   /** The name of each controller, once for each module that has it. */
   readonly controllerNames: readonly string[];
+  readonly perRequest: readonly Provider[];
 }
 
 /** A handler of a controller in one app, with all that is the same for each of its requests. */
@@ -52,38 +60,48 @@ export class Route {
   readonly isAmbiguous: boolean;
   /** Whether its controller names several hosts, or a pattern, as for tenants. */
   readonly hasManyHosts: boolean;
+  /** Whether it has a guard that the app hasn't said it may do without. A CDN would run none. */
   readonly isGuarded: boolean;
+  /** The policy's `ignore`, in lower case. */
+  readonly ignored: ReadonlySet<string>;
+  /** Whether what is read of the query is noted field by field. That takes a proxy, which `structuredClone` refuses. */
+  readonly splitsQuery: boolean;
+  /** The request-scoped providers that its controller, its pipes and the interceptors inside depend on. */
+  readonly providers: readonly Provider[];
   /** Whether an interceptor or a template would be given the handler's value, of which a hit has none. */
   readonly needsValue: boolean;
   readonly lastOrigin: { protocol?: string; host?: string; origin?: string | undefined } = {};
+  readonly novelty = new Novelty();
   /** By key, what the last response said: that it can't be stored, or which variant the entry is. */
   private hints: LRUCache<string, Uncacheable | Variant> | undefined;
   private readonly warnings = new Set<string>();
 
   constructor(
     readonly app: App,
-    controller: Type,
-    handler: { name: string },
+    declared: Declaration,
     readonly options: CachedResponseOptions<HttpRequest, unknown>,
-    isOutermost: boolean,
   ) {
+    const { controller, handler, isOutermost } = declared;
     const name = `${controller.name}.${handler.name}`;
-    const both = (key: string): unknown[] =>
-      [controller, handler].flatMap((target) => (Reflect.getMetadata(key, target) as unknown) ?? []);
+    const both = (key: string): unknown[] => metadataOf(declared, key);
     this.where = `@CachedResponse on ${name}`;
 
-    this.isGuarded = both(GUARDS_METADATA).length > 0;
-    if (this.isGuarded && options.private === undefined) {
-      throw invalid(this.where, `it has a guard, so its response may depend on who asks. ${CHOICE}`);
-    }
+    const globalGuards = [...app.config.getGlobalGuards(), ...app.config.getGlobalRequestGuards()];
+    this.isGuarded = both(GUARDS_METADATA).length > 0 || (globalGuards.length > 0 && options.private !== false);
     const { ttl, tags, resultTags, ...policy } = { name, ...policyOf(options) };
     this.resolved = resolve(app.cache, { ...policy, ttl, tags, resultTags }, this.where);
+    this.ignored = new Set(this.resolved.ignore.map((ignored) => ignored.toLowerCase()));
+    checkDeclaration(declared, options, this.ignored, this.where);
     const versions = [this.resolved.version, both(VERSION_METADATA), both(HOST_METADATA)];
     this.version = digest([FORMAT, name, inspect(versions, { depth: null, breakLength: Infinity })]).slice(0, 16);
     this.policy = { ...policy, version: this.version, immutable: true };
     if (ttl !== undefined && typeof ttl !== 'function') this.policy.ttl = ttl;
     if (Array.isArray(tags)) this.policy.tags = tags;
     this.query = options.query && new Set(options.query.map(rootOf));
+    this.splitsQuery = Boolean(options.query ?? options.key) || !takesWholeQuery(declared);
+    const parts: unknown[] = [controller, ...declared.inside, ...pipesOf(declared)];
+    const own = app.perRequest.filter(({ metatype }) => parts.includes(metatype));
+    this.providers = scopedProvidersIn([...own, ...app.config.getGlobalRequestPipes()], this.ignored);
 
     const versioning = app.config.getVersioning();
     const keyed = [...(options.vary ?? [])];
@@ -102,6 +120,12 @@ export class Route {
     // A browser or a CDN is not to give one user's response, or a stranger's, to the next.
     this.vary = options.cacheControl && options.private !== false ? [...keyed, 'Authorization', 'Cookie'] : keyed;
     this.needsValue = !isOutermost || Reflect.hasMetadata(RENDER_METADATA, handler);
+  }
+
+  /** The request-scoped providers behind an interceptor. */
+  providersOf(interceptor: object): Provider[] {
+    const parts = this.app.perRequest.filter(({ metatype }) => metatype === interceptor.constructor);
+    return scopedProvidersIn(parts, this.ignored);
   }
 
   scopeOrThrow(): string | false | undefined {
@@ -152,9 +176,8 @@ export class Route {
     );
   }
 
-  /** For fixed texts only, since each is remembered. */
   warnOnce(message: string): void {
-    if (this.warnings.has(message)) return;
+    if (this.warnings.has(message) || this.warnings.size === MAX_WARNINGS) return;
     this.warnings.add(message);
     logger.warn(`${this.where}: ${message}`);
   }
@@ -163,9 +186,6 @@ export class Route {
     return JSON.stringify([this.currentScope(), version, key]);
   }
 }
-
-export const CHOICE =
-  'Set "private": (request) => userId to cache it for each user, or "private": false if it is the same for all.';
 
 function resolve(cache: CacheService, policy: CachePolicy, where: string): ResolvedPolicy {
   try {

@@ -1,36 +1,33 @@
 import type { ServerResponse } from 'node:http';
-import { type HttpResponse, type Platform, rawResponseOf } from './platform.js';
-import { type Headers, type Uncacheable, varyOf, whyUncacheable } from './stored-response.js';
+import { type HttpResponse, rawResponseOf } from './platform.js';
+import type { Route } from './route.js';
+import { CACHE_CONTROLS, type Headers, type Uncacheable, varyOf, whyUncacheable } from './stored-response.js';
 
 /** The headers that say who else may be given a response. */
-const SHARING = ['set-cookie', 'cache-control', 'vary'];
+const SHARING = ['set-cookie', ...CACHE_CONTROLS, 'vary', 'trailer'];
 
 export interface Watcher {
   /**
-   * The response is about to be sent, and its headers may still be changed. Says whether to send the body, which is
-   * `undefined` if there is none or it comes in parts.
+   * The response is about to be sent, and its headers may still be changed. Gives the body to send, or `null` for none.
+   * `body` is `undefined` if there is none or it comes in parts.
    */
-  onResponse(uncacheable: Uncacheable | undefined, body: unknown): boolean;
+  onResponse(uncacheable: Uncacheable | undefined, body: unknown): unknown;
   /** The headers are final: sessions and hooks add theirs only now. `lateVary` is what those added to `Vary`. */
   readonly onHeaders: ((uncacheable: Uncacheable | undefined, lateVary: readonly string[]) => void) | undefined;
 }
 
 /** Tells the watcher, once each and in this order, of a response and of its final headers. */
-export function watch(platform: Platform, response: HttpResponse, watcher: Watcher): void {
+export function watch({ app: { platform }, options }: Route, response: HttpResponse, watcher: Watcher): void {
   const raw = rawResponseOf(response);
+  const isPerUser = Boolean(options.private);
   let verdict: Uncacheable | undefined;
   /** The headers as the watcher left them. Its own `private` is no reason not to store. */
   let seen: Headers | undefined;
-  const see = (uncacheable: Uncacheable | undefined, body?: unknown): boolean => {
-    const sendsBody = watcher.onResponse((verdict = uncacheable), body);
+  const see = (uncacheable: Uncacheable | undefined, body?: unknown): unknown => {
+    const sent = watcher.onResponse((verdict = uncacheable), body);
     seen = Object.fromEntries(SHARING.map((name) => [name, response.getHeader(name)?.toString()]));
-    return sendsBody;
+    return sent;
   };
-
-  platform.onBody(
-    response,
-    (body) => seen !== undefined || see(whyUncacheable(response.statusCode, response.getHeaders(), body), body),
-  );
 
   const writeHead = raw.writeHead.bind(raw) as (...args: unknown[]) => ServerResponse;
   raw.writeHead = (...args: unknown[]) => {
@@ -44,11 +41,15 @@ export function watch(platform: Platform, response: HttpResponse, watcher: Watch
     // The body was seen before compression.
     const known = [...varyOf(seen!), 'accept-encoding'].map((name) => name.toLowerCase());
     watcher.onHeaders?.(
-      verdict ?? whyUncacheable(raw.statusCode >= 400 ? raw.statusCode : 200, late, undefined),
+      verdict ?? whyUncacheable(raw.statusCode >= 400 ? raw.statusCode : 200, late, undefined, isPerUser),
       varyOf(late).filter((name) => !known.includes(name.toLowerCase())),
     );
     return raw;
   };
+
+  platform.onBody(response, (body) =>
+    seen ? body : see(whyUncacheable(response.statusCode, response.getHeaders(), body, isPerUser), body),
+  );
 }
 
 /** Fastify's reply keeps headers apart from those of Node's response, and either may have the last word. */

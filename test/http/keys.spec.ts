@@ -226,13 +226,13 @@ describe.each(PLATFORMS)('the key of a response, on %s', (platform) => {
     ['If-Match', 'precondition', '/page', { 'if-match': '"a"' }],
   ])('lets a request with %s pass by', async (_name, detail, path, headers = {}, options = {}) => {
     const { get } = await page(platform, { tags: (request) => [request.headers.tag ?? 'page'] });
+    const isRefusedByServer = platform === 'Node' && path.includes('#');
 
     await get(path, headers, options);
 
-    expect(await get(path, headers, options)).toMatchObject({
-      text: '{"run":2}',
-      cache: `fwd=bypass; detail=${detail}`,
-    });
+    expect(await get(path, headers, options)).toMatchObject(
+      isRefusedByServer ? { status: 400 } : { text: '{"run":2}', cache: `fwd=bypass; detail=${detail}` },
+    );
   });
 
   it('on a controller covers each GET, unless the handler has its own, which may name another cache', async () => {

@@ -18,7 +18,7 @@ describe.each(PLATFORMS)('the loads of a response, on %s', (platform) => {
       response.header('X-Run', `${run}`),
       [run, request.ip]
     );
-    const { get, cache, handler } = await page(platform, STALE, handle, {
+    const { get, cache, handler } = await page(platform, { ...STALE, ignore: ['ip'] }, handle, {
       cache: { refresh },
       prepare: (app) => app.useGlobalInterceptors(envelope),
     });
@@ -98,7 +98,7 @@ describe.each(PLATFORMS)('the loads of a response, on %s', (platform) => {
     const names = ['ann', 'ann', 'bob', 'ann'];
     const who = () => storage.getStore();
     const { get, cache } = await page(platform, what === 'user' ? { ...STALE, private: who } : STALE, who, {
-      cache: what === 'scope' ? { context: { scope: who } } : {},
+      cache: what === 'scope' ? { context: { scope: who, aroundRefresh: (run) => run() } } : {},
       prepare: (app) => app.use((_request: any, _response: any, next: any) => storage.run(names.shift()!, next)),
     });
     await get();

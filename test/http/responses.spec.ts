@@ -160,7 +160,7 @@ describe.each(PLATFORMS)('a cached response, on %s', (platform) => {
       async prepare(app) {
         app.enableCors({ origin: ['https://a.test', 'https://b.test'] });
         use((_request, response) => response.setHeader('X-Request-Id', ++id))(app);
-        await (platform === 'Express' ? app.use(load('compression')()) : app.register(load('@fastify/compress')));
+        await (platform !== 'Fastify' ? app.use(load('compression')()) : app.register(load('@fastify/compress')));
       },
     });
 

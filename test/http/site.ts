@@ -9,16 +9,25 @@ import { Gate, until } from '../support/gate.js';
 import { type Answer, send } from './client.js';
 
 export const load = createRequire(import.meta.url);
-export const PLATFORMS = ['Express', 'Fastify'] as const;
-export type Platform = (typeof PLATFORMS)[number];
+/** It exists from NestJS 12 on. */
+const hasNode = parseInt(load('@nestjs/core/package.json').version) >= 12;
+const adapters: Record<string, new (options?: any) => any> = {
+  Express: ExpressAdapter,
+  Fastify: FastifyAdapter,
+  ...(hasNode && { Node: (await import('@nestjs/platform-node')).NodeAdapter }),
+};
+export const PLATFORMS = Object.keys(adapters);
+export type Platform = string;
 
 export interface Setup extends ModuleMetadata {
   cache?: StampedeOptions;
+  /** For the adapter. */
+  server?: object;
   prepare?: (app: any) => unknown;
 }
 
-export async function start(platform: Platform, { cache: options, prepare, ...metadata }: Setup) {
-  const adapter = platform === 'Express' ? new ExpressAdapter() : new FastifyAdapter();
+export async function start(platform: Platform, { cache: options, server, prepare, ...metadata }: Setup) {
+  const adapter = new adapters[platform](server);
   const { app } = await serve(adapter, metadata, options, prepare);
   const cache = app.get(CacheService);
   const { port } = app.getHttpServer().address();

@@ -98,7 +98,7 @@ describe.each(PLATFORMS)("users' responses, on %s", (platform) => {
   });
 
   const sessions = (app: any) =>
-    platform === 'Express'
+    platform !== 'Fastify'
       ? app.use(load('cookie-session')({ name: 'id', signed: false }))
       : app.register(load('@fastify/cookie'));
   it.each<[string, (request: any, response: any, run: number) => unknown, any?]>([

@@ -1,0 +1,85 @@
+import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
+import { InterceptorsConsumer } from '@nestjs/core/interceptors/interceptors-consumer.js';
+import { Observable, tap } from 'rxjs';
+import type { Messages } from '../reads/inputs.js';
+import { RequestReads } from '../reads/request-reads.js';
+
+type Intercept = (interceptors: NestInterceptor[], args: unknown[], ...rest: unknown[]) => Promise<unknown>;
+
+const readsOfRequests = new WeakMap<object, RequestReads>();
+let isInstalled = false;
+
+/** What the interceptors around the cache have read of a request, if there are any. */
+export const readsAround = (request: object): RequestReads | undefined => readsOfRequests.get(request);
+
+/**
+ * Has the interceptors around a cached route watched. They read the request before the cache is reached, and what they
+ * make of the body is stored. Nest has no hook before the first of them, so this wraps the method that runs the chain.
+ */
+export function watchInterceptorsAround(isCache: (interceptor: object) => boolean): void {
+  if (isInstalled) return;
+  isInstalled = true;
+  const consumer = InterceptorsConsumer.prototype as unknown as { intercept: Intercept };
+  const { intercept } = consumer;
+  consumer.intercept = function (interceptors, args, instance, handler, next, type) {
+    const place = type === 'http' && interceptors ? interceptors.findLastIndex(isCache) : -1;
+    if (place < 1 || !isRead(args[0])) return intercept.call(this, interceptors, args, instance, handler, next, type);
+
+    const [request, response] = args as [Messages['request'], Messages['response']];
+    readsAround(request)?.stop();
+    const reads = new RequestReads({ request, response });
+    readsOfRequests.set(request, reads);
+    const chain = interceptors.map((one, index) => (index < place && !isCache(one) ? watched(one, reads) : one));
+    return intercept
+      .call(this, chain, args, instance, handler, next, type)
+      .then((values) =>
+        (values as Observable<unknown>).pipe(
+          tap({ next: (value) => reads.handOver(value), complete: () => reads.leave() }),
+        ),
+      );
+  };
+}
+
+/** Runs a step of the cache's own, whose reads are no interceptor's. */
+export function quietly({ around }: { readonly around: RequestReads | undefined }, step: () => unknown): void {
+  if (around) around.quietly(step);
+  else step();
+}
+
+function isRead(request: unknown): boolean {
+  const { method } = request as { method?: string };
+  return method === 'GET' || method === 'HEAD';
+}
+
+function watched(interceptor: NestInterceptor, reads: RequestReads): NestInterceptor {
+  const reader = reads.readerFor(interceptor);
+  const takeTurn = (): void => reads.turnTo(reader);
+  return {
+    intercept(context: ExecutionContext, next: CallHandler<unknown>) {
+      observeOnUse(context, reads);
+      takeTurn();
+      const turns = { next: (value: unknown) => reads.handOver(value, reader), error: takeTurn, complete: takeTurn };
+      const handle = (): Observable<unknown> => {
+        const inner = next.handle().pipe(tap(turns));
+        return new Observable((subscriber) => {
+          inner.subscribe(subscriber);
+          reads.goOnBeside(reader);
+        });
+      };
+      return interceptor.intercept(context, { handle });
+    },
+  };
+}
+
+/** Many interceptors never ask for the request, and a hit need not pay for watching them. */
+function observeOnUse(context: ExecutionContext, reads: RequestReads): void {
+  if (Object.hasOwn(context, 'getArgs')) return;
+  const args = context.getArgs<unknown[]>();
+  context.getArgs = <T>() => (reads.onUse(), args as T);
+  context.getArgByIndex = <T>(index: number) => (reads.onUse(), args[index] as T);
+}
+
+/** A context's request and response, for the cache's own use. */
+export function messagesOf<Args extends unknown[]>(context: ExecutionContext): Args {
+  return (Object.getPrototypeOf(context) as ExecutionContext).getArgs.call(context) as Args;
+}

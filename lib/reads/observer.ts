@@ -1,0 +1,239 @@
+import { type Input, type Messages, OF_THE_URL } from './inputs.js';
+import { isRequestPlumbing, isResponsePlumbing, OF_SENDING, OF_THE_PEER, SOCKETS } from './plumbing.js';
+
+type Key = string | symbol;
+type Holder = 'request' | 'response';
+
+/** Is told what is done with a request. */
+export interface Listener {
+  /** Called before anything that was read can be changed. */
+  onRead(input: Input): void;
+  onWrite(input: Input): void;
+  /** Whether the fields of this property of the request are to be told apart. */
+  watchesFieldsOf(name: string): boolean;
+}
+
+const ALL_HEADERS: Input = ['request', 'headers'];
+
+/**
+ * Reports what is read of a request and its response. Nest hands the real objects to decorators, providers and
+ * handlers, and apps key maps by them, so they are watched in place: each own property becomes an accessor, and a proxy
+ * before the prototype sees the rest, absent ones too.
+ */
+export class Observer {
+  private isQuiet = false;
+  private isStopped = true;
+  private readonly watched = new Map<object, Map<Key, PropertyDescriptor>>();
+  private readonly undo: (() => void)[] = [];
+  private readonly proxies = new Map<object, object>();
+
+  constructor(
+    private readonly messages: Messages,
+    private readonly listener: Listener,
+  ) {}
+
+  start(): this {
+    if (!this.isStopped) return this;
+    this.isStopped = false;
+    const { request, response } = this.messages;
+    for (const holder of withRaw(request)) this.watchInherited(holder);
+    this.watchLocals(response);
+    this.watchSentHeaders(response);
+    this.watchOwn();
+    return this;
+  }
+
+  /** Takes in the own properties that are new. Gives those of the request whose reads can't be seen. */
+  watchOwn(): Input[] {
+    const fixed: Input[] = [];
+    for (const holder of withRaw(this.messages.request)) {
+      for (const key of Reflect.ownKeys(holder)) {
+        if (isRequestPlumbing(key) || this.watchProperty(holder, 'request', key)) continue;
+        if (typeof key === 'string') fixed.push(inputOf('request', key));
+      }
+    }
+    for (const holder of withRaw(this.messages.response)) {
+      for (const key of Object.getOwnPropertyNames(holder))
+        if (!isResponsePlumbing(key)) this.watchProperty(holder, 'response', key);
+    }
+    return fixed;
+  }
+
+  /** Runs `work` with its reads reported, or not. */
+  with<T>(reads: 'quiet' | 'reported', work: () => T): T {
+    const { isQuiet } = this;
+    this.isQuiet = reads === 'quiet';
+    try {
+      return work();
+    } finally {
+      this.isQuiet = isQuiet;
+    }
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    for (const undo of this.undo.splice(0)) undo();
+  }
+
+  private get isListening(): boolean {
+    return !this.isQuiet && !this.isStopped;
+  }
+
+  private report(input: Input): void {
+    if (this.isListening) this.with('quiet', () => this.listener.onRead(input));
+  }
+
+  private watchInherited(holder: object): void {
+    const prototype = Object.getPrototypeOf(holder) as object;
+    const proxy = new Proxy(Object.create(prototype) as object, {
+      get: (_, key, receiver) => {
+        const get = (): unknown => Reflect.get(prototype, key, receiver);
+        // Express works `xhr` out from a header.
+        if (!this.isListening || key === 'xhr') return get();
+        const value = this.with('quiet', get);
+        return isRequestPlumbing(key) ? value : this.read('request', key, value, true);
+      },
+      has: (_, key) => {
+        if (!(key in prototype) && !isRequestPlumbing(key)) this.report(inputOf('request', key));
+        return key in prototype;
+      },
+      set: (_, key, value, receiver) => {
+        if (isRequestPlumbing(key) || receiver !== holder) return Reflect.set(prototype, key, value, receiver);
+        this.write('request', key);
+        const isSet = this.with('quiet', () => Reflect.set(prototype, key, value, receiver));
+        if (!this.isStopped && Object.hasOwn(holder, key)) this.watchProperty(holder, 'request', key);
+        return isSet;
+      },
+    });
+    Object.setPrototypeOf(holder, proxy);
+    this.undo.push(() => Object.getPrototypeOf(holder) === proxy && void Object.setPrototypeOf(holder, prototype));
+  }
+
+  private watchProperty(holder: object, kind: Holder, key: Key): boolean {
+    const known = this.watched.get(holder) ?? new Map<Key, PropertyDescriptor>();
+    this.watched.set(holder, known);
+    const own = Object.getOwnPropertyDescriptor(holder, key)!;
+    const isWatched = (now?: PropertyDescriptor): boolean => now?.get !== undefined && now.get === known.get(key)?.get;
+    if (isWatched(own)) return true;
+    if (!own.configurable) return false;
+    const accessor: PropertyDescriptor = {
+      get: () => {
+        const value: unknown = own.get ? this.with('quiet', () => own.get!.call(holder) as unknown) : own.value;
+        return this.isListening ? this.read(kind, key, value, kind === 'response') : value;
+      },
+      set: (value: unknown) => {
+        this.write(kind, key);
+        if (own.writable) own.value = value;
+        else this.with('quiet', () => own.set?.call(holder, value));
+      },
+    };
+    known.set(key, accessor);
+    Object.defineProperty(holder, key, accessor);
+    this.undo.push(
+      () => isWatched(Object.getOwnPropertyDescriptor(holder, key)) && void Object.defineProperty(holder, key, own),
+    );
+    return true;
+  }
+
+  /** @nestjs/platform-node makes `locals` when it is first asked for. */
+  private watchLocals(response: object): void {
+    if ('locals' in response && !Object.hasOwn(response, 'locals')) {
+      const value: unknown = response.locals;
+      Object.defineProperty(response, 'locals', { value, writable: true, configurable: true });
+    }
+  }
+
+  private watchSentHeaders(response: Messages['response']): void {
+    const own = Object.getOwnPropertyDescriptor(response, 'getHeader');
+    const getHeader = response.getHeader.bind(response);
+    response.getHeader = (name) => {
+      const value = getHeader(name);
+      if (value !== undefined && !OF_SENDING.test(name.toLowerCase())) this.report(['sent', name.toLowerCase()]);
+      return value;
+    };
+    this.undo.push(() => void (response.getHeader = (own?.value as typeof getHeader | undefined) ?? getHeader));
+  }
+
+  /** Reports a property, or else gives a stand-in that reports its fields. A method reports what it reads itself. */
+  private read(kind: Holder, key: Key, value: unknown, mayBeMethod: boolean): unknown {
+    const name = String(key);
+    if (mayBeMethod && typeof value === 'function') return value;
+    if (typeof value === 'object' && value !== null) {
+      if (kind === 'response' && name === 'locals')
+        return this.fieldsOf(value, (field) => ['locals', field], ['names', name]);
+      if (kind === 'request' && name === 'headers')
+        return this.fieldsOf(value, (field) => ['header', field], ALL_HEADERS);
+      if (kind === 'request' && SOCKETS.has(name)) return this.peerOf(value);
+      if (kind === 'request' && this.listener.watchesFieldsOf(name)) {
+        if (isData(value)) return this.fieldsOf(value, (field) => ['value', name, field], ['value', name]);
+        this.report(['value', name]);
+        return value;
+      }
+    }
+    this.report(inputOf(kind, key));
+    // Nest's own cookie decorators parse the header once for each request, perhaps before the route began.
+    if (name === 'cookies' || name === 'signedCookies') this.report(['header', 'cookie']);
+    return value;
+  }
+
+  private write(kind: Holder, key: Key): void {
+    if (!this.isListening) return;
+    const input = inputOf(kind, key);
+    if (input[0] === 'value') this.report(input);
+    else this.listener.onWrite(input);
+  }
+
+  private fieldsOf(fields: object, inputOf: (field: string) => Input, whole: Input): object {
+    const report = (key: Key): void => {
+      const isInherited = !Object.hasOwn(fields, key) && (key in fields || key === 'then' || key === 'toJSON');
+      if (typeof key === 'string' && !isInherited) this.report(inputOf(key));
+    };
+    const write = (key: Key): void => {
+      const input = inputOf(String(key));
+      if (input[0] !== 'locals') report(key);
+      else if (this.isListening) this.listener.onWrite(input);
+    };
+    return this.proxyOf(fields, {
+      get: (_, key, receiver) => (report(key), Reflect.get(fields, key, receiver) as unknown),
+      has: (_, key) => (report(key), key in fields),
+      getOwnPropertyDescriptor: (_, key) => (report(key), Reflect.getOwnPropertyDescriptor(fields, key)),
+      ownKeys: () => (this.report(whole), Reflect.ownKeys(fields)),
+      set: (_, key, value) => (write(key), Reflect.set(fields, key, value)),
+      deleteProperty: (_, key) => (write(key), Reflect.deleteProperty(fields, key)),
+    });
+  }
+
+  /** Node and Nest use the socket all along, so only what it knows of the client counts. */
+  private peerOf(socket: object): object {
+    return this.proxyOf(socket, {
+      get: (_, key) => {
+        if (typeof key === 'string' && OF_THE_PEER.test(key)) this.report(['request', 'socket']);
+        const value: unknown = Reflect.get(socket, key);
+        return typeof value === 'function' && key !== 'constructor' ? (value.bind(socket) as unknown) : value;
+      },
+      set: (_, key, value) => Reflect.set(socket, key, value),
+    });
+  }
+
+  private proxyOf(target: object, traps: ProxyHandler<object>): object {
+    let proxy = this.proxies.get(target);
+    if (!proxy) this.proxies.set(target, (proxy = new Proxy(target, traps))).set(proxy, proxy);
+    return proxy;
+  }
+}
+
+function inputOf(kind: Holder, key: Key): Input {
+  const name = String(key);
+  return [kind === 'request' && OF_THE_URL.has(name) ? 'value' : kind, name];
+}
+
+function withRaw(holder: { readonly raw?: object }): object[] {
+  return holder.raw ? [holder, holder.raw] : [holder];
+}
+
+/** An object with no methods or getters of a class, which might not work on a proxy. */
+function isData(value: object): boolean {
+  for (let kind: unknown = value; (kind = Object.getPrototypeOf(kind)) && Object.getPrototypeOf(kind);)
+    if (Reflect.ownKeys(kind).some((key) => key !== 'constructor')) return false;
+  return true;
+}
