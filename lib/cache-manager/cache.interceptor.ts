@@ -8,26 +8,34 @@ import {
 } from '@nestjs/common';
 import { RESPONSE_PASSTHROUGH_METADATA, ROUTE_ARGS_METADATA, SSE_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import { ApplicationConfig, HttpAdapterHost, Reflector } from '@nestjs/core';
+import { ApplicationConfig, HttpAdapterHost, ModulesContainer, Reflector } from '@nestjs/core';
 import { Observable } from 'rxjs';
+import type { Messages } from '../reads/inputs.js';
+import { type Audience, Audiences } from './audience.js';
 import type { Cache } from './cache.js';
+import { CacheManager } from './cache-manager.js';
 import { CACHE_KEY_METADATA, CACHE_MANAGER, CACHE_TTL_METADATA } from './constants.js';
 import type { CacheKeyFactory, CacheTTLFactory } from './decorators.js';
 import { HandlerCall } from './handler-call.js';
 import { survivesSerializer } from './serializer-check.js';
 
-/** A symbol, so that it takes no name from a subclass. */
+/** Symbols, so that they take no name from a subclass. */
 const CONFIG = Symbol('ApplicationConfig');
+const MODULES = Symbol('ModulesContainer');
+const AUDIENCE = Symbol('audienceOf');
 
 /** On a handler that `@CachedResponse` covers, whose users, variants and tags a second cache would know nothing of. */
 const CACHED_RESPONSE = Symbol.for('nestjs-stampede.cachedResponse');
 
 /** The keys that each call is being cached under. */
 const keysOfCalls = new WeakMap<ExecutionContext, string[]>();
+/** By cache, and then by controller and handler. */
+const audiences = new WeakMap<object, Map<unknown, Map<string, Audiences>>>();
 
 /**
  * Stands in for the `CacheInterceptor` of @nestjs/cache-manager. Calls that miss one key at once, on any replica, share
- * one run of the handler. The key is the URL alone, so a response that depends on the user needs its own `trackBy`.
+ * one run of the handler. Under the default `trackBy`, requests that differ in their credentials, or in anything else
+ * that the handler reads of them, share nothing.
  */
 @Injectable()
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -43,6 +51,10 @@ export class CacheInterceptor<Manager = any> implements NestInterceptor {
   @Optional()
   @Inject(ApplicationConfig)
   private readonly [CONFIG]?: ApplicationConfig;
+
+  @Optional()
+  @Inject(ModulesContainer)
+  private readonly [MODULES]?: ModulesContainer;
 
   /** Nest injects both. A subclass with a constructor of its own passes them on. */
   constructor(
@@ -62,13 +74,17 @@ export class CacheInterceptor<Manager = any> implements NestInterceptor {
     // Bound to both the app and a controller, the inner one would wait for the outer one's load, which waits for it.
     if (!key || outerKeys.includes(key)) return next.handle();
     keysOfCalls.set(context, [...outerKeys, key]);
-    if (sendsOwnResponse(context)) {
+    const audience = this[AUDIENCE](context);
+    // An app's own wrapper of the cache has no versions.
+    const canBeApart = audience !== 'nobody' && (!audience?.version || this.cacheManager instanceof CacheManager);
+    if (!canBeApart || sendsOwnResponse(context)) {
       this.setHeadersWhenHttp(context, undefined);
       return next.handle();
     }
     const route = {
       key,
       next,
+      audience,
       ttl: async () => {
         const ttl = [handler, context.getClass()]
           .map((target) => this.reflector.get<number | CacheTTLFactory | undefined>(CACHE_TTL_METADATA, target))
@@ -100,6 +116,20 @@ export class CacheInterceptor<Manager = any> implements NestInterceptor {
     if (context.getType() !== 'http') return;
     const status = value === undefined || value === null ? 'MISS' : 'HIT';
     this.httpAdapterHost?.httpAdapter?.setHeader(context.switchToHttp().getResponse(), 'X-Cache', status);
+  }
+
+  /** A key that the app works out by itself is its whole answer. */
+  private [AUDIENCE](context: ExecutionContext): Audience | 'nobody' | undefined {
+    const [controller, handler] = [context.getClass(), context.getHandler()];
+    const hasOwnKey = typeof this.reflector.get(CACHE_KEY_METADATA, handler) === 'function';
+    if (context.getType() !== 'http' || hasOwnKey || this.trackBy !== CacheInterceptor.prototype.trackBy) return;
+    const ofCache = audiences.get(this.cacheManager as object) ?? new Map<unknown, Map<string, Audiences>>();
+    const ofController = ofCache.get(controller) ?? new Map<string, Audiences>();
+    const modules = this[MODULES] instanceof ModulesContainer ? this[MODULES] : undefined;
+    const ofRoute = ofController.get(handler.name) ?? new Audiences(context, modules);
+    audiences.set(this.cacheManager as object, ofCache.set(controller, ofController.set(handler.name, ofRoute)));
+    const [request, response] = context.getArgs<[Messages['request'], Messages['response']]>();
+    return ofRoute.of({ request, response }) ?? 'nobody';
   }
 }
 

@@ -15,7 +15,6 @@ import { jsonValues, References } from './values.js';
 
 /** Each registration has a cache of this name to itself, which may stand for one of the app's. */
 const NAME = 'cache-manager';
-const DEFAULT_MAX_ENTRIES = 10_000;
 
 const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<CacheOptions>({
   optionsInjectionToken: CACHE_MODULE_OPTIONS,
@@ -115,7 +114,7 @@ function cacheFor(options: CacheOptions, shared?: CacheService, name?: string): 
 
 function managerOn(service: CacheService, options: CacheOptions, isShared: boolean): Cache {
   const { redis, store, local = false, ttl } = options;
-  const { maxEntries = DEFAULT_MAX_ENTRIES } = typeof local === 'object' ? local : {};
-  const values = isShared || redis || store ? jsonValues : new References(Number(maxEntries));
+  const { maxEntries } = typeof local === 'object' ? local : {};
+  const values = isShared || redis || store ? jsonValues : new References(maxEntries && Number(maxEntries));
   return new CacheManager(new Entries(service, values, ttl, typeof local === 'object' || local), options);
 }

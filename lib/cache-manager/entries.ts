@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { find } from 'rxjs';
 import type { CacheEntry, CachePolicy, CacheService, LoadContext } from '../index.js';
+import { digest } from '../reads/inputs.js';
 import { millisecondsOf, NO_EXPIRY } from './options.js';
 import type { Values } from './values.js';
 
@@ -56,14 +57,19 @@ export class Entries {
 
   async get(key: string): Promise<unknown> {
     const name = nameOf(key);
-    return this.values.decode(name, await this.service.get(name, { local: this.policy.local }));
+    const stored = await this.service.get(name, { local: this.policy.local });
+    return this.values.decode(name, stored === undefined ? this.values.pinned(name)?.stored : stored);
   }
 
   async find(key: string): Promise<Found | undefined> {
     const name = nameOf(key);
     const entry = await this.service.getEntry(name, { local: this.policy.local });
     const found = entry && !entry.stale ? this.foundOf(name, entry) : undefined;
-    return found?.value === undefined ? undefined : found;
+    if (found?.value !== undefined) return found;
+    const pinned = this.values.pinned(name);
+    if (!pinned) return undefined;
+    const remaining = pinned.ttl === NO_EXPIRY ? undefined : pinned.remaining;
+    return { value: this.values.decode(name, pinned.stored), source: 'store', remaining };
   }
 
   async set(key: string, value: unknown, givenTtl: unknown): Promise<void> {
@@ -71,6 +77,7 @@ export class Entries {
     const ttl = this.ttlOf(givenTtl);
     const stored = this.values.begin(name)(value);
     if (stored === undefined || ttl === 0) return this.delete([key]);
+    this.values.pin(name, ttl);
     await this.service.set(name, stored, { ...this.policy, ttl });
   }
 
@@ -91,20 +98,29 @@ export class Entries {
     load: Loader,
     isMissing: (value: unknown) => boolean,
     own?: CachePolicy,
+    version?: string,
   ): Promise<Found> {
     const name = nameOf(key);
-    const policy = own ? { ...this.policy, ...own } : this.policy;
+    let policy = own ? { ...this.policy, ...own } : this.policy;
+    if (version) policy = { ...policy, version: digest([this.service.resolvePolicy({}).version, version]) };
+    else if (this.values.pinned(name)) {
+      const found = await this.find(key);
+      if (found && !isMissing(found.value)) return found;
+    }
+    // Longer than any name, so that it is none.
+    const place = version ? `${version} ${name}`.padEnd(MAX_KEY_LENGTH + 1, '\0') : name;
     let hasLoaded = false;
-    const loader = this.loaderOf(name, (keep, context) => ((hasLoaded = true), load(keep, context)));
+    const loader = this.loaderOf(place, (keep, context) => ((hasLoaded = true), load(keep, context)));
     const entry = await this.service.getOrSetEntry(name, loader, policy);
-    const found = this.foundOf(name, entry);
+    const found = this.foundOf(place, entry);
     if (hasLoaded) return { ...found, source: 'load' };
     if (!isMissing(found.value) || (!entry.stored && entry.value === undefined)) return found;
 
     const stored = await this.service.refresh(name, loader, policy);
-    const value = this.values.decode(name, stored);
+    const value = this.values.decode(place, stored);
     // Another caller's object, which has been deleted or evicted since.
-    if (!hasLoaded && stored !== undefined && value === undefined) return this.getOrLoad(key, load, isMissing, own);
+    if (!hasLoaded && stored !== undefined && value === undefined)
+      return this.getOrLoad(key, load, isMissing, own, version);
     return { ...found, ...(await this.find(key)), value, source: hasLoaded ? 'load' : 'shared' };
   }
 

@@ -1,6 +1,7 @@
 import { type CallHandler, Logger, StreamableFile } from '@nestjs/common';
 import type { Subscriber } from 'rxjs';
 import type { CachePolicy, LoadContext } from '../index.js';
+import type { Audience } from './audience.js';
 import type { Cache } from './cache.js';
 import { CacheManager } from './cache-manager.js';
 import type { Keep, Loader } from './entries.js';
@@ -9,6 +10,8 @@ import type { Keep, Loader } from './entries.js';
 export interface Route {
   readonly key: string;
   readonly next: CallHandler;
+  /** Absent where the key is the app's whole answer. */
+  readonly audience: Audience | undefined;
   ttl(): Promise<number | undefined>;
   setHeaders(hit: unknown): void;
   /** Whether the response would be the same if the value came back as JSON. */
@@ -54,11 +57,11 @@ export class HandlerCall {
 
   private async lookUp(): Promise<unknown> {
     const { cache } = this;
-    const { key } = this.route;
+    const { key, audience } = this.route;
     // A test's mock, or the app's own wrapper.
     if (!(cache instanceof CacheManager)) return cache.get(key);
     const loader: Loader = (keep, context) => cache.loadingInHandler(key, () => this.load(keep, context));
-    const { value } = await cache.entries.getOrLoad(key, loader, isNil, POLICY);
+    const { value } = await cache.entries.getOrLoad(key, loader, isNil, POLICY, audience?.version);
     if (this.kept) cache.emitSet(key, this.kept.value);
     else if (!this.hasRun && !isNil(value)) cache.emitHit(key, value);
     return value;
@@ -92,8 +95,8 @@ export class HandlerCall {
         endAsStream();
         if (state === 'ended' || context.signal.aborted) return void this.set(value, ttl);
         state = 'has one';
-        // A negative ttl is how apps exempt a handler from a global interceptor, as for a user's own data.
-        const isExempt = Number(ttl) < 0;
+        // A ttl of 1, or a negative one, is how apps exempt a handler from a global interceptor, as for a user's own data.
+        const isExempt = Number(ttl) < 0 || Number(ttl) === 1;
         try {
           // At once, for the outer interceptors may change the value.
           if (!isExempt && this.isCacheable(value)) first = { value, ttl, stored: keep(value, ttl) };
@@ -117,6 +120,8 @@ export class HandlerCall {
     // If the ttl's function throws, the handler runs and nothing is stored.
     const lifetime = await route.ttl().then((ttl) => ({ ttl }), logNotStored);
     if (subscriber.closed) return;
+    route.audience?.watch();
+    subscriber.add(() => route.audience?.stop());
     const running = route.next.handle().subscribe({
       next(value) {
         if (lifetime) onValue(value, lifetime.ttl);
@@ -136,7 +141,9 @@ export class HandlerCall {
 
   private async set(value: unknown, ttl: number | undefined): Promise<void> {
     try {
-      if (this.isCacheable(value)) await this.cache.set(this.route.key, value, ...(ttl === undefined ? [] : [ttl]));
+      // A `set` would end the key's other versions.
+      if (this.isCacheable(value) && !this.route.audience?.version)
+        await this.cache.set(this.route.key, value, ...(ttl === undefined ? [] : [ttl]));
     } catch (error) {
       logNotStored(error);
     }
@@ -145,6 +152,7 @@ export class HandlerCall {
   private isCacheable(value: unknown): boolean {
     if (value instanceof StreamableFile || Symbol.asyncIterator in Object(value)) return false;
     if (Object.prototype.toString.call(value) === '[object Response]') return false;
+    if (this.route.audience?.mayHave(value) === false) return false;
     return !(this.cache instanceof CacheManager && this.cache.entries.values.isJson) || this.route.mayBeJson(value);
   }
 }

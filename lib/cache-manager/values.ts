@@ -3,6 +3,8 @@ import { CacheError } from '../index.js';
 
 /** The deepest value that the core stores. */
 const MAX_DEPTH = 500;
+/** As in the core. */
+const DEFAULT_MAX_ENTRIES = 10_000;
 
 /** How a caller's values become what the core stores, with no class to register. */
 export interface Values {
@@ -12,6 +14,10 @@ export interface Values {
   begin(key: string): (value: unknown) => unknown;
   /** `undefined` is a miss. */
   decode(key: string, stored: unknown): unknown;
+  /** Keeps the value that was just encoded for its whole ttl, if no store does. What is `set` can't be loaded again. */
+  pin(key: string, ttl: number): void;
+  /** What is kept so, with the milliseconds that it has left. */
+  pinned(key: string): { stored: unknown; ttl: number; remaining: number } | undefined;
   /** Frees what is kept for these keys, or for all. */
   forget(keys?: readonly string[]): void;
 }
@@ -21,6 +27,8 @@ export const jsonValues: Values = {
   isJson: true,
   begin: () => toJson,
   decode: (_, stored) => stored,
+  pin() {},
+  pinned: () => undefined,
   forget() {},
 };
 
@@ -47,29 +55,58 @@ export function toJson(value: unknown, depth = 0): unknown {
  */
 export class References implements Values {
   readonly isJson = false;
-  private readonly held: LRUCache<string, { seq: number; value: unknown }>;
+  private readonly held: LRUCache<string, Held>;
+  /** They outlast the core's entries, of which the least recently used go. */
+  private readonly pins = new Map<string, Held & { readonly ttl: number; readonly until: number }>();
+  private sweepAt = DEFAULT_MAX_ENTRIES;
   private seq = 0;
 
-  constructor(max: number) {
-    this.held = new LRUCache({ max });
+  /** With a `max`, the app has asked for entries to go, and so none is pinned. */
+  constructor(private readonly max: number | undefined) {
+    this.held = new LRUCache({ max: max ?? DEFAULT_MAX_ENTRIES });
   }
 
   /** The last to begin wins: 1. a load begins; 2. a `set` overtakes it; 3. the load ends, with the older value. */
   begin(key: string): (value: unknown) => unknown {
     const seq = ++this.seq;
     return (value) => {
-      if (seq > (this.held.peek(key)?.seq ?? 0)) this.held.set(key, { seq, value });
+      if (seq > ((this.pins.get(key) ?? this.held.peek(key))?.seq ?? 0)) {
+        this.pins.delete(key);
+        this.held.set(key, { seq, value });
+      }
       return value === undefined ? undefined : seq;
     };
   }
 
   decode(key: string, stored: unknown): unknown {
-    const held = this.held.get(key);
+    const held = this.held.get(key) ?? this.pins.get(key);
     return held && held.seq >= (stored as number) ? held.value : undefined;
   }
 
-  forget(keys?: readonly string[]): void {
-    if (!keys) return this.held.clear();
-    for (const key of keys) this.held.delete(key);
+  pin(key: string, ttl: number): void {
+    if (this.max !== undefined) return;
+    const now = performance.now();
+    this.pins.set(key, { ...this.held.peek(key)!, ttl, until: now + ttl });
+    if (this.pins.size < this.sweepAt) return;
+    for (const [name, { until }] of this.pins) if (until <= now) this.pins.delete(name);
+    this.sweepAt = Math.max(2 * this.pins.size, DEFAULT_MAX_ENTRIES);
   }
+
+  pinned(key: string): ReturnType<Values['pinned']> {
+    const pin = this.pins.get(key);
+    const remaining = pin ? Math.floor(pin.until - performance.now()) : 0;
+    return pin && remaining > 0 ? { stored: pin.seq, ttl: pin.ttl, remaining } : undefined;
+  }
+
+  forget(keys?: readonly string[]): void {
+    for (const kept of [this.held, this.pins]) {
+      if (keys) for (const key of keys) kept.delete(key);
+      else kept.clear();
+    }
+  }
+}
+
+interface Held {
+  readonly seq: number;
+  readonly value: unknown;
 }
