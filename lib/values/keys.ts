@@ -15,12 +15,12 @@
  */
 import { createHash, type Hash } from 'node:crypto';
 import { CacheError } from '../errors.js';
-import { memoized } from '../support/memoized.js';
 import type { ClassRegistry, RegisteredClass } from './classes.js';
+import { fieldListOf, isSorted, writeName } from './field-lists.js';
 import { ArgumentsSizeCheck, checkLimits } from './key-limits.js';
 import { type Fields, isDense, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from './kinds.js';
 import { NoKey } from './no-key.js';
-import { ENCODE_STEP, isIdentifier, mapStep, MAX_DEPTH, Path, quote, type Step, Unfit, UNREADABLE } from './path.js';
+import { ENCODE_STEP, mapStep, MAX_DEPTH, Path, quote, type Step, Unfit, UNREADABLE } from './path.js';
 import { parentOf } from './prototypes.js';
 import { canBeSecret, isSecretName } from './secrets.js';
 import { PastLimit, type SizeCheck } from './size.js';
@@ -32,10 +32,6 @@ const PIECE = 3 * 2 ** 14;
 
 /** Text that JSON writes as it is, between quotes. */
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
-/** An object lists these first and in rising order, however it was made. */
-const INDEX = /^(0|[1-9]\d{0,8})$/;
-
-const fieldOf = memoized((name) => ({ label: `${writeName(name)}:`, isSecret: isSecretName(name) }));
 
 /**
  * The whole default key for a call of `method`, which is `Class.method`. Throws `INVALID_KEY` if there can be none:
@@ -95,8 +91,7 @@ class KeyWriter {
   writeItems(items: readonly unknown[], ofMap = false): void {
     for (let index = 0; index < items.length; index++) {
       if (index > 0) this.text += ',';
-      const name = ofMap && index % 2 === 1 ? items[index - 1] : undefined;
-      this.hasSecret ||= typeof name === 'string' && canBeSecret(items[index]) && fieldOf(name).isSecret;
+      if (ofMap && index % 2 === 1) this.hasSecret ||= isSecretEntry(items[index - 1], items[index]);
       this.writeAt(ofMap ? mapStep(items, index) : index, items[index]);
     }
   }
@@ -205,22 +200,19 @@ class KeyWriter {
 
   private writeFields(type: string, value: object, omit?: RegisteredClass['omit']): string {
     const symbols = symbolFieldsOf(value, omit).map((symbol) => symbol.description!);
-    const names = Object.keys(value);
-    if (!isSorted(names) || !isSorted(symbols)) {
+    const { names, fields, order } = fieldListOf(Object.keys(value));
+    if (order !== undefined || !isSorted(symbols)) {
       // Calls with one key count their values alike, so the count tells which of their objects this is.
-      const order = this.values + JSON.stringify(symbols.length > 0 ? [names, symbols] : names);
-      if (!isForced(names) || !isSorted(symbols)) this.sortOrders?.push(order);
-      names.sort();
-      symbols.sort();
+      this.sortOrders?.push(this.values + (symbols.length > 0 ? JSON.stringify([names, symbols]) : order!));
+      if (symbols.length > 1) symbols.sort();
     }
     this.text += `${type}{`;
-    names.forEach((name, index) => {
-      const { label, isSecret } = fieldOf(name);
+    for (const { name, label, isSecret } of fields) {
       const field = (value as Fields)[name];
-      this.text += index === 0 ? label : `,${label}`;
+      this.text += label;
       this.hasSecret ||= isSecret && canBeSecret(field);
       this.writeAt(name, field);
-    });
+    }
     symbols.forEach((name, index) => {
       const symbol = Symbol.for(name);
       this.text += `${index + names.length === 0 ? '' : ','}[${writeSymbol(symbol)}]:`;
@@ -230,13 +222,8 @@ class KeyWriter {
   }
 }
 
-function isSorted(names: readonly string[]): boolean {
-  return names.every((name, index) => index === 0 || (names[index - 1] as string) < name);
-}
-
-/** Whether an object that was made in sorted order would list its names like this too. */
-function isForced(names: readonly string[]): boolean {
-  return INDEX.test(names[0] ?? '0') && isSorted(names.filter((name) => !INDEX.test(name)));
+function isSecretEntry(name: unknown, value: unknown): boolean {
+  return typeof name === 'string' && name.length <= MAX_READABLE_LENGTH && canBeSecret(value) && isSecretName(name);
 }
 
 function writePrimitive(value: unknown): string {
@@ -261,8 +248,4 @@ function writeSymbol(symbol: symbol): string {
 
 function writeNumber(value: number): string {
   return Object.is(value, -0) ? '-0' : String(value);
-}
-
-function writeName(name: string): string {
-  return isIdentifier(name) ? name : JSON.stringify(name);
 }
