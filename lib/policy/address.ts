@@ -8,7 +8,7 @@ export const MAX_TAGS = 10_000;
 
 const AT_SIGN = '@'.charCodeAt(0);
 const CLOSING_BRACE = '}'.charCodeAt(0);
-const OBJECT_AS_TEXT = '[object Object]';
+const OBJECT_AS_TEXT = /\[object [A-Z]\w*\]/;
 /** No other tag starts so, since an escaped scope holds no "#". */
 const KEY_TAG = '@#';
 const QUALIFIER = /^@([^:;]*)([:;])/;
@@ -129,14 +129,14 @@ export function isName(text: unknown): text is string {
   return typeof text === 'string' && text.length > 0 && text.length <= MAX_KEY_LENGTH;
 }
 
-/** Whether a name has what a template literal makes of any object without a `toString`. */
+/** Whether a name has what a template literal makes of any object without a `toString`, or of a promise. */
 export function holdsObjectText(name: unknown): boolean {
-  return typeof name === 'string' && name.includes(OBJECT_AS_TEXT);
+  return typeof name === 'string' && name.includes('[') && OBJECT_AS_TEXT.test(name);
 }
 
 /** Says what is wrong with such a name, and what to write. */
 export function objectTextIn(kind: 'key' | 'tag', where: string): string {
-  return `${where}: a ${kind} holds "${OBJECT_AS_TEXT}", which is the same for every object. Make it from the object's fields.`;
+  return `${where}: a ${kind} holds "[object Object]" or the like, which is the same for every object. Make it from the object's fields.`;
 }
 
 /** `where` names the method whose function made them, which no stack trace shows. */

@@ -83,6 +83,14 @@ describe('an object turned into text', () => {
     expect(warnings()).toEqual(warning('', 'key'));
   });
 
+  it.each([Promise.resolve(1), new Map(), new Set()])('is not cached if it is %p either', async (object) => {
+    const { cache } = await boot();
+
+    expect([await cache.getOrSet(`row:${object}`, () => 1), await cache.getOrSet(`row:${object}`, () => 2)]).toEqual([
+      1, 2,
+    ]);
+  });
+
   it('is not stored by set or add', async () => {
     const { cache } = await boot();
 
