@@ -67,14 +67,7 @@ export class EntryFactory {
       const snapshot = capture.finish();
       if (!(snapshot instanceof Snapshot)) return this.unstored(policy, value, snapshot, options);
       if (ttl === 0 || this.isMisnamed(request, tags)) return { kind: 'value', snapshot };
-      const newEntry = this.entryOf(
-        request,
-        policy,
-        snapshot.text,
-        jittered(ttl, policy.jitter, random),
-        tags,
-        options,
-      );
+      const newEntry = this.entryOf(request, policy, snapshot, jittered(ttl, policy.jitter, random), tags, options);
       return { kind: 'value', snapshot, storable: newEntry && { newEntry, snapshot } };
     };
     return { bytes: capture.bytes, finish };
@@ -95,7 +88,8 @@ export class EntryFactory {
       );
     }
     const brief = { ...policy, staleWhileRevalidate: 0, staleIfError: 0 };
-    const newEntry = this.entryOf(request, brief, NOT_FOUND + snapshot.text, policy.notFoundTtl, options.tags, options);
+    const stored = { text: NOT_FOUND + snapshot.text, fingerprint: snapshot.fingerprint };
+    const newEntry = this.entryOf(request, brief, stored, policy.notFoundTtl, options.tags, options);
     return newEntry && { newEntry, snapshot };
   }
 
@@ -111,7 +105,7 @@ export class EntryFactory {
   private entryOf(
     { source }: CacheRequest,
     { name, staleWhileRevalidate, staleIfError }: Policy,
-    text: string,
+    { text, fingerprint }: Pick<Snapshot, 'text' | 'fingerprint'>,
     ownTtl: number,
     tags: readonly string[],
     { delta = 0, freshUntil = Infinity }: EntryOptions,
@@ -132,7 +126,7 @@ export class EntryFactory {
         `${name}: a value was not stored, having over ${MAX_ENTRY_TAGS} tags and parts.`,
       );
     }
-    const id = nonce() + this.settings.entryMarks.join('') + (source.code ?? '');
+    const id = nonce() + this.settings.entryMarks.join('') + (source.code ?? '') + fingerprint;
     const tagVersions = tags.map((tag) => [tag, ''] as const);
     return { id, text, ttl, staleWhileRevalidate, staleIfError, delta: Math.ceil(delta), tagVersions };
   }

@@ -1,4 +1,5 @@
 import { CacheError } from '../errors.js';
+import { type Described, digestOfClasses } from './fingerprints.js';
 import { hasMinifiedName, KEEP_NAMES } from './minified.js';
 import { quote } from './path.js';
 import { hiddenStateOf, parentOf } from './prototypes.js';
@@ -33,6 +34,13 @@ export type CachedClass<Instance = any, Data = any> =
       subclasses?: boolean;
       /** Picks the non-enumerable properties that an instance can do without, such as accessors that its class has too. */
       omit?: (property: string) => boolean;
+      /** Takes the place of the class's code in its fingerprint, so that its values outlast a deploy that changes that. */
+      version?: string | number;
+      /**
+       * Adds to the fingerprint what the code doesn't show, such as an ORM's columns. Every replica must give the same
+       * text. For a class with `decode` it is also asked of each instance.
+       */
+      schema?: (instance?: Instance) => string;
     };
 
 /** Is told of an instance once a reader's whole value is made. `copyOriginal` makes another, as it is now. */
@@ -43,10 +51,8 @@ export interface Codec {
   readonly decode: (data: unknown) => unknown;
 }
 
-export interface RegisteredClass {
+export interface RegisteredClass extends Described {
   readonly is: 'registered';
-  readonly name: string;
-  readonly prototype: object;
   readonly codec?: Codec;
   readonly omit?: (property: string) => boolean;
 }
@@ -64,7 +70,7 @@ export interface Classes {
   withName(name: string): RegisteredClass | undefined;
 }
 
-const FIELDS = ['type', 'name', 'encode', 'decode', 'key', 'subclasses', 'omit'];
+const FIELDS = ['type', 'name', 'encode', 'decode', 'key', 'subclasses', 'omit', 'version', 'schema'];
 
 /** The classes of one app: its own, and below those its integrations'. */
 export class ClassRegistry implements Classes {
@@ -97,6 +103,11 @@ export class ClassRegistry implements Classes {
 
   withName(name: string): RegisteredClass | undefined {
     return this.own.byName.get(name) ?? this.defaults.byName.get(name);
+  }
+
+  /** One digest of the fingerprints of all the classes that values can hold, as they are now. It is twelve capitals. */
+  digest(): string {
+    return digestOfClasses([...this.own.byName.values(), ...this.defaults.byName.values()]);
   }
 
   /** The entry whose `key` is for arguments with this prototype, unless the app's own `encode` is. */
@@ -193,11 +204,21 @@ function parseEntry(entry: unknown, where: string, isMinifiedBuild: boolean): Cl
   const { key, omit, subclasses = false } = fields;
   if (key !== undefined && typeof key !== 'function') throw invalid(named, 'needs a "key" that is a function.');
   if (omit !== undefined && typeof omit !== 'function') throw invalid(named, 'needs an "omit" that is a function.');
+  const { version, schema } = parseFingerprint(fields, named);
   const codec = parseCodec(fields, named);
   if (typeof subclasses !== 'boolean' || (subclasses && !codec && !key)) {
     throw invalid(named, 'takes "subclasses" as true or false, and only with "key", or "encode" and "decode".');
   }
-  return { is: 'registered', name, prototype, codec, key, omit, subclasses } as ClassEntry;
+  return { is: 'registered', name, prototype, codec, key, omit, subclasses, version, schema } as ClassEntry;
+}
+
+function parseFingerprint({ version, schema }: Record<string, unknown>, where: string): Partial<RegisteredClass> {
+  if (schema !== undefined && typeof schema !== 'function')
+    throw invalid(where, 'needs a "schema" that is a function.');
+  if (version !== undefined && typeof version !== 'string' && typeof version !== 'number') {
+    throw invalid(where, 'needs a "version" that is a string or a number.');
+  }
+  return { version: version?.toString(), schema } as Partial<RegisteredClass>;
 }
 
 function parseCodec({ encode, decode }: Record<string, unknown>, where: string): Codec | undefined {

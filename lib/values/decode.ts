@@ -1,6 +1,7 @@
 import { asText, ATOMS } from './atoms.js';
 import type { Classes, RegisteredClass } from './classes.js';
 import { isTagged } from './encode.js';
+import type { Fingerprint } from './fingerprints.js';
 import { type Fields, isObject } from './kinds.js';
 import { quote, Unfit } from './path.js';
 import { type Form, PLAIN_FORM, Plan, rootOf } from './plan.js';
@@ -16,6 +17,8 @@ export class Decoder {
     private readonly classes: Classes,
     /** References and freezing need a plan for each object. Otherwise a plain one stays in its holder's template. */
     private readonly plansEach: boolean,
+    /** Is told of the value's classes; of those with `decode`, once the value is built. */
+    private readonly fingerprint?: Fingerprint,
   ) {}
 
   /** Gives a `Plan` for an object, and a primitive as itself. Throws if the tree is malformed. */
@@ -46,12 +49,14 @@ export class Decoder {
       case '~NullPrototype':
         return this.plan({ is: 'Instance', prototype: null }, asFields(first));
       case '~Instance': {
-        const { prototype, codec } = found(classes.withName(asText(first)));
+        const type = found(classes.withName(asText(first)));
+        const { prototype, codec } = type;
         if (codec) throw new TypeError('The class has gained "encode" since this was stored.');
+        this.fingerprint?.addFields(type, asFields(second));
         return this.plan({ is: 'Instance', prototype }, asFields(second));
       }
       case '~Encoded':
-        return this.plan(encodedForm(found(classes.withName(asText(first)))), [second]);
+        return this.plan(encodedForm(found(classes.withName(asText(first))), this.fingerprint), [second]);
       default:
         return this.plan({ is: 'atom', make: found(ATOMS.get(tag.slice(1))).read(first) }, NO_ITEMS);
     }
@@ -93,12 +98,16 @@ function arrayForm(length: number, template: Fields): Form {
   return { is: 'sparse', make };
 }
 
-function encodedForm({ name, prototype, codec }: RegisteredClass): Form {
+function encodedForm(type: RegisteredClass, fingerprint?: Fingerprint): Form {
+  const { name, prototype, codec } = type;
   const { decode } = found(codec);
   const checked = (data: unknown): object => {
     const instance = decode(data) as object;
-    if (Object.prototype.isPrototypeOf.call(prototype, instance)) return instance;
-    throw new Unfit(`holds a ${quote(name)} whose "decode" gave no instance of that class`, 'Return one from it.');
+    if (!Object.prototype.isPrototypeOf.call(prototype, instance)) {
+      throw new Unfit(`holds a ${quote(name)} whose "decode" gave no instance of that class`, 'Return one from it.');
+    }
+    fingerprint?.addDecoded(type, instance);
+    return instance;
   };
   return { is: 'encoded', decode: checked };
 }

@@ -2,10 +2,17 @@ import { types } from 'node:util';
 import type { Classes } from './classes.js';
 import type { Fields } from './kinds.js';
 import { hasMinifiedName, KEEP_NAMES } from './minified.js';
+import { Refusal } from './path.js';
 import { classNameOf, hiddenStateOf, parentOf } from './prototypes.js';
-import { Refusal } from './snapshot.js';
 
 const MAX_CLASSES = 1000;
+
+/** An entry was stored by a build whose classes are not this one's. No caller sees this: the entry is a miss. */
+export class OtherCodeError extends Error {
+  constructor() {
+    super('The entry holds classes that have changed since it was stored.');
+  }
+}
 
 /** An error as it is stored: its class's name, its message, its own fields, and by name those that hold a class. */
 type ErrorData = readonly [type: string, message: string, fields: Fields, classFields?: Record<string, string>];

@@ -30,6 +30,14 @@ export class Unregistered extends Unfit {
   }
 }
 
+/** Why a value can't be kept faithfully. */
+export class Refusal {
+  constructor(
+    /** Names the path and the fix, and holds nothing of the value but the names along that path. */
+    readonly reason: string,
+  ) {}
+}
+
 /** Stands for what a user's code threw, whose message may hold their data. */
 export const UNREADABLE = new Unfit('threw when it was read (by a getter, a proxy or "encode")');
 

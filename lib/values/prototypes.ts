@@ -53,7 +53,8 @@ function classOf(prototype: object): { name: unknown } | undefined {
   return typeof type === 'function' && type.prototype === prototype ? type : undefined;
 }
 
-function sourceOf(prototype: object): string {
+/** The source text of the class that a prototype belongs to; empty if it has none. */
+export function sourceOf(prototype: object): string {
   const type = classOf(prototype);
   return type ? Function.prototype.toString.call(type) : '';
 }

@@ -23,15 +23,17 @@ import { build } from './build.js';
 import type { ClassRegistry } from './classes.js';
 import { Decoder } from './decode.js';
 import { Encoder } from './encode.js';
+import { OtherCodeError } from './errors.js';
+import { Fingerprint } from './fingerprints.js';
 import { decideSharing, freezeJson, frozenCopy } from './freezing.js';
 import type { Fields } from './kinds.js';
-import { MAX_DEPTH, Path, Unfit, UNREADABLE } from './path.js';
+import { MAX_DEPTH, Path, Refusal, Unfit, UNREADABLE } from './path.js';
 import { Plan, rootOf } from './plan.js';
 import { explain } from './remedies.js';
 import { PastLimit, ValueSizeCheck } from './size.js';
 import { weightOf } from './weight.js';
 
-export { MAX_DEPTH };
+export { MAX_DEPTH, Refusal };
 
 const PLAIN = 'j';
 const TAGGED = 't';
@@ -43,14 +45,6 @@ const MAX_BYTES_PER_CHARACTER = 3;
 const NONE = Symbol('none');
 const TOO_LONG = new Unfit('is too large to be written as one string', 'Cache it in parts.');
 const UNDECODABLE = new Unfit('holds an instance whose "decode" threw', 'Make "decode" accept what "encode" gives.');
-
-/** Why a value can't be kept faithfully. */
-export class Refusal {
-  constructor(
-    /** Names the path and the fix, and holds nothing of the value but the names along that path. */
-    readonly reason: string,
-  ) {}
-}
 
 /** A value that is over the limit on its size. Little or nothing of it has been copied. */
 export class TooLarge {
@@ -66,6 +60,8 @@ export class TooLarge {
 
 /** A value as it was when it was captured. Nothing that a reader does to what it is given changes it. */
 export class Snapshot {
+  /** Of its classes in this process, as a mark for its entry's id; empty if it has none. */
+  readonly fingerprint: string;
   /** A private copy that nobody has been given yet. */
   private spare: unknown;
   /** A plan, or a primitive. Plain JSON gets one only when it is needed. */
@@ -81,8 +77,10 @@ export class Snapshot {
     private readonly tagsOf: ClassRegistry | undefined,
     private readonly isParsed = false,
   ) {
-    if (tagsOf) this.root = new Decoder(tagsOf, text.includes(REFERENCE)).decode(json);
+    const fingerprint = tagsOf && new Fingerprint();
+    if (tagsOf) this.root = new Decoder(tagsOf, text.includes(REFERENCE), fingerprint).decode(json);
     this.spare = tagsOf ? build(this.root, false, tagsOf) : json;
+    this.fingerprint = fingerprint?.seal() ?? '';
   }
 
   /** About how many bytes of heap it takes. */
@@ -193,8 +191,17 @@ export class Capture {
   }
 }
 
-/** Reads a snapshot's text. Gives `undefined` if it is damaged, or needs a class that this process can't make. */
-export function restore(text: string, classes: ClassRegistry): Snapshot | undefined {
+/**
+ * Reads a snapshot's text. Gives `undefined` if it is damaged, or needs a class that this process can't make. If it was
+ * stored with a `fingerprint`, it throws an `OtherCodeError` in place of that, and also if its classes have changed.
+ */
+export function restore(text: string, classes: ClassRegistry, fingerprint?: string): Snapshot | undefined {
+  const snapshot = read(text, classes);
+  if (fingerprint === undefined || snapshot?.fingerprint === fingerprint) return snapshot;
+  throw new OtherCodeError();
+}
+
+function read(text: string, classes: ClassRegistry): Snapshot | undefined {
   const marker = text[0];
   if (marker !== PLAIN && marker !== TAGGED) return undefined;
   try {

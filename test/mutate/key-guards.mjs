@@ -71,8 +71,8 @@ export const KEY_GUARDS = [
   {
     name: 'order-of-fields',
     file: 'lib/values/keys.ts',
-    replace: 'this.sortOrders?.push(order)',
-    with: 'void order',
+    replace: 'order !== undefined || ',
+    with: '',
     checks: [spec('test/e2e/sort-orders.spec.ts', 'makes two entries')],
   },
   {
@@ -95,5 +95,33 @@ export const KEY_GUARDS = [
     replace: "=== 'production'",
     with: "=== 'never'",
     checks: [spec('test/e2e/lifecycle.spec.ts', 'in production refuses')],
+  },
+  {
+    name: 'class-fingerprint',
+    file: 'lib/values/snapshot.ts',
+    replace: 'snapshot?.fingerprint === fingerprint',
+    with: 'snapshot',
+    checks: [spec('test/integrations/changed-classes.spec.ts', 'the source changes')],
+  },
+  {
+    name: 'decorated-fields',
+    file: 'lib/values/fingerprints.ts',
+    replace: 'version === undefined ? fields : []',
+    with: '[] as string[]',
+    checks: [spec('test/integrations/changed-classes.spec.ts', 'field is renamed')],
+  },
+  {
+    name: 'typeorm-schema',
+    file: 'lib/integrations/typeorm/classes.ts',
+    replace: 'return () => digest;',
+    with: "return () => '';",
+    checks: [spec('test/integrations/changed-classes.spec.ts', 'in TypeORM')],
+  },
+  {
+    name: 'mongoose-schema',
+    file: 'lib/values/fingerprints.ts',
+    replace: "type.schema?.(instance) ?? ''",
+    with: "''",
+    checks: [spec('test/integrations/changed-classes.spec.ts', 'in a Mongoose schema')],
   },
 ];

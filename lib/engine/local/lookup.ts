@@ -3,6 +3,8 @@ import { COMPRESSED, decompress } from '../../protocol/compression.js';
 import { type Entry, entryOf, expiredBy, NOT_FOUND } from '../../protocol/entry.js';
 import type { Pacer } from '../../support/pacer.js';
 import { SingleFlight } from '../../support/single-flight.js';
+import { OtherCodeError } from '../../values/errors.js';
+import { fingerprintIn } from '../../values/fingerprints.js';
 import { restore, type Snapshot } from '../../values/snapshot.js';
 import type { MissReason } from '../events.js';
 import type { EngineSettings } from '../settings.js';
@@ -177,16 +179,21 @@ export class Lookups {
     // The known entry and its snapshot share one string, which a new entry would double.
     if (known?.stored.id === stored.id)
       return new CachedEntry(expiredBy(known.stored, freshUntil), known.snapshot, asked);
-    const snapshot = request.policy.local ? this.restore(stored) : this.local.decoded(stored, this.restore);
-    return snapshot && new CachedEntry(expiredBy(stored, freshUntil), snapshot, asked);
+    try {
+      const snapshot = request.policy.local ? this.restore(stored) : this.local.decoded(stored, this.restore);
+      return snapshot && new CachedEntry(expiredBy(stored, freshUntil), snapshot, asked);
+    } catch (error) {
+      if (error instanceof OtherCodeError) return undefined;
+      throw error;
+    }
   }
 
   /** An entry is judged by the tags that it was stored with, so one that was written without a feature's tags is no use. */
   private readonly restore = ({ id, text }: Entry): Snapshot | undefined => {
     const { classes, entryMarks, notFound } = this.settings;
     for (const mark of entryMarks) if (!id.includes(mark)) return undefined;
-    if (text[0] !== NOT_FOUND) return restore(text, classes);
-    const snapshot = restore(text.slice(NOT_FOUND.length), classes);
+    if (text[0] !== NOT_FOUND) return restore(text, classes, fingerprintIn(id));
+    const snapshot = restore(text.slice(NOT_FOUND.length), classes, fingerprintIn(id));
     const data = snapshot?.take();
     return data === null || notFound.codec.decode(data, classes) ? snapshot : undefined;
   };

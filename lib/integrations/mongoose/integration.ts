@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Connection, Mongoose } from 'mongoose';
+import type { Connection, Mongoose, Schema } from 'mongoose';
 import type { CachedClass, CacheIntegration, IntegrationHost } from '../../index.js';
 import { CollectionTags, tagPrefix } from './collection-tags.js';
 import { DocumentCodec, type DocumentData } from './document-codec.js';
@@ -9,6 +9,7 @@ import { Models, noteDerivedModels, rootOf } from './models.js';
 import { ConnectionObserver } from './observer.js';
 import { checkConnection, invalid, type MongooseIntegrationOptions, parseOptions } from './options.js';
 import { saveHitsAsIfFresh } from './saves.js';
+import { digestOfModels, digestOfSchema } from './schemas.js';
 
 /** Their fields are all their state, and an argument is keyed by those. */
 const PLAIN_BSON_CLASSES = [
@@ -66,6 +67,8 @@ export function mongooseIntegration(
         subclasses: true,
         encode: (document: Doc) => documents.encode(document),
         decode: (data: DocumentData) => documents.decode(data),
+        schema: (document?: Doc) =>
+          document ? digestOfSchema(document.$__schema as Schema) : digestOfModels(connection),
       },
     ],
     errors: [DocumentNotFoundError],

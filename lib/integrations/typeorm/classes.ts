@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { DataSource, EntityMetadata, FindOperator, FindOperatorType, ObjectLiteral } from 'typeorm';
 import type { CachedClass } from '../../index.js';
 import type { Undo } from './intercept.js';
@@ -35,10 +36,37 @@ export function claimEntities(dataSource: DataSource): Undo {
 export function classesOf(dataSource: DataSource, Operator: typeof FindOperator): CachedClass[] {
   const { entityMetadatas } = dataSource;
   const entities = entityMetadatas.flatMap((metadata) =>
-    isNamedClass(metadata.target) ? { type: metadata.target, omit: lazyRelationsOf(metadata) } : [],
+    isNamedClass(metadata.target)
+      ? { type: metadata.target, omit: lazyRelationsOf(metadata), schema: schemaOf(metadata) }
+      : [],
   );
   const embedded = entityMetadatas.flatMap(({ allEmbeddeds }) => allEmbeddeds.map(({ type }) => type));
   return [operators(Operator), ...entities, ...[...embedded, intervalClassOf(dataSource)].filter(isNamedClass)];
+}
+
+/** What decides the fields of a loaded entity, and is in its decorators rather than its class's source. */
+function schemaOf({ tableName, columns, relations }: EntityMetadata): () => string {
+  const described = [
+    ...columns.map(({ propertyPath, databaseName, type, isArray, isSelect, transformer = [] }) => [
+      propertyPath,
+      databaseName,
+      // A view's column may have none.
+      typeof type === 'function' ? type.name : type,
+      isArray,
+      isSelect,
+      [transformer].flat().map((one) => one.from?.toString()),
+    ]),
+    ...relations.map(({ propertyPath, relationType, isEager, isLazy, inverseEntityMetadata }) => [
+      propertyPath,
+      relationType,
+      isEager,
+      isLazy,
+      inverseEntityMetadata.tableName,
+    ]),
+  ];
+  const text = [tableName, ...described.map((part) => JSON.stringify(part)).sort()].join();
+  const digest = createHash('sha256').update(text).digest('base64url').slice(0, 16);
+  return () => digest;
 }
 
 /**

@@ -19,7 +19,7 @@ describe('registering classes', () => {
     [[() => User], 'must be a class'],
     [
       [{ type: User, encoder: String }],
-      'unknown field "encoder". Accepted: type, name, encode, decode, key, subclasses, omit.',
+      'unknown field "encoder". Accepted: type, name, encode, decode, key, subclasses, omit, version, schema.',
     ],
     [[{ type: User, encode: String }], '("User") needs both "encode" and "decode"'],
     [[{ type: User, encode: String, decode: true }], 'needs both "encode" and "decode"'],
