@@ -14,6 +14,8 @@ const KEY_VERSION_REUSE = 5000;
 
 /** Finds the entry that may answer a request: one that its own code built, and that has the tags which it declares. */
 export class Finder {
+  private classesDigest: string | undefined;
+
   constructor(
     private readonly lookups: Lookups,
     private readonly tags: Tags,
@@ -70,7 +72,10 @@ export class Finder {
   }
 
   private moveAside(request: CacheRequest): void {
-    request.address = asideOf(request.home, request.source.code ?? '');
+    request.address = asideOf(
+      request.home,
+      (request.source.code ?? '') + (this.classesDigest ??= this.classes.digest()),
+    );
   }
 
   /** The version comes before the read: 1. the part is read; 2. it is deleted; 3. its key's next version is taken. */

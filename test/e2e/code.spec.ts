@@ -1,6 +1,6 @@
 import { forwardRef, Inject, Injectable, Module, type ModuleMetadata } from '@nestjs/common';
 import { MemoryStore } from '../../lib/backends/generic/memory-store.js';
-import { Cached, CachePut, type CachedOptions } from '../../lib/index.js';
+import { Cached, CachePut, type CachedClass, type CachedOptions } from '../../lib/index.js';
 import { systemClock } from '../../lib/support/clock.js';
 import { boot } from './app.js';
 
@@ -12,9 +12,9 @@ beforeEach(() => {
 });
 
 /** Boots one more app on the same store, and gives its `Shop`. */
-async function deploy(metadata: ModuleMetadata) {
+async function deploy(metadata: ModuleMetadata, classes: CachedClass[] = []) {
   const store = { read: shared.read.bind(shared), write: shared.write.bind(shared), close() {} };
-  const { app, cache } = await boot({ store, local: false }, metadata);
+  const { app, cache } = await boot({ store, local: false, classes }, metadata);
   return { shop: app.get<{ price(): Promise<unknown> }>('shop'), cache };
 }
 
@@ -66,6 +66,44 @@ describe('two builds side by side', () => {
     await (await deploy(flat({ version: 1 }))).shop.price();
 
     expect([await (await deploy(nested({ version: 1 }))).shop.price(), loads]).toEqual([12, 1]);
+  });
+
+  it('each load a plain key once if a class in its value has changed', async () => {
+    const types = [
+      class Price {
+        amount = 12;
+      },
+      class Price {
+        cents = 1200;
+      },
+    ];
+    const caches = [(await deploy(flat(), [types[0]!])).cache, (await deploy(flat(), [types[1]!])).cache];
+    const prices = [];
+    for (const build of [0, 1, 0, 1, 0, 1]) {
+      prices.push(await caches[build]!.getOrSet('price', () => (loads++, new types[build]!())));
+    }
+
+    expect([JSON.stringify(prices.slice(-2)), loads]).toEqual(['[{"amount":12},{"cents":1200}]', 2]);
+  });
+
+  it("load anew if the schema of the class's Prisma client has changed", async () => {
+    const build = (...fields: string[]) => {
+      @Injectable()
+      class Shop {
+        constructor(@Inject('prisma') readonly prisma: unknown) {}
+        @Cached() async price() {
+          return ++loads;
+        }
+      }
+      const useValue = { _runtimeDataModel: { models: { Product: { fields } } } };
+      return shopOf(Shop, { providers: [{ provide: 'prisma', useValue }] });
+    };
+    const prices = [];
+    for (const metadata of [build('id'), build('id'), build('id', 'price')]) {
+      prices.push(await (await deploy(metadata)).shop.price());
+    }
+
+    expect(prices).toEqual([1, 1, 2]);
   });
 
   class Base {

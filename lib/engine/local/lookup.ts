@@ -169,9 +169,14 @@ export class Lookups {
     if (stored.text[0] === COMPRESSED && freshUntil !== undefined) {
       return this.unpacked(request, stored).then((entry) => this.resultOf(request, entry, asked, freshUntil));
     }
-    const entry = freshUntil === undefined ? undefined : this.decode(request, stored, asked, freshUntil);
     const reason = freshUntil === undefined ? 'invalidated' : 'unreadable';
-    return { id: stored.id, entry, tier: 'store', reason: entry ? undefined : reason, seq: asked.seq };
+    try {
+      const entry = freshUntil === undefined ? undefined : this.decode(request, stored, asked, freshUntil);
+      return { id: stored.id, entry, tier: 'store', reason: entry ? undefined : reason, seq: asked.seq };
+    } catch (error) {
+      if (!(error instanceof OtherCodeError)) throw error;
+      return { id: stored.id, entry: undefined, tier: 'store', reason, isOfOtherClasses: true, seq: asked.seq };
+    }
   }
 
   private decode(request: CacheRequest, stored: Entry, asked: Timestamp, freshUntil: number): CachedEntry | undefined {
@@ -179,13 +184,8 @@ export class Lookups {
     // The known entry and its snapshot share one string, which a new entry would double.
     if (known?.stored.id === stored.id)
       return new CachedEntry(expiredBy(known.stored, freshUntil), known.snapshot, asked);
-    try {
-      const snapshot = request.policy.local ? this.restore(stored) : this.local.decoded(stored, this.restore);
-      return snapshot && new CachedEntry(expiredBy(stored, freshUntil), snapshot, asked);
-    } catch (error) {
-      if (error instanceof OtherCodeError) return undefined;
-      throw error;
-    }
+    const snapshot = request.policy.local ? this.restore(stored) : this.local.decoded(stored, this.restore);
+    return snapshot && new CachedEntry(expiredBy(stored, freshUntil), snapshot, asked);
   }
 
   /** An entry is judged by the tags that it was stored with, so one that was written without a feature's tags is no use. */

@@ -23,7 +23,8 @@ export function codeOf(type: object, modules: ModulesContainer): string[] {
   for (const provider of reached) {
     const { host, metatype, inject } = provider;
     if (!host || PLUMBING.includes(host.metatype.name)) continue;
-    for (const text of [...sourcesOf(metatype), ...sourcesOf(typeMadeBy(provider))]) texts.add(text);
+    for (const text of [...sourcesOf(metatype), ...sourcesOf(typeMadeBy(provider)), ...schemaOf(provider)])
+      texts.add(text);
     for (const token of inject?.map(tokenIn) ?? tokensOf(metatype)) {
       const injected = host.providers.get(token) ?? importedBy(host, token);
       if (injected) reached.add(injected);
@@ -37,6 +38,18 @@ function typeMadeBy(provider: InstanceWrapper): unknown {
   if (provider.metatype && !provider.inject) return undefined;
   const [instance] = instancesOf(provider);
   return isObject(instance) ? Reflect.getPrototypeOf(instance)?.constructor : instance;
+}
+
+/** Prisma's rows have no class, so what shapes them is the schema that its client was generated from. */
+function schemaOf(provider: InstanceWrapper): string[] {
+  try {
+    const [instance] = instancesOf(provider) as ({ _runtimeDataModel?: unknown } | undefined)[];
+    const model = instance?._runtimeDataModel;
+    return isObject(model) && 'models' in model ? [JSON.stringify(model.models)] : [];
+  } catch {
+    // A proxy of nestjs-cls throws outside a request.
+    return [];
+  }
 }
 
 function sourcesOf(type: unknown): string[] {
