@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RedisServer } from '../../../scripts/lib/redis-server.mjs';
 import { useFleet } from '../../support/fleet.js';
 import { until } from '../../support/gate.js';
-import type { Replica } from '../../support/replica.js';
 import { startCluster, startSentinel, startStandalone, type Topology } from '../../support/topologies.js';
 import { bootAt, ownTopology, readEverywhere, REMOTE, untilHealth } from './set-up.js';
 
@@ -70,9 +69,9 @@ it('G4: nor does it lose those of a process that closes between the promotion an
 });
 
 it.each([
-  ['goes on', () => Promise.resolve()],
-  ['closes before it has noticed', (replica: Replica) => replica.close()],
-])('G4: a failover behind a proxy loses no invalidation of a process that %s', async (_name, end) => {
+  ['goes on after a crash of the master', true],
+  ['closes before it has noticed the demotion', false],
+])('G4: a failover behind a proxy loses no invalidation of a process that %s', async (_name, isCrash) => {
   const redis = await ownTopology(fleet, startStandalone());
   const [master, successor] = [redis.servers[0]!, await redis.addServer()];
   await redis.command(successor, 'REPLICAOF', master.host, master.port);
@@ -87,8 +86,8 @@ it.each([
 
   a.freeze();
   proxy.redisPort = successor.port;
-  await redis.command(master, 'REPLICAOF', successor.host, successor.port);
-  const ending = end(a);
+  await (isCrash ? master.kill() : redis.command(master, 'REPLICAOF', successor.host, successor.port));
+  const ending = isCrash ? undefined : a.close();
   a.thaw();
   await ending;
 
@@ -134,6 +133,18 @@ describe('G4: nothing is read from a replica that is cut off from its master,', 
 
     expect(await a.cache.get('article')).toBeUndefined();
     expect(await a.cache.health()).toEqual({ status: 'degraded', reason: expect.stringContaining('READONLY') });
+  });
+
+  it('if the URL names it at boot, and it takes writes', async () => {
+    const { redis, a, demote } = await serverWithOldEntry();
+    await a.close();
+    await redis.command(redis.servers[0]!, 'CONFIG', 'SET', 'replica-read-only', 'no');
+    await demote();
+
+    await a.boot({ redis: redis.address });
+
+    expect(await a.cache.get('article')).toBeUndefined();
+    expect(await a.cache.health()).toEqual({ status: 'degraded', reason: expect.stringContaining('is a replica') });
   });
 
   it('if a Sentinel names it at boot', async () => {

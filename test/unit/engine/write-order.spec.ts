@@ -44,6 +44,13 @@ it('an add waits for the invalidation of a tag that only the entry in its way ha
   expect(await clock.run(Promise.all([writer.invalidateTags('tag'), writer.add('k', 'new')]))).toEqual(['done', true]);
 });
 
+it('an add is refused by an entry whose tag is only invalidated after it', async () => {
+  await clock.run(call('set', 'old'));
+  writer.connection.delays = (_leg, subject) => (subject === 'readTag' ? 10 : 0);
+
+  expect(await clock.run(Promise.all([writer.add('k', 'new'), writer.invalidateTags('tag')]))).toEqual([false, 'done']);
+});
+
 it('a set outlives a long list of deletes that was called before it', async () => {
   const addresses = times(2500, (index) => addressOf(`k${index}`, undefined, undefined));
 

@@ -34,6 +34,8 @@ export class RestartGuard {
   async admit(client: Redis, address: string): Promise<string | undefined> {
     const info = await runs.readInfo(client);
     const hasSlots = this.isClusterNode || info.cluster_enabled === '1';
+    // One that takes writes shows in no other way. A Cluster's replicas redirect reads.
+    if (info.role === 'slave' && !hasSlots) throw new Error('it is a replica, so give the address of its master');
     const own = await findOwn(client, hasSlots ? await this.keysOfMasters(client) : [this.namespace.runKey]);
     // It has no slot to keep a record in, but may be given some while this connection lasts.
     if (!own) return (this.known ??= await runs.beginUnrecorded(client, info, address))?.id;
