@@ -53,7 +53,8 @@ function prismaIn(object: Fields): FoundOrm[] {
 
 /** In a connection, a model, or Mongoose itself, which is what `mongoose.connect()` gives. */
 function mongooseIn(object: Fields): FoundOrm[] {
-  const candidates = typeof object.modelName === 'string' ? [object.db] : [object, object.connection];
+  const listed: unknown[] = Array.isArray(object.connections) && 'Mongoose' in object ? object.connections : [];
+  const candidates = typeof object.modelName === 'string' ? [object.db] : [object, ...listed];
   return candidates.filter(isObject).flatMap((candidate) => {
     const version = fieldOf(candidate.base, 'version');
     if (typeof version !== 'string' || typeof candidate.useDb !== 'function') return [];

@@ -87,6 +87,29 @@ export function describeFound(fleet: Fleet, orm: OrmUnderTest): void {
     }
   });
 
+  it('a value that was set in an inner transaction waits for the outer one, and is deleted by a rollback', async () => {
+    const { a, kinds, end } = await boot();
+    const stored = () => a.run(({ cache }) => Promise.all([cache.get('kept'), cache.get('undone')]));
+    await a.cache.set('undone', 'old');
+
+    await a.run(
+      (scope, kind) =>
+        scope.beginTransaction(scope, kind, async (db: unknown) => {
+          const { cache, orm } = scope;
+          await orm.nest(db, () => cache.set('kept', 'new'));
+          await orm.nest(db, () => cache.set('undone', 'new').then(() => Promise.reject())).catch(() => {});
+        }),
+      kinds[0],
+    );
+    const during = await stored();
+    await end(true);
+
+    expect([during, await stored()]).toEqual([
+      [undefined, undefined],
+      ['new', undefined],
+    ]);
+  });
+
   it('integrations: [] leaves its transactions alone', async () => {
     const { a, kinds, end } = await boot([]);
 

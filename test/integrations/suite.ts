@@ -26,6 +26,8 @@ export interface Orm<Db = unknown> {
   soloWrites?: Record<string, (db: Db, n: number) => PromiseLike<unknown>>;
   /** Each way to make a transaction. It commits when `work` resolves; else it rolls back, and rejects with that error. */
   transactions: Record<string, (work: (db: Db) => Promise<void>) => Promise<unknown>>;
+  /** Runs `work` in a savepoint of the transaction `db`, or else in a transaction of its own. */
+  nest(db: Db, work: () => Promise<unknown>): Promise<unknown>;
   /** Each way for a function to start a transaction, after an `await`, and return it. */
   begin?: Record<string, () => Promise<{ db: Db; commit(): Promise<unknown> }>>;
 }

@@ -58,6 +58,24 @@ describe('TypeORM 1', () => {
     expect(await get(`${second}/cached`)).toContain('Changed');
   });
 
+  it('a value that waits for a commit which fails is deleted, since the commit may have happened', async () => {
+    const [a] = fleet.replicas;
+    await bootOrm(a, orm, {}, { integrations: null });
+
+    const seen = await a.run(async ({ cache, orm: { db } }) => {
+      await cache.set('k', 'old');
+      const failing = db.transaction(async (inner: any) => {
+        await inner.query(
+          'CREATE TEMP TABLE twice (n int UNIQUE INITIALLY DEFERRED); INSERT INTO twice VALUES (1), (1)',
+        );
+        await cache.set('k', 'new');
+      });
+      return [await failing.catch(({ query }: any) => query), await cache.get('k')];
+    });
+
+    expect(seen).toEqual(['COMMIT', undefined]);
+  });
+
   it('no load is stored while the schema cannot be read', async () => {
     const [a] = fleet.replicas;
     await bootOrm(a, orm, { autoInvalidate: true });

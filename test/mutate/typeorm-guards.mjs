@@ -75,6 +75,13 @@ export const TYPEORM_GUARDS = [
   },
   ...[
     [
+      'typeorm-failed-commit',
+      'integrations/typeorm/transactions',
+      'level.mayBeCommitted ||= isCommit;',
+      '',
+      test('a value that waits for'),
+    ],
+    [
       'typeorm-catalog-doubt',
       'integrations/typeorm/auto-invalidate',
       'if (this.isCatalogInDoubt) load',

@@ -66,11 +66,13 @@ export class Hit {
   movedIn(relation: Relation): Set<unknown> {
     const moved = (this.movedItems ??= new Map<Relation, Set<unknown>>()).get(relation) ?? new Set();
     this.movedItems.set(relation, moved);
-    const keysIn = (entity: ObjectLiteral): Set<unknown> =>
-      new Set(itemsOf(relation, entity).map((item) => keyOf(relation, item)));
-    const [before, now] = [keysIn(this.cached), keysIn(this.entity)];
-    for (const key of [...before, ...now]) if (before.has(key) !== now.has(key)) moved.add(key);
-    return moved;
+    const [before, now] = [itemsOf(relation, this.cached), itemsOf(relation, this.entity)];
+    const keysOf = (items: Iterable<unknown>): Set<unknown> => new Set([...items].map((item) => keyOf(relation, item)));
+    const [keysBefore, keysNow] = [keysOf(before), keysOf(now)];
+    // The items are kept and not their keys, since a new one gets its id when it is saved.
+    for (const item of before) if (!keysNow.has(keyOf(relation, item))) moved.add(item);
+    for (const item of now) if (!keysBefore.has(keyOf(relation, item))) moved.add(item);
+    return keysOf(moved);
   }
 
   /** Gives a function to call once something other than the caller has set values: they count as untouched still. */

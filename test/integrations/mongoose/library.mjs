@@ -127,6 +127,8 @@ export async function ormOver(mongoose, url, options) {
         }),
     },
 
+    nest: (_, work) => connection.transaction(work),
+
     begin: {
       async session() {
         const session = await connection.startSession();

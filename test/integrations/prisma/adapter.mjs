@@ -96,6 +96,7 @@ export function openOrm(url, options) {
       list: (db, n) => db.$transaction([writes.bulk(db, n), writes.rawUpdate(db, n)]),
       extended: (_db, n) => writes.renameAuthor(extended, n),
     },
+    nest: (db, work) => db.$transaction(work),
     transactions: { plain: (work) => prisma.$transaction(work), extended: (work) => extended.$transaction(work) },
   };
 }

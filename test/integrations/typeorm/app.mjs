@@ -90,6 +90,7 @@ export async function openOrm(url, { dataSource: more, ...options } = {}) {
   };
 
   return {
+    nest: (db, work) => db.transaction(work),
     begin: {
       runner: begin(
         (runner) => runner.startTransaction(),

@@ -34,9 +34,10 @@ const CHANGES: [Task, string[]][] = [
   [(hit) => (hit.reseller = null), ['UPDATE item resellerId']],
   [(hit) => (hit.manual = null), ['UPDATE manual itemId']],
   [(hit) => (hit.parts[0].name = 'part'), ['UPDATE part name']],
-  [(hit) => hit.parts.push({ id: 4 }), ['INSERT part']],
+  [(hit) => hit.parts.push({}), ['INSERT part']],
   [(hit) => hit.parts.shift(), ['UPDATE part itemId']],
   [(hit) => hit.labels.push({ id: 4 }), [`INSERT ${JUNCTION}`]],
+  [(hit) => hit.labels.push({ id: 3 }), []],
   [(hit) => hit.labels.shift(), [`DELETE ${JUNCTION}`]],
   [(hit) => (hit.labels = [{ id: 1 }, { id: 2 }]), [`INSERT ${JUNCTION}`, `DELETE ${JUNCTION}`]],
 ];
@@ -103,16 +104,18 @@ export function describeSaves(fleet: Fleet, orm: OrmUnderTest): void {
       const hit = Object.assign(await staleHit(), { name: 'old' });
       await db.transaction((inner: any) => inner.save(hit).then(() => Promise.reject())).catch(() => {});
       hit.labels.push({ id: 4 });
+      hit.parts.push({});
       await db.save(hit);
       await db.query('UPDATE shop.item SET price = 8, version = 20');
       writes.length = 0;
       hit.labels.pop();
+      hit.parts.pop();
       await db.save(hit);
       const { name, price, labels } = await find();
       return { writes, row: [name, price, labels.map(({ id }: any) => id)] };
     });
 
-    expect(seen).toEqual({ writes: [`DELETE ${JUNCTION}`], row: ['old', 8, [1, 3]] });
+    expect(seen).toEqual({ writes: ['UPDATE part itemId', `DELETE ${JUNCTION}`], row: ['old', 8, [1, 3]] });
   });
 
   it('saving a hit brings no deleted row back, unless the caller makes it a new one', async () => {

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 
 const FIRST_ROWS = `
   TRUNCATE shop.item, shop.brand, shop.label, shop.folder CASCADE;
+  ALTER SEQUENCE shop.part_id_seq RESTART 10;
   INSERT INTO shop.brand VALUES (1, 'one'), (2, 'two');
   INSERT INTO shop.label SELECT generate_series(1, 4);
   INSERT INTO shop.item (id, "brandId") VALUES (1, 1), (2, 1);
@@ -24,7 +25,11 @@ export async function openShop(orm, url) {
   const Size = define(class Size {}, { width: Column('int', { default: 1 }), depth: Column('int', { default: 1 }) });
   const Brand = define(class Brand {}, { id: id(), name: Column('text') }, Entity());
   const Label = define(class Label {}, { id: id() }, Entity());
-  const partColumns = { id: id(), name: Column('text', { default: 'part' }), item: ManyToOne(() => Item, 'parts') };
+  const partColumns = {
+    id: orm.PrimaryGeneratedColumn(),
+    name: Column('text', { default: 'part' }),
+    item: ManyToOne(() => Item, 'parts'),
+  };
   const Part = define(class Part {}, partColumns, Entity());
   const Manual = define(class Manual {}, { id: id(), item: [OneToOne(() => Item, 'manual'), JoinColumn()] }, Entity());
   const folderColumns = { id: id(), name: Column('text', { default: '' }), parent: orm.TreeParent() };

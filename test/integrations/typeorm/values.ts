@@ -41,6 +41,24 @@ export function describeValues(fleet: Fleet, orm: OrmUnderTest): void {
     });
   });
 
+  it('saving a hit writes a lazy relation that was assigned, and no old one that its load had read', async () => {
+    const [a] = await boot();
+
+    const reviews = await a.run(async ({ cache, orm: { db }, Book, Review }) => {
+      const book = await db.findOneBy(Book, { id: 1 });
+      await book.reviews;
+      await cache.set('k', book);
+      const count = () => db.countBy(Review, { book: { id: 1 } });
+      await db.insert(Review, { id: 500, stars: 1, book: { id: 1 } });
+      await db.save(Object.assign(await cache.get('k'), { title: 'New' }));
+      const kept = await count();
+      await db.save(Object.assign(await cache.get('k'), { reviews: Promise.resolve([]) }));
+      return [kept, await count()];
+    });
+
+    expect(reviews).toEqual([2, 0]);
+  });
+
   it('a hit loads a lazy relation that its load left alone, unless two data sources have the class', async () => {
     const [a] = await boot();
 
