@@ -29,8 +29,11 @@ export async function typeorm() {
     PrimaryColumn('int')(Country.prototype, 'id');
     Entity('Country')(Country);
   }
-  return { DataSource, Country, ...(await import('@nestjs/typeorm')), ...(await import('nestjs-stampede/typeorm')) };
+  return { DataSource, Country, ...(await import('@nestjs/typeorm')) };
 }
+
+/** Apart, so that elsewhere the module has to load the integration itself. */
+export const integration = () => import('nestjs-stampede/typeorm');
 
 export const testing = async () => ({
   ...(await import('@nestjs/testing')),

@@ -37,9 +37,10 @@ it('an app with no ORM loads no integration, whatever its providers answer', asy
 it('finds each data source for each cache, before any onModuleInit, and adds none to one that is given', async () => {
   const a = await replica();
 
-  const seen = await a.run(async ({ nest, stampede, state, startApp, probe, typeorm }) => {
+  const seen = await a.run(async ({ nest, stampede, state, startApp, probe, typeorm, integration }) => {
     const { StampedeModule, CacheService, getCacheToken } = stampede;
-    const { TypeOrmModule, getDataSourceToken, typeormIntegration, Country } = await typeorm();
+    const { TypeOrmModule, getDataSourceToken, Country } = await typeorm();
+    const { typeormIntegration } = await integration();
     const sources = ['default', 'second'];
     const seen: Record<string, unknown> = {};
     const early = {
