@@ -27,6 +27,7 @@ export async function addFoundIntegration(cache: AppCache, integration: CacheInt
 }
 
 function hostOf(cache: AppCache, isFound: boolean): IntegrationHost {
+  cache.transactions.prepare();
   return {
     app: cache.classes,
     currentLoad: () => cache.currentLoad(),

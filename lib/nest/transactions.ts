@@ -33,7 +33,7 @@ interface Link {
 }
 
 /** One for all apps, since each one that is used slows every promise. */
-const storage = new AsyncLocalStorage<Link>();
+const storage = new AsyncLocalStorage<Link | undefined>();
 
 const isRepeat = (step: Step): step is Repeat => typeof step === 'function';
 const inDoubt = (step: Step): Repeat => (isRepeat(step) ? step : step.remove);
@@ -43,6 +43,14 @@ export class Transactions {
   private isUsed = false;
 
   constructor(private readonly context: CacheContext) {}
+
+  /**
+   * For before an integration can begin one. Until a storage is first used, Node 20 gives all promises one async
+   * context, so the first transaction would also cover the calls that were waiting beside it.
+   */
+  prepare(): void {
+    storage.enterWith(storage.getStore());
+  }
 
   get isOpen(): boolean {
     return this.current() !== undefined || Boolean(this.context.bypass?.());

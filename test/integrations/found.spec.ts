@@ -135,6 +135,26 @@ it('a factory that runs while an integration is loaded caches no row of its tran
   expect(stored).toEqual([undefined, undefined]);
 });
 
+it("a process's first transaction covers no call that was waiting beside it", async () => {
+  const a = await replica();
+  await a.run(async ({ state, boot, typeorm }) => {
+    state.source = await new (await typeorm()).DataSource({ type: 'postgres', url: state.url }).initialize();
+    await boot({ providers: [{ provide: 'source', useValue: state.source }] });
+  });
+
+  const result = await a.run(async ({ cache, state: { source } }) => {
+    const runner = source.createQueryRunner();
+    await runner.connect().then(() => void (runner.started = runner.startTransaction()));
+    const result = await cache.set('k', 1);
+    await runner.started;
+    await runner.rollbackTransaction();
+    await runner.release().then(() => source.destroy());
+    return result;
+  });
+
+  expect(result).toBe('done');
+});
+
 it('finds an extended Prisma client in a field of a provider', async () => {
   const a = await replica();
 

@@ -74,6 +74,7 @@ export const TYPEORM_GUARDS = [
     checks: [test('a load that is handed')],
   },
   ...[
+    ['orm-first-transaction', 'nest/integrations', 'cache.transactions.prepare();', '', found('first transaction')],
     [
       'typeorm-failed-commit',
       'integrations/typeorm/transactions',
