@@ -50,7 +50,7 @@ it.each([2, 500])('G1: batches of %i ids in opposite orders at once load each id
 it('G1: a batch loads and frees the ids that it won while it waits for a getOrSet of another', async () => {
   const [a, b, c] = await fleet.boot();
   const single = new Origin('single').hold();
-  void a.cache.getOrSet('item:1', single);
+  void a.cache.getOrSet('item:1', single, { tags: policy.tags(1) });
   await single.started();
   const origin = table();
 

@@ -23,7 +23,7 @@ describe('on four processes', () => {
   it.each(['a miss', 'a hit', "another process's load"])(
     'G4: a page ends with the tag of a product that was %s',
     async (how) => {
-      const [a, b, c] = await fleet.boot({ inheritTags: true });
+      const [a, b, c] = await fleet.boot();
       const origin = new Origin('v1');
       if (how === 'a hit') await product(a, origin);
       if (how === "another process's load") await (void product(b, origin.hold()), origin.started());
@@ -43,10 +43,12 @@ describe('on four processes', () => {
   it('G4: a page built from a lagging copy reaches no other process, and is old for no longer than maxLag', async () => {
     const [deaf, other] = fleet.replicas;
     const proxy = await fleet.proxy();
-    await other.boot({ inheritTags: true });
-    await deaf.boot({ inheritTags: true, redis: proxy.url, redisTimeout: '1h', local: { maxLag: 10 * MAX_LAG } });
+    await other.boot();
+    await deaf.boot({ redis: proxy.url, redisTimeout: '1h', local: { maxLag: 10 * MAX_LAG } });
     const origin = new Origin('v1');
-    await product(deaf, origin);
+    // A page reads a copy only if an earlier one has taken the version of its key.
+    await page(deaf, origin);
+    await deaf.cache.delete('page');
     proxy.drop('subscribers');
     origin.value = 'v2';
     await other.cache.invalidateTags(['product']);
@@ -94,35 +96,5 @@ onRedis.describe('beside a replica of the first release', () => {
     expect(await old.cache.getOrSet('k', () => 'new')).toBe('old');
     await old.cache.idle();
     expect(await current.cache.get('k')).toBe('new');
-  });
-
-  it("G4: inheritTags can be turned on by the docs' steps", async () => {
-    const [old, current] = fleet.replicas;
-    const origin = new Origin('v1');
-    const byHand = { tags: ['product'] };
-    const change = async (replica: Replica, value: string) => {
-      origin.value = value;
-      await replica.cache.invalidateTags(['product']);
-      await catchUp(old, current);
-    };
-    await Promise.all([old.boot(), current.boot({ inheritTags: true })]);
-
-    // Step 1: each reloads what the other has invalidated, and the old one reads what the new one wrote.
-    await page(old, origin, byHand);
-    await change(current, 'v2');
-    expect(await page(old, origin, byHand)).toBe('v2');
-    await change(old, 'v3');
-    expect([await page(current, origin, byHand), await page(old, origin, byHand), origin.loads.length]).toEqual([
-      'v3',
-      'v3',
-      3,
-    ]);
-
-    // Step 2: a page that the old one left without tags is not trusted.
-    await old.cache.set('page', 'untagged');
-    await catchUp(current);
-    expect(await page(current, origin)).toBe('v3');
-    await change(current, 'v4');
-    expect(await page(current, origin)).toBe('v4');
   });
 });
