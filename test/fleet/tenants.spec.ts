@@ -1,4 +1,5 @@
 import { useFleet } from '../support/fleet.js';
+import { Origin } from '../support/origin.js';
 
 const fleet = useFleet(2);
 
@@ -29,4 +30,52 @@ it.each([
 
   const fresh = await Promise.all(['a', 'b'].map((scope) => reader.cache.get('orders', { scope })));
   expect(fresh).toEqual([isIsolated ? 'new a' : undefined, 'new b']);
+});
+
+describe("G10: in the docs' set-up, a job that sets each tenant and its database in turn gets that tenant's rows", () => {
+  /** Runs the job in every process until `isOver`, and gives its calls. */
+  async function runJobs(ignore: string[] | undefined, isOver: (refreshes: number, rounds: number) => boolean) {
+    const databases = { a: new Origin('a'), b: new Origin('b'), c: new Origin('c') };
+    await fleet.each((replica) => replica.extend(new URL('../support/replica/tenants.mjs', import.meta.url)));
+    await fleet.boot(({ tenantsApp }, ...args) => tenantsApp(...args), databases, ignore);
+    const job = ({ app, cls, events, sleep }: any, isOver: any) =>
+      cls.run(async () => {
+        const calls = [];
+        const refreshes = () => events.filter(({ type }: any) => type === 'refresh').length;
+        // It moves to the next tenant at once, as a refresh is queued, and rests only between rounds.
+        for (let rounds = 0; !isOver(refreshes(), rounds); rounds++, await sleep(5)) {
+          for (const tenant of rounds % 2 ? 'abc' : 'cab') {
+            cls.set('tenantId', tenant);
+            cls.set('database', tenant);
+            calls.push({ tenant, rows: await app.get('orders').list() });
+          }
+        }
+        return calls;
+      });
+    const calls = (await fleet.each((replica) => replica.run(job, isOver))).flat();
+    const warnings = await fleet.each(async (replica) =>
+      (await replica.logs()).filter(({ level }) => level === 'warn'),
+    );
+    return {
+      calls: calls.length,
+      wrong: calls.filter(({ tenant, rows }) => rows !== tenant),
+      loads: Object.values(databases).flatMap(({ loads }) => loads).length,
+      warnings: warnings.flat().map(({ text }) => text),
+    };
+  }
+
+  it('uncached, with a warning that says what to write', async () => {
+    const { calls, wrong, loads, warnings } = await runJobs(undefined, (_, rounds) => rounds === 10);
+
+    expect(wrong).toEqual([]);
+    expect(loads).toBe(calls);
+    expect(warnings).toEqual(Array(2).fill(expect.stringContaining('ignore: ["database"]')));
+  });
+
+  it("cached with ignore: ['database'], also as its entries are renewed", async () => {
+    const { calls, wrong, loads } = await runJobs(['database'], (refreshes, rounds) => refreshes >= 3 && rounds >= 10);
+
+    expect(wrong).toEqual([]);
+    expect(loads).toBeLessThan(calls / 2);
+  });
 });
