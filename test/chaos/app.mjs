@@ -21,7 +21,7 @@ export async function startTraffic(app, address, settings) {
 
   let nested;
   if (settings.release !== 'first') {
-    await app.boot({ ...common(), namespace: NESTED_NAMESPACE, inheritTags: true });
+    await app.boot({ ...common(), namespace: NESTED_NAMESPACE });
     nested = { ...app };
   }
   await app.boot({

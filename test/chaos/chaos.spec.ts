@@ -18,7 +18,13 @@ it('G1 to G10: hold through a short run of chaos, beside replicas of the first r
       "waits for another process's load",
       "reads of a put's value",
       'entries that said they were stale',
-      ...['pages', 'sections', 'rows'].flatMap((level) => [`nested ${level}: hit`, `nested ${level}: miss`]),
+      "reads of what the other build's process had loaded",
+      ...['v0', 'v1'].map((build) => `reads of a changed class in build ${build}`),
+      ...['delete', 'set', 'markStale', 'clear'].map((operation) => `nested parts changed by ${operation}`),
+      ...['pages', 'sections', 'rows', 'menus', 'lists', 'items'].flatMap((level) => [
+        `nested ${level}: hit`,
+        `nested ${level}: miss`,
+      ]),
     ]),
   );
 }, 120_000);

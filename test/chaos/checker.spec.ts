@@ -1,5 +1,6 @@
 import { Checker } from './checker.js';
 import { hasSecret, pack, unpack } from './contents.mjs';
+import { DEPENDENCY_CASES, DEPENDENCY_EXCUSES } from './dependency-cases.js';
 import type { Entry, Fault, Invalidation, Read, Value } from './entries.js';
 import { death, degraded, fault, invalidation, load, nested, outage, pageOf, read, stall, valueOf } from './planted.js';
 import { Report } from './report.js';
@@ -228,7 +229,7 @@ const CASES: [name: string, violation: string, planted: Entry[], allowed: Entry[
 ];
 
 describe('the checker of a chaos run', () => {
-  it.each(CASES)('catches %s, and no more than that', (_name, violation, planted, allowed) => {
+  it.each([...CASES, ...DEPENDENCY_CASES])('catches %s, and no more', (_name, violation, planted, allowed) => {
     expect(violationsIn(planted)).toEqual([violation]);
     expect(violationsIn(allowed)).toEqual([]);
   });
@@ -253,6 +254,11 @@ describe('the checker of a chaos run', () => {
     expect(histories.map((entries) => reportOn(entries).excusedCalls)).toEqual(
       ['nested', 'two puts', 'markTagsStale'].map((kind) => ({ [`G4: its message was on the way (${kind})`]: 1 })),
     );
+  });
+
+  it.each(Object.entries(DEPENDENCY_EXCUSES))('counts apart that %s', (excuse, entries) => {
+    const { excusedCalls, excusedLoads } = reportOn(entries);
+    expect({ ...excusedCalls, ...excusedLoads }).toEqual({ [excuse]: 1 });
   });
 
   it('sees a value that another caller has changed or that has lost a type, and a secret in a text', () => {

@@ -1,4 +1,5 @@
 import { checkBounds, LONGEST_CALL_MS } from './checks/bounds.js';
+import { byCode, checkShape } from './checks/builds.js';
 import { checkInvalidationWins } from './checks/invalidation-wins.js';
 import { checkAdd, checkOneLoad } from './checks/one-load.js';
 import { checkCall, checkOutage } from './checks/outages.js';
@@ -11,7 +12,15 @@ import { History } from './history.js';
 
 /** Far past every ttl and stale window, so the history holds each invalidation since any value that may be served. */
 const OLDEST_VALUE_MS = 20_000;
-const READ_CHECKS = [checkValue, checkInvalidationWins, checkNoWait, checkWaking, checkStaleIfError, checkCall];
+const READ_CHECKS = [
+  checkValue,
+  checkShape,
+  checkInvalidationWins,
+  checkNoWait,
+  checkWaking,
+  checkStaleIfError,
+  checkCall,
+];
 /** Nested loads are not recorded: a part can rightly keep its page from being stored, or be renewed early for it. */
 const NESTED_READ_CHECKS = [checkValue, checkInvalidationWins, checkCall];
 const OF_BOTH_APPS: Entry['type'][] = ['fault', 'stall', 'death'];
@@ -66,7 +75,7 @@ export class Checker {
       case 'invalidation':
         return [checkCall(entry, history), checkAdd(entry, history)];
       case 'load':
-        return [checkOneLoad(entry, history), checkContext(entry)];
+        return [byCode(checkOneLoad(entry, history), entry), checkContext(entry)];
       case 'outage':
         return [checkOutage(entry, history, now)];
       case 'leak':

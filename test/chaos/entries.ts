@@ -10,8 +10,10 @@ export interface Span {
 /** A process's number is never given to another. */
 export interface ProcessSpan extends Span {
   process: number;
-  /** Whether it is of the process's second app, which has `inheritTags`, and connections and outages of its own. */
+  /** Whether it is of the process's second app, which makes the nested calls, and has connections and outages of its own. */
   isNested?: boolean;
+  /** Which build of the app the process runs, if the keys are those of a decorated method. */
+  build?: string;
 }
 
 /** Where a cached value came from. For a `set` or an `add`, `began` is the start of that call; for a `put`, its write. */
@@ -22,6 +24,9 @@ export interface Value {
   process: number;
   began: number;
   ended: number;
+  /** The build whose process loaded it, and the build that the code which made it belongs to. */
+  build?: string;
+  shape?: string;
   /** The cached values that it was built from. */
   parts?: Value[];
 }

@@ -5,6 +5,7 @@ import { familyNameOf, familyOf, NESTED_KEYS, now, partsOf, tagOfRow } from './w
 
 const keysOf = (level) => NESTED_KEYS.filter((key) => familyNameOf(key) === level);
 const [PAGES, SECTIONS, ROWS] = ['page', 'section', 'row'].map(keysOf);
+const [MENUS, LISTS, ITEMS] = ['menu', 'list', 'item'].map(keysOf);
 
 export class NestedTraffic {
   #cache;
@@ -22,8 +23,31 @@ export class NestedTraffic {
 
   call() {
     const { chance, pick } = this.#random;
-    if (chance(0.06)) return void this.#invalidate(pick(ROWS));
-    const level = pick([PAGES, PAGES, PAGES, SECTIONS, ROWS]);
+    if (chance(0.06)) void this.#invalidate(pick(ROWS));
+    else this.#readAny(pick([PAGES, PAGES, PAGES, SECTIONS, ROWS]));
+    // In earlier releases a page outlives the keys of its parts.
+    if (this.#settings.release !== 'current') return;
+    if (chance(0.1)) void this.#changeKey(pick([...ITEMS, ...LISTS]));
+    else this.#readAny(pick([MENUS, MENUS, MENUS, LISTS, ITEMS]));
+  }
+
+  async #changeKey(key) {
+    const cache = this.#cache;
+    const { process } = this.#settings;
+    const family = familyNameOf(key);
+    const valueAt = (began) => pack({ key, source: 'set', process, began, ended: began });
+    const [operation, keys, run] = this.#random.pick([
+      ['delete', [key], () => cache.delete(key)],
+      ['set', [key], (start) => cache.set(key, valueAt(start), familyOf(key).policy)],
+      ['markStale', [key], () => cache.markStale(key)],
+      ['clear', keysOf(family), () => cache.clear({ prefix: `${family}:` })],
+    ]);
+    const change = { type: 'invalidation', isNested: true, operation, keys };
+    this.#recording.add({ ...change, ...(await this.#recording.attempt(change, run)) });
+  }
+
+  #readAny(level) {
+    const { chance, pick } = this.#random;
     const key = pick(level);
     // A key that is asked for twice has a caller who joins its load.
     void this.#read(chance(0.25) ? [key, pick(level)] : [key]);
@@ -50,29 +74,34 @@ export class NestedTraffic {
     const { result, ...outcome } = await this.#recording.attempt(call, async () => {
       if (operation === 'getOrSet') {
         const [key] = keys;
-        return [await this.#cache.getOrSet(key, async () => (await load(keys)).get(key), this.#policyOf(key))];
+        const args = [key, async () => (await load(keys)).get(key), this.#policyOf(key)];
+        if (!familyOf(key).isByKey) return [await this.#cache.getOrSet(...args)];
+        const { value, stored, stale } = await this.#cache.getOrSetEntry(...args);
+        return [{ ...value, isFresh: stored && !stale }];
       }
       const found = await this.#cache.getOrSetMany(keys, load, this.#policyOf(keys[0], { isBatch: true }));
       return keys.map((key) => found.get(key));
     });
 
     return keys.map((key, index) => {
-      const { value, damage } = unpack(result?.[index]);
+      const { value, damage, isFresh } = unpack(result?.[index]);
       const hasWaited = value?.ended > outcome.start;
       const served = !hasWaited ? 'hit' : loaded.has(key) ? 'miss' : 'joined load';
       // A load in this process may have read copies. Its callers get its value even if Redis then refuses it.
       const mayBeCopy = familyOf(key).policy.local !== false || (hasWaited && value.process === process);
-      this.#recording.add({ ...call, key, ...outcome, value, damage, served, isLocal: hasLocalTier && mayBeCopy });
+      const isLocal = hasLocalTier && mayBeCopy;
+      this.#recording.add({ ...call, key, ...outcome, value, damage, isFresh, served, isLocal });
       return value;
     });
   }
 
   /** A row's tag is named before its load or after it. */
   #policyOf(key, { isBatch = false } = {}) {
-    const { policy, builtFrom } = familyOf(key);
+    const { policy, builtFrom, isByKey } = familyOf(key);
     const tags = { tags: isBatch ? (row) => [tagOfRow(row)] : [tagOfRow(key)] };
     const resultTags = { resultTags: ({ value }) => [tagOfRow(value.key)] };
-    return { ...policy, ...(isBatch && { key: String }), ...(!builtFrom && this.#random.pick([tags, resultTags])) };
+    const isRow = !builtFrom && !isByKey;
+    return { ...policy, ...(isBatch && { key: String }), ...(isRow && this.#random.pick([tags, resultTags])) };
   }
 
   async #load(keys) {

@@ -2,7 +2,7 @@ import type { Verdict, Violation } from './checks/verdict.js';
 import type { Entry } from './entries.js';
 import type { History } from './history.js';
 import { lengthOf, meet } from './spans.js';
-import { familyNameOf, now } from './workload.mjs';
+import { familyNameOf, familyOf, now } from './workload.mjs';
 
 /** A run that had to excuse more of its loads than this leaves has shown too little. */
 const LEAST_SHARE_JUDGED = 0.75;
@@ -113,11 +113,14 @@ export class Report {
 function effectOf(entry: Entry): string | undefined {
   switch (entry.type) {
     case 'invalidation':
+      if (entry.isNested && familyOf(entry.keys[0]!).isByKey) return `nested parts changed by ${entry.operation}`;
       if (entry.operation === 'add' && entry.result === 'done') return 'adds that stored';
       return entry.result === 'queued' ? 'queued invalidations' : undefined;
     case 'read': {
       const { value, process, start, served, key, operation } = entry;
       if (served) return `nested ${familyNameOf(key)}s: ${served}${operation === 'getOrSetMany' ? ', in a batch' : ''}`;
+      if (value?.build !== entry.build && value) return "reads of what the other build's process had loaded";
+      if (value?.shape) return `reads of a changed class in build ${value.shape}`;
       if (value?.source === 'put') return "reads of a put's value";
       if (entry.isFresh === false) return 'entries that said they were stale';
       return value && value.process !== process && value.ended > start ? "waits for another process's load" : undefined;

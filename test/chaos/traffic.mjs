@@ -1,10 +1,12 @@
 // Runs in each process: calls the cache at a steady rate, and records every call and load.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { servicesOf } from './builds.mjs';
 import { pack, unpack } from './contents.mjs';
 import { NestedTraffic } from './nested-traffic.mjs';
 import { ORIGIN_FAILURE, Recording } from './recording.mjs';
 import { watchEventLoop } from './stalls.mjs';
 import {
+  familyNameOf,
   familyOf,
   FLAT_KEYS,
   inScope,
@@ -25,7 +27,8 @@ const SHED_WHILE_DEGRADED = 0.95;
 const NESTED_SHARE = 0.5;
 
 const COLD_KEYS = FLAT_KEYS.filter((key) => key.startsWith('cold:'));
-const HOT_KEYS = FLAT_KEYS.filter((key) => !COLD_KEYS.includes(key));
+const METHOD_KEYS = FLAT_KEYS.filter((key) => familyOf(key).code);
+const HOT_KEYS = FLAT_KEYS.filter((key) => !COLD_KEYS.includes(key) && !METHOD_KEYS.includes(key));
 const JOB_KEYS = [...new Set(FLAT_KEYS.filter(tenantOf).map(unscoped))];
 
 export class Traffic {
@@ -35,18 +38,21 @@ export class Traffic {
   #nested;
   /** By key, an object whose `save` is a `@CachePut` method. */
   #writers = new Map();
+  /** Those of its build. Earlier releases take any code's entries, so they have none. */
+  #services;
   #storage;
   #settings;
   #random;
   #ticker;
   #stopWatching;
 
-  /** `app` is the scope of a replica's tasks, and `nestedApp` the same for the app with `inheritTags`, if there is one. */
+  /** `app` is the scope of a replica's tasks, and `nestedApp` the same for the app of nested calls, if there is one. */
   constructor(app, nestedApp, settings) {
     this.recording = new Recording(settings.process);
     this.recording.watch(app);
     this.#cache = app.cache;
     this.#stampede = app.stampede;
+    this.#services = settings.release === 'current' && servicesOf(app, settings.version);
     this.#storage = app.storage;
     this.#settings = settings;
     this.#random = seeded(`${settings.seed}/${settings.process}`);
@@ -81,6 +87,8 @@ export class Traffic {
       const key = this.#random.pick(HOT_KEYS);
       inRequest(key, () => this.#call(key));
     }
+    const key = this.#random.pick(METHOD_KEYS);
+    if (this.#services) inRequest(key, () => this.#callMethod(key));
   }
 
   /** One store for all tenants, so a refresh or a prefetch that is left behind finds the next tenant in it. */
@@ -119,6 +127,21 @@ export class Traffic {
       const found = await cache.getOrSetMany(several, load, batchPolicy);
       return several.map((id) => found.get(id));
     });
+  }
+
+  #callMethod(key) {
+    const cache = this.#cache;
+    const { chance } = this.#random;
+    const tagged = METHOD_KEYS.filter((other) => tagOf(other) === tagOf(key));
+    if (chance(0.015)) return this.#invalidate('delete', [key], () => cache.delete(key, { scope: false }));
+    if (chance(0.015)) return this.#invalidate('invalidateTags', tagged, () => cache.invalidateTags([tagOf(key)]));
+    if (this.#isShedding()) return undefined;
+    const service = this.#services[familyNameOf(key)];
+    return this.#read('getOrSet', [key], async (load) => [await service.find(key, one(load, key))]);
+  }
+
+  #buildFor(key) {
+    return familyOf(key).code && this.#settings.version;
   }
 
   #getOrSet(key) {
@@ -223,14 +246,14 @@ export class Traffic {
     const { version } = this.#policyOf(keys[0]);
     const call = { type: 'invalidation', operation, keys, version, release: this.#settings.release };
     const outcome = await this.recording.attempt(call, (start) => run(start, call));
-    this.recording.add({ ...call, ...outcome });
+    this.recording.add({ ...call, ...outcome, build: this.#buildFor(keys[0]) });
   }
 
   async #read(operation, keys, run) {
     const { caller } = this.#storage.getStore();
     const loader = (asked) => (ids) => this.#load(ids, caller, { asked, isForced: operation === 'refresh' });
     const { version, local } = this.#policyOf(keys[0]);
-    const call = { type: 'read', operation, keys, version };
+    const call = { type: 'read', operation, keys, version, build: this.#buildFor(keys[0]) };
     const { result, ...outcome } = await this.recording.attempt(call, (start) => run(loader(start)));
     // `get` takes no policy, so it may use the local tier for any key.
     const isLocal = this.#settings.hasLocalTier && (operation === 'get' || local !== false);
@@ -242,7 +265,8 @@ export class Traffic {
     const { loadTime, failureRate = 0 } = familyOf(keys[0]);
     const { version } = this.#policyOf(keys[0]);
     const context = this.#storage.getStore();
-    const load = { type: 'load', version, start: now(), hasCallersContext: context?.caller === caller, ...cause };
+    const code = { version, build: this.#buildFor(keys[0]) };
+    const load = { type: 'load', ...code, start: now(), hasCallersContext: context?.caller === caller, ...cause };
     const end = this.recording.begin({ ...load, keys });
     const tenants = [context?.tenant];
     await sleep(this.#random.between(...loadTime));
@@ -254,7 +278,7 @@ export class Traffic {
     for (const key of keys) this.recording.add({ ...load, key, outcome });
     if (outcome === 'failed') throw ORIGIN_FAILURE;
     const tenant = this.#random.pick(tenants);
-    const origin = { version, source: 'load', process: this.#settings.process, began: load.start, ended: now() };
+    const origin = { ...code, source: 'load', process: this.#settings.process, began: load.start, ended: now() };
     return new Map(keys.map((key) => [key, pack({ key: inScope(tenant, unscoped(key)), ...origin })]));
   }
 }

@@ -22,6 +22,8 @@ export { now } from '../../scripts/lib/clock.mjs';
  * @property {'tags' | 'resultTags'} [tagOption] How its entries get their tag. Without one only `clear` invalidates them.
  * @property {boolean} [hasVersions] Odd and even members of the fleet use different versions.
  * @property {boolean} [isScoped]
+ * @property {'changed' | 'unchanged'} [code] Its keys are those of a decorated method, whose class differs between the builds or not.
+ * @property {boolean} [isByKey] A nested family in which nothing has a tag.
  * @property {string} [builtFrom] The family of the cached calls that its loads make.
  */
 
@@ -56,11 +58,21 @@ export const FAMILIES = {
     isScoped: true,
     policy: { ttl: 300, staleWhileRevalidate: 2000 },
   },
+  price: { keys: 2, loadTime: QUICK, tagOption: 'tags', code: 'changed', policy: { ttl: 1500 } },
+  priceRemote: { keys: 1, loadTime: QUICK, tagOption: 'tags', code: 'changed', policy: { ttl: 8000, local: false } },
+  priceWarm: {
+    keys: 1,
+    loadTime: QUICK,
+    tagOption: 'tags',
+    code: 'changed',
+    policy: { ttl: 1000, staleWhileRevalidate: 2000 },
+  },
+  country: { keys: 2, loadTime: QUICK, tagOption: 'tags', code: 'unchanged', policy: { ttl: 4000 } },
 };
 
 /**
- * Pages of sections of rows. They have an app of their own, with `inheritTags`: one that shared entries with the first
- * release would take those for misses. Only rows have tags, and a page, which has no copies, is built from copies.
+ * Pages of sections of rows. They have an app of their own, which sets no option for them. Only rows have tags, and a
+ * page, which has no copies, is built from copies.
  *
  * @type {Record<string, Family>}
  */
@@ -68,6 +80,10 @@ const NESTED_FAMILIES = {
   page: { keys: 3, loadTime: [0, 30], builtFrom: 'section', policy: { ttl: 8000, local: false } },
   section: { keys: 4, loadTime: [0, 30], builtFrom: 'row', policy: { ttl: 2000, staleWhileRevalidate: 2000 } },
   row: { keys: 5, loadTime: [0, 60], policy: { ttl: 4000 } },
+  // The same with no tags: only its key ties an item to the lists and the menus that hold it.
+  menu: { keys: 2, loadTime: [0, 30], isByKey: true, builtFrom: 'list', policy: { ttl: 8000, local: false } },
+  list: { keys: 3, loadTime: [0, 30], isByKey: true, builtFrom: 'item', policy: { ttl: 8000 } },
+  item: { keys: 4, loadTime: [0, 60], isByKey: true, policy: { ttl: 6000, staleWhileRevalidate: 2000 } },
 };
 
 /** The history names a scoped key with its tenant, as in `acme/orders:0`. */
@@ -124,7 +140,7 @@ export function partsOf(key) {
  */
 export function hashTagsOf(key) {
   if (familyOf(key).builtFrom) return [key, ...partsOf(key).flatMap(hashTagsOf)];
-  if (NESTED_KEYS.includes(key)) return [key, tagOfRow(key)];
+  if (NESTED_KEYS.includes(key)) return familyOf(key).isByKey ? [key] : [key, tagOfRow(key)];
   const own = tenantOf(key) ? `@${tenantOf(key)}:${unscoped(key)}` : key;
   return familyOf(key).tagOption ? [own, tagOf(key)] : [own];
 }

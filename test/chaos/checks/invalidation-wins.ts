@@ -25,7 +25,7 @@ function judgeWithParts(read: Read, value: Value, outer: Value[], history: Histo
 
 function judge(read: Read, value: Value, outer: Value[], invalidation: Invalidation, history: History): Verdict {
   if (!ends(invalidation, value, read) || !isOlder(value, invalidation, read, history)) return undefined;
-  const kind = kindOf(value, outer, invalidation);
+  const kind = kindOf(read, value, outer, invalidation);
   const broken = (problem: string): Verdict => ({
     guarantee: 'G4',
     problem: problem + kind,
@@ -66,19 +66,21 @@ function judge(read: Read, value: Value, outer: Value[], invalidation: Invalidat
 }
 
 /** Has the report count these apart. */
-function kindOf(value: Value, outer: Value[], { operation }: Invalidation): string {
-  if (outer.length > 0) return ' (nested)';
+function kindOf(read: Read, value: Value, outer: Value[], { operation, build }: Invalidation): string {
+  if (outer.length > 0) return familyOf(value.key).isByKey ? ' (nested, by key)' : ' (nested)';
+  if (build && build !== read.build) return ' (from the other build)';
   if (operation === 'put' && value.source === 'put') return ' (two puts)';
   return operation === 'markTagsStale' ? ' (markTagsStale)' : '';
 }
 
 /** Whether an invalidation bars an older value from this read. A mark lets it be served, but only as stale. */
 function ends({ operation, result, version }: Invalidation, value: Value, read: Read): boolean {
-  const { staleWhileRevalidate, staleIfError } = familyOf(read.key).policy;
   if (result === undefined) return false;
   // An `add` is no invalidation. It overtakes the loads of its version, but a `put` only if there is no version.
   if (operation === 'add') return version === read.version && !(version && value.source === 'put');
   if (operation !== 'markStale' && operation !== 'markTagsStale') return true;
+  // A stale part may go into a page, which is then not fresh either.
+  const { staleWhileRevalidate, staleIfError } = familyOf(value.key).policy;
   return read.operation === 'get' || read.isFresh || !(staleWhileRevalidate || staleIfError);
 }
 

@@ -2,6 +2,7 @@
 import type { Load, Read, Value } from '../entries.js';
 import { PROMPT_MS, type History } from '../history.js';
 import { familyOf } from '../workload.mjs';
+import { haveSameCode } from './builds.js';
 
 const DEFAULT_JITTER = 0.1;
 
@@ -20,7 +21,7 @@ export function loadStoredFor(read: Read, window: number, history: History): Loa
   const { key } = read;
   const lifetime = shortestTtl(key) + window - PROMPT_MS;
   return history.of(key).loads.find((load) => {
-    if (load.outcome !== 'loaded' || load.version !== read.version) return false;
+    if (load.outcome !== 'loaded' || load.version !== read.version || !haveSameCode(load, read)) return false;
     if (load.end > read.start || load.asked + lifetime < read.end) return false;
     const life = history.lifeOf(load);
     const since = { start: load.asked, end: read.end };
