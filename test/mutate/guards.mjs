@@ -9,6 +9,8 @@ import { DURABILITY_GUARDS } from './durability-guards.mjs';
 import { PERMIT_GUARDS } from './permit-guards.mjs';
 import { HTTP_GUARDS } from './http-guards.mjs';
 import { POSTGRES_GUARDS } from './postgres-guards.mjs';
+import { DEPENDENCY_GUARDS } from './dependency-guards.mjs';
+import { CONTEXT_GUARDS } from './context-guards.mjs';
 import { MINIFIED_GUARDS } from './minified-guards.mjs';
 import { KEY_GUARDS } from './key-guards.mjs';
 import { PROXY_GUARDS } from './proxy-guards.mjs';
@@ -29,6 +31,8 @@ const SERVED = 'G4: a value was served after its invalidation';
 export const GUARDS = [
   ...TYPEORM_GUARDS,
   ...CACHE_MANAGER_GUARDS,
+  ...DEPENDENCY_GUARDS,
+  ...CONTEXT_GUARDS,
   ...MINIFIED_GUARDS,
   ...KEY_GUARDS,
   ...PROXY_GUARDS,
@@ -290,22 +294,22 @@ export const GUARDS = [
   {
     name: 'scope-of-inner-call',
     file: 'lib/engine/load/load-tracker.ts',
-    replace: 'outer.isPrivate = true;',
-    with: '',
+    replace: 'hasSameContext || innerScope() === outer.address.scope',
+    with: 'true',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {
     name: 'load-of-another-cache',
     file: 'lib/engine/load/load-tracker.ts',
-    replace: 'load?.isRunning ? load : this.current()',
-    with: 'this.current()',
+    replace: 'const outer = nearest(isLoad);\n    if (outer !== undefined)',
+    with: 'const outer = this.current();\n    if (outer !== undefined)',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {
     name: 'context-of-another-cache',
     file: 'lib/engine/load/load-tracker.ts',
-    replace: ' && outer === this.current()',
-    with: '',
+    replace: ' && outer.cache === this;',
+    with: ';',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {
@@ -313,13 +317,6 @@ export const GUARDS = [
     file: 'lib/engine/load/key-guard.ts',
     replace: '!this.hasEnteredTransaction()',
     with: 'true',
-    checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
-  },
-  {
-    name: 'tracking-beside-scopes',
-    file: 'lib/nest/binding/binder.ts',
-    replace: 'this.cache?.trackLoads();',
-    with: ';',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {
@@ -353,7 +350,7 @@ export const GUARDS = [
   {
     name: 'G10',
     file: 'lib/engine/load/key-guard.ts',
-    replace: 'if (address?.id === request.address.id)',
+    replace: 'if (address?.id === request.home.id)',
     with: 'if (true)',
     checks: [chaos('G10')],
   },

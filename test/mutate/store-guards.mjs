@@ -122,7 +122,7 @@ export const STORE_GUARDS = [
   {
     name: 'store-clear-range',
     file: file('clear'),
-    replace: 'if (range && !isInRange(record.owner, range)) return 0;',
+    replace: 'if (range && !isInRange(keyInTag(record.owner) ?? record.owner, range)) return 0;',
     with: '',
     checks: [contract('G4: a clear of the scope')],
   },

@@ -1,0 +1,161 @@
+// What an entry is built from: the keys of its parts, its class's code, and the tags that its reader declares.
+import { chaos, spec } from './checks.mjs';
+
+const parts = (title) => spec('test/unit/engine/part-keys.spec.ts', title);
+const suited = (title) => spec('test/unit/engine/suited-entries.spec.ts', title);
+const code = (title) => spec('test/e2e/code.spec.ts', title);
+const races = (title) => spec('test/contract/key-tag-races.spec.ts', title);
+const partRaces = spec('test/unit/engine/part-races.spec.ts', 'G4');
+const keyTags = spec('test/contract/backends.spec.ts', "the in-process store a key's tag");
+
+/** @type {import('./guards.mjs').Guard[]} */
+export const DEPENDENCY_GUARDS = [
+  {
+    name: 'key-of-part',
+    file: 'lib/engine/find.ts',
+    replace: 'if (request.dependent?.takesKeys) await this.dependOnKey(request);',
+    with: '',
+    checks: [parts('G4'), chaos('G4: a value was served after its invalidation (nested, by key)')],
+  },
+  {
+    name: 'key-before-read',
+    file: 'lib/engine/find.ts',
+    replace:
+      'if (request.dependent?.takesKeys) await this.dependOnKey(request);\n    this.lookups.arrive(request);\n    return await this.again(request, earlyClaims);',
+    with: 'this.lookups.arrive(request); const found = await this.again(request, earlyClaims); if (request.dependent?.takesKeys) await this.dependOnKey(request); return found;',
+    checks: [partRaces],
+  },
+  {
+    name: 'key-of-copy',
+    file: 'lib/engine/find.ts',
+    replace: '!this.dependOnCopy(request, copy, now)',
+    with: 'false',
+    checks: [parts('G4')],
+  },
+  {
+    name: 'key-at-commit',
+    file: 'lib/engine/tags.ts',
+    replace: 'return inherited?.get(tag) !== version;',
+    with: 'return false;',
+    checks: [parts('G4')],
+  },
+  {
+    name: 'key-in-log',
+    file: 'lib/engine/local/invalidation-log.ts',
+    replace: 'this.tags.peek(tag) : this.keys.peek(key)',
+    with: 'this.tags.peek(tag) : undefined',
+    checks: [parts('G4')],
+  },
+  {
+    name: 'key-in-outbox',
+    file: 'lib/protocol/outbox.ts',
+    replace: "if (key !== undefined) return this.distrust('key', key);",
+    with: '',
+    checks: [partRaces],
+  },
+  {
+    name: 'key-tag-after-clear',
+    file: 'lib/backends/redis/protocol/clear.ts',
+    replace: "(record) => record.endsWith('}:g'),",
+    with: '',
+    checks: [races('a clear')],
+  },
+  {
+    name: 'store-key-tag-last',
+    file: 'lib/backends/generic/generic-backend.ts',
+    replace: 'changing.then(() => this.tags.end(keyTagOf(key)))',
+    with: 'Promise.all([changing, this.tags.end(keyTagOf(key))])',
+    checks: [races('a change')],
+  },
+  {
+    name: 'store-key-tag-range',
+    file: 'lib/backends/generic/clear.ts',
+    replace: 'keyInTag(record.owner) ?? record.owner',
+    with: 'record.owner',
+    checks: [keyTags],
+  },
+  {
+    name: 'code-of-entry',
+    file: 'lib/engine/new-entry.ts',
+    replace: " + (source.code ?? '')",
+    with: '',
+    checks: [suited('its own code'), chaos("G10: a call got a value of the other build's shape")],
+  },
+  {
+    name: 'code-steps-aside',
+    file: 'lib/engine/find.ts',
+    replace: ' || isOtherCode(found.entry?.code ?? codeMarkIn(found.id), code)',
+    with: '',
+    checks: [suited('its own code')],
+  },
+  {
+    name: 'code-looks-aside',
+    file: 'lib/engine/find.ts',
+    replace: ' || (code !== undefined && !found.entry)',
+    with: '',
+    checks: [suited('its own code')],
+  },
+  {
+    name: 'code-of-found-entry',
+    file: 'lib/engine/find.ts',
+    replace: 'if (isOtherCode(entry.code, request.source.code)) return false;',
+    with: '',
+    checks: [suited('its own code')],
+  },
+  {
+    name: 'code-of-flight',
+    file: 'lib/engine/load/miss.ts',
+    replace: ' || isOtherCode(leader.source.code, request.source.code)',
+    with: '',
+    checks: [suited('its own code')],
+  },
+  {
+    name: 'code-of-error',
+    file: 'lib/engine/load/back-off.ts',
+    replace: ' || isOtherCode(kept.code, request.source.code)',
+    with: '',
+    checks: [suited('its own code')],
+  },
+  {
+    name: 'code-of-providers',
+    file: 'lib/nest/binding/code-of.ts',
+    replace: 'if (injected) reached.add(injected);',
+    with: '',
+    checks: [code('two builds')],
+  },
+  {
+    name: 'code-of-parents',
+    file: 'lib/nest/binding/code-of.ts',
+    replace: ', ...sourcesOf(Reflect.getPrototypeOf(type))',
+    with: '',
+    checks: [code('two builds')],
+  },
+  {
+    name: 'class-of-version',
+    file: 'lib/nest/binding/binder.ts',
+    replace: 'codeMark([type.name]);',
+    with: 'codeMark([]);',
+    checks: [code('share a key')],
+  },
+  {
+    name: 'declared-tags',
+    file: 'lib/engine/find.ts',
+    replace: 'entry.hasTags(tagsFor(request))',
+    with: 'true',
+    checks: [suited('lacks a tag')],
+  },
+  {
+    name: 'declared-tags-of-flight',
+    file: 'lib/engine/load/miss.ts',
+    replace: '(entry && !isOwn && !this.finder.suits(request, entry))',
+    with: 'false',
+    checks: [suited('lacks a tag')],
+  },
+  {
+    name: 'tags-of-both-readers',
+    file: 'lib/engine/find.ts',
+    replace: 'request.othersTags = withoutKeyTags(found.entry.tags);',
+    with: '',
+    checks: [suited('lacks a tag')],
+  },
+];
