@@ -48,7 +48,9 @@ onRedis.it(
 
     // Under 56 bytes a key, or 9 for a million: less than any record of it would take.
     expect(later - full).toBeLessThan(8 * MIB);
-    expect(await fleet.redis.info('keyspace')).toContain(`db0:keys=${2 * KEYS},expires=${2 * KEYS},`);
+    // An entry and a tag for each key, and the record of the server's run.
+    const records = 2 * KEYS + 1;
+    expect(await fleet.redis.info('keyspace')).toContain(`db0:keys=${records},expires=${records},`);
   },
   600_000,
 );

@@ -29,7 +29,8 @@ it.each([
   });
 
   const fresh = await Promise.all(['a', 'b'].map((scope) => reader.cache.get('orders', { scope })));
-  expect(fresh).toEqual([isIsolated ? 'new a' : undefined, 'new b']);
+  // Without the hook the job waits for each renewal. With it, a's refresh is dropped, for the job has moved on.
+  expect(fresh).toEqual([isIsolated ? undefined : 'new a', 'new b']);
 });
 
 describe("G10: in the docs' set-up, a job that sets each tenant and its database in turn gets that tenant's rows", () => {
