@@ -32,11 +32,11 @@ export function shop(build, loadPrice, loadCountries) {
     list() {
       return loadCountries();
     }
-    search(_filter) {
-      return loadCountries();
+    search(filter) {
+      return loadCountries(filter);
     }
-    named(_code) {
-      return loadCountries();
+    named(code) {
+      return loadCountries(code);
     }
   }
   const tags = (id) => [`product:${id}`];
