@@ -89,18 +89,33 @@ it('finds a data source that needs the cache itself, or is initialized later, in
       imports: [StampedeTestingModule.forRoot()],
       providers: [
         { provide: 'dependent', inject: [CacheService], useFactory },
-        { provide: 'later', useValue: make() },
+        { provide: 'later', inject: ['dependent'], useFactory: make },
       ],
     }).compile();
     const [dependent, later] = [module.get('dependent'), module.get('later')];
-    const seen = [await probe(module.get(CacheService), dependent.transaction.bind(dependent))];
+    const seen = [(await module.get(CacheService).getOrSetEntry('first call', () => 1)).source];
+    seen.push(await probe(module.get(CacheService), dependent.transaction.bind(dependent)));
     await later.initialize();
     seen.push(await probe(module.get(CacheService), later.transaction.bind(later)));
     await Promise.all([dependent.destroy(), later.destroy(), module.close()]);
     return seen;
   });
 
-  expect(seen).toEqual(['found', 'found']);
+  expect(seen).toEqual(['load', 'found', 'found']);
+});
+
+it('the boot waits for an integration to be loaded, so the first call is cached', async () => {
+  const a = await replica();
+
+  const source = await a.run(async ({ stampede: { CacheService, StampedeModule }, state, startApp, typeorm }) => {
+    const useValue = await new (await typeorm()).DataSource({ type: 'postgres', url: state.url }).initialize();
+    const app = await startApp([StampedeModule.forRoot()], [{ provide: 'source', useValue }]);
+    const { source } = await app.get(CacheService).getOrSetEntry('k', () => 1);
+    await Promise.all([useValue.destroy(), app.close()]);
+    return source;
+  });
+
+  expect(source).toBe('load');
 });
 
 it('a factory that runs while an integration is loaded caches no row of its transaction', async () => {

@@ -114,7 +114,7 @@ export const TYPEORM_GUARDS = [
       'of returns);',
       test('saving a hit again'),
     ],
-    ['orm-search-wait', 'nest/stampede.module', 'await cache?.ormSearch', 'cache', found('only compiled')],
+    ['orm-search-wait', 'nest/stampede.module', 'await cache?.ormSearch', 'cache', found('the boot waits')],
     ['orm-search-loading', 'nest/app-cache', 'this.loadingIntegrations > 0', 'false', found('a factory that runs')],
     ['orm-set-waits', 'nest/app-cache', '!deletes && this.isInTransaction()', 'false', SET],
     ['orm-set-order', 'nest/transactions', 'await step.store();', 'setTimeout(step.store);', SET],
