@@ -4,6 +4,7 @@
  */
 import { promisify } from 'node:util';
 import { deflate, deflateSync, inflate, inflateSync } from 'node:zlib';
+import { textOf } from '../support/off-heap.js';
 import { Semaphore } from '../support/semaphore.js';
 
 export const COMPRESSED = 'z';
@@ -42,7 +43,7 @@ export async function decompress(text: string, maxBytes: number): Promise<string
       bytes < OFF_THE_LOOP_FROM
         ? inflateSync(data(), options)
         : await inTurn(() => promisify(inflate)(data(), options));
-    return inflated.length === bytes && inflated[0] !== COMPRESSED.charCodeAt(0) ? inflated.toString() : '';
+    return inflated.length === bytes && inflated[0] !== COMPRESSED.charCodeAt(0) ? textOf(inflated) : '';
   } catch {
     return '';
   }

@@ -19,6 +19,7 @@
  *   ["~Encoded", class name, data]          data is what the class's `encode` gave
  *   ["~ref", number]                        an object met before; a value's objects count from 0, as each begins
  */
+import { OFF_HEAP_FROM, offHeap } from '../support/off-heap.js';
 import { build } from './build.js';
 import type { ClassRegistry } from './classes.js';
 import { Decoder } from './decode.js';
@@ -175,7 +176,7 @@ export class Capture {
     const { usedTags } = this.encoder;
     let ifThrown = TOO_LONG;
     try {
-      const text = (usedTags ? TAGGED : PLAIN) + JSON.stringify(json);
+      const text = offHeap((usedTags ? TAGGED : PLAIN) + JSON.stringify(json));
       ifThrown = UNDECODABLE;
       const snapshot = new Snapshot(text, json, usedTags ? classes : undefined);
       const fits = text.length * MAX_BYTES_PER_CHARACTER <= maxBytes || Buffer.byteLength(text) <= maxBytes;
@@ -215,7 +216,22 @@ function read(text: string, classes: ClassRegistry): Snapshot | undefined {
 }
 
 function parse(text: string): unknown {
-  return JSON.parse(text.slice(1));
+  const json: unknown = JSON.parse(text.slice(1));
+  if (text.length >= OFF_HEAP_FROM && text[1] === '{') shareLongField(json as Fields, text);
+  return json;
+}
+
+/** A field that is most of the text, such as a response's body, becomes a slice of it, which takes no room. */
+function shareLongField(fields: Fields, text: string): void {
+  for (const name in fields) {
+    const field = fields[name];
+    if (typeof field !== 'string' || field.length < text.length / 2) continue;
+    const label = `${JSON.stringify(name)}:"`;
+    const start = text.indexOf(label) + label.length;
+    const slice = text.slice(start, start + field.length);
+    // It differs if it has escapes.
+    if (slice === field) fields[name] = slice;
+  }
 }
 
 function nestsDeeper(json: unknown, levels: number): boolean {

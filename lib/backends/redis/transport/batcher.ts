@@ -4,6 +4,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { WaitGroup } from '../../../support/wait-group.js';
 import { CacheUnavailableError } from '../../../errors.js';
 import { keepAlive } from './keep-alive.js';
+import { textsOf } from './replies.js';
 import type { Script } from './script.js';
 import type { ServerClock } from '../../../support/server-clock.js';
 import { type Argument, Redirect, type Server } from './server.js';
@@ -181,5 +182,7 @@ function command(
   if (logKey) keys.push(logKey);
   // Its failure shows in the command that follows.
   if (isAsking) client.asking().catch(() => {});
-  return operation === MGET ? client.mget(keys) : server.evaluate(client, operation, keys, args, deadline);
+  return operation === MGET
+    ? client.mgetBuffer(keys).then(textsOf)
+    : server.evaluate(client, operation, keys, args, deadline);
 }
