@@ -35,6 +35,8 @@ function editJson(file, edit) {
 
 copyWorkingTree(path);
 editJson('package.json', ({ devDependencies }) => {
+  // It began with NestJS 12.
+  delete devDependencies['@nestjs/platform-node'];
   for (const name in devDependencies) if (majorOf(name)) devDependencies[name] = `^${majorOf(name)}`;
 });
 // Every other package keeps its locked version.

@@ -1,6 +1,6 @@
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import { InterceptorsConsumer } from '@nestjs/core/interceptors/interceptors-consumer.js';
-import { Observable, tap } from 'rxjs';
+import { isObservable, Observable, tap } from 'rxjs';
 import type { Messages } from '../reads/inputs.js';
 import { RequestReads } from '../reads/request-reads.js';
 
@@ -30,13 +30,10 @@ export function watchInterceptorsAround(isCache: (interceptor: object) => boolea
     const reads = new RequestReads({ request, response });
     readsOfRequests.set(request, reads);
     const chain = interceptors.map((one, index) => (index < place && !isCache(one) ? watched(one, reads) : one));
+    const leaving = { next: (value: unknown) => reads.handOver(value), complete: () => reads.leave() };
     return intercept
       .call(this, chain, args, instance, handler, next, type)
-      .then((values) =>
-        (values as Observable<unknown>).pipe(
-          tap({ next: (value) => reads.handOver(value), complete: () => reads.leave() }),
-        ),
-      );
+      .then((result) => (isObservable(result) ? result.pipe(tap(leaving)) : result));
   };
 }
 

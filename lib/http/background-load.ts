@@ -34,14 +34,14 @@ export async function loadByReplay(
   };
   replays.set(replay.request, (call) => {
     if (outcome || !isSame(call)) {
-      call.handle().subscribe(call.subscriber);
+      call.chain.forward();
       return true;
     }
     const run = new HandlerRun(call, key, load);
     outcome = run.outcome.then((ended) => {
       if (ended.kind === 'error' && !run.hasAnswered) {
         run.abandon(false);
-        call.subscriber.error(ended.error);
+        call.chain.error(ended.error);
       } else if (ended.kind === 'uncacheable' && ended.reason === 'stream') replay.close();
       return ended;
     });

@@ -1,22 +1,22 @@
 import { type ArgumentsHost, Catch } from '@nestjs/common';
 import { EXCEPTION_FILTERS_METADATA } from '@nestjs/common/constants.js';
+import { isEmptyStream } from './chain.js';
 import type { Call } from './handler-run.js';
 import { type HttpResponse, rawResponseOf } from './platform.js';
 import { logger } from './route.js';
 
 const answered = new WeakSet<object>();
-const handlersErrors = new WeakSet<object>();
 
 /**
  * Sends a stored body, for which there is no handler's value. The interceptors around see their stream complete without
  * one, so they neither transform the body again nor stumble over a stand-in.
  */
-export function endWithoutValue({ route, response, subscriber, around }: Call, body: Buffer | undefined): void {
+export function endWithoutValue({ route, response, chain, around }: Call, body: Buffer | undefined): void {
   around?.stop();
   // Nest's error for an empty stream takes longer to make than the rest of a hit, so it is spared where it can be.
   if (route.needsValue) answered.add(response);
-  else subscriber.next(undefined);
-  subscriber.complete();
+  else chain.next(undefined);
+  chain.complete();
   route.app.platform.send(response, body);
   response.send = sendUnlessEmpty;
 }
@@ -26,19 +26,9 @@ function sendUnlessEmpty(this: HttpResponse, body: unknown): unknown {
   return body === undefined ? this : (Object.getPrototypeOf(this) as HttpResponse).send.call(this, body);
 }
 
-/** An `EmptyError` of the handler's own is for the app's filters. */
-export function noteHandlersError(error: unknown): void {
-  if (isEmptyError(error)) handlersErrors.add(error);
-}
-
-/** By its name, for an app may have several copies of RxJS. */
-function isEmptyError(error: unknown): error is Error {
-  return (error as Error | null | undefined)?.name === 'EmptyError';
-}
-
 class EmptyStream {
   static [Symbol.hasInstance](error: unknown): boolean {
-    return isEmptyError(error) && !handlersErrors.has(error);
+    return isEmptyStream(error);
   }
 }
 

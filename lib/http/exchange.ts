@@ -1,4 +1,4 @@
-import { tap } from 'rxjs';
+import { setImmediate as ownTurn } from 'node:timers/promises';
 import type { CacheEntry, CachePolicy, LoadContext } from '../index.js';
 import { digest, idOf, isOfTheUrl } from '../reads/inputs.js';
 import { quietly } from './around.js';
@@ -118,16 +118,18 @@ export class Exchange {
 
   /** Whether the request has had its answer from the handler, or from an interceptor that gave up on it. */
   private isOver(): boolean {
-    const { subscriber, response } = this.call;
-    const isOver = Boolean(this.run?.hasAnswered) || subscriber.closed || rawResponseOf(response).headersSent;
+    const { chain, response } = this.call;
+    const isOver = Boolean(this.run?.hasAnswered) || chain.closed || rawResponseOf(response).headersSent;
     // A handler may throw after it has answered.
-    if (isOver && this.thrown) subscriber.error(this.thrown.error);
+    if (isOver && this.thrown) chain.error(this.thrown.error);
     return isOver;
   }
 
   private async load(key: RequestKey, load: LoadContext): Promise<Loaded> {
     const { route } = this.call;
     const setHint = route.hintWriter(key);
+    // One reply of the store may begin many loads. In one turn, all their bodies would be on the heap before any is sent.
+    await ownTurn();
     let outcome = this.canCarry(load) ? await this.runHandler(load) : undefined;
     if (!outcome || (outcome.kind === 'lost' && !load.signal.aborted))
       outcome = await loadByReplay(this.call, this.key, load);
@@ -157,8 +159,8 @@ export class Exchange {
 
   /** Whether the handler may run on this very request: its body is wanted, and nothing else will be sent meanwhile. */
   private canCarry(load: LoadContext): boolean {
-    const { route, request, subscriber } = this.call;
-    if (this.isAnswered || this.run || subscriber.closed || request.method !== 'GET') return false;
+    const { route, request, chain } = this.call;
+    if (this.isAnswered || this.run || chain.closed || request.method !== 'GET') return false;
     return route.resolved.softTimeout === undefined || load.previous === undefined;
   }
 
@@ -193,26 +195,28 @@ export class Exchange {
   }
 
   private pass(status: string, onHeaders?: Watcher['onHeaders']): void {
-    const { request, handle, subscriber } = this.call;
+    const { request, chain } = this.call;
     attempts.set(request, this);
     this.answerWith(status, onHeaders);
-    handle()
-      .pipe(tap({ error: (error: unknown) => (this.thrown = { error }) }))
-      .subscribe(subscriber);
+    chain.forward((error) => (this.thrown = { error }));
   }
 
-  /** For a request that has waited in vain. Many may have, and the handler is not run for those that have left. */
+  /** For a request that has waited in vain. Many may have, so each has a turn, and those that have left run nothing. */
   private passIfWanted(status: string): void {
-    if (!isClosed(this.call.response)) return this.pass(status);
     this.isAnswered = true;
-    this.call.response.statusCode = CLIENT_HAS_LEFT;
-    endWithoutValue(this.call, undefined);
+    const pass = (): void => {
+      if (this.isOver()) return;
+      if (!isClosed(this.call.response)) return this.pass(status);
+      this.call.response.statusCode = CLIENT_HAS_LEFT;
+      endWithoutValue(this.call, undefined);
+    };
+    void ownTurn().then(() => this.guarded(pass));
   }
 
   private fail(error: unknown): void {
     this.run?.abandon(false);
     this.answerWith(`fwd=miss; detail=${this.run ? 'status' : 'error'}`);
-    this.call.subscriber.error(error);
+    this.call.chain.error(error);
   }
 
   /** The cache's headers are added last, so that the handler's neither replace them nor are replaced. */
@@ -233,7 +237,7 @@ export class Exchange {
     try {
       quietly(this.call, step);
     } catch (error) {
-      this.call.subscriber.error(error);
+      this.call.chain.error(error);
     }
   }
 }

@@ -1,11 +1,12 @@
 import { HttpException } from '@nestjs/common';
 import { STATUS_CODES } from 'node:http';
 import { isDeepStrictEqual } from 'node:util';
-import type { Observable, Observer, Subscriber, Subscription } from 'rxjs';
+import type { Observer, Subscription } from 'rxjs';
 import type { LoadContext } from '../index.js';
 import { idOf, type Input, isOfTheUrl, stateOf } from '../reads/inputs.js';
 import { type Dependencies, RequestReads } from '../reads/request-reads.js';
 import { addOwnHeaders, addVary, answersNotModified, describe, markPrivate } from './cache-headers.js';
+import type { Chain } from './chain.js';
 import { type HttpRequest, type HttpResponse, isClosed, rawRequestOf, rawResponseOf } from './platform.js';
 import { keyOf } from './request-key.js';
 import type { RequestKey, Route } from './route.js';
@@ -27,11 +28,8 @@ export interface Call {
   readonly route: Route;
   readonly request: HttpRequest;
   readonly response: HttpResponse;
-  /** The interceptors inside, the pipes and the handler. */
-  readonly handle: () => Observable<unknown>;
-  /** The interceptors around it, and then Nest. */
-  readonly subscriber: Subscriber<unknown>;
-  /** What those have read, if there are any. */
+  readonly chain: Chain;
+  /** What the interceptors around it have read, if there are any. */
   readonly around: RequestReads | undefined;
 }
 
@@ -85,7 +83,7 @@ export class HandlerRun {
   }
 
   start(): void {
-    const { route, request, response, handle, subscriber, around } = this.call;
+    const { route, request, response, chain, around } = this.call;
     for (const [name, value] of Object.entries(response.getHeaders())) this.before[name] = copyOf(value);
     this.expressRoute = request.route;
     // Others wait for the body, even if this client has it.
@@ -107,7 +105,7 @@ export class HandlerRun {
         this.hasValue = true;
         if (!this.read) this.value = value;
         if (!around) reads.handOver(value);
-        subscriber.next(value);
+        chain.next(value);
         // An Observable may go on to read.
         reads.resumeHandler();
       },
@@ -115,23 +113,23 @@ export class HandlerRun {
         this.hasAnswered = true;
         reads.endHandler();
         if (!around) reads.leave();
-        subscriber.complete();
+        chain.complete();
       },
       error: (error) => this.end({ kind: 'error', error, unkeyed: this.unkeyed() }),
     };
-    this.subscription = reads.reported(() => handle().subscribe(observer));
-    subscriber.add(this.subscription);
+    this.subscription = reads.reported(() => chain.handle().subscribe(observer));
+    chain.onClose(() => this.unsubscribe());
     // Once its client has left, Nest may drop an Observable. A promise's result is still sent, and so recorded.
     const endIfLost = (): void => {
-      if (subscriber.closed && reads.quietly(() => isClosed(response))) setImmediate(this.end, { kind: 'lost' });
+      if (chain.closed && reads.quietly(() => isClosed(response))) setImmediate(this.end, { kind: 'lost' });
     };
-    subscriber.add(endIfLost);
+    chain.onClose(endIfLost);
     rawResponseOf(response).once('close', endIfLost);
   }
 
   /** Fails the load now, if an interceptor has given up on this run. Others need not wait for its retry. */
   makeWayForRetry(): void {
-    if (this.hasAnswered || !this.call.subscriber.closed) return;
+    if (this.hasAnswered || !this.call.chain.closed) return;
     this.end(givenUp());
     this.abandon(false);
   }
@@ -141,7 +139,7 @@ export class HandlerRun {
     const { route, response } = this.call;
     this.isAbandoned = true;
     this.reads.stop();
-    this.subscription?.unsubscribe();
+    this.unsubscribe();
     this.restoreConditions();
     this.end({ kind: 'lost' });
     if (!undo) return;
@@ -188,8 +186,8 @@ export class HandlerRun {
   }
 
   private record(body: Buffer, { states, personal }: Dependencies): Outcome {
-    const { route, request, response, subscriber } = this.call;
-    if (subscriber.closed && !this.hasValue) return givenUp();
+    const { route, request, response, chain } = this.call;
+    if (chain.closed && !this.hasValue) return givenUp();
     // An interceptor may have found out who asks only after the lookup.
     const now = keyOf(route, request);
     const hasKey = typeof now === 'object' && now.key === this.key.key && now.version === this.key.version;
@@ -253,6 +251,11 @@ export class HandlerRun {
   private uncacheable(reason: Uncacheable): Outcome {
     const { route, response } = this.call;
     return { ...outcomeOfStatus(route, rawResponseOf(response).statusCode, reason), unkeyed: this.unkeyed() };
+  }
+
+  private unsubscribe(): void {
+    this.subscription?.unsubscribe();
+    this.subscription = undefined;
   }
 
   private restoreConditions(): void {

@@ -8,17 +8,18 @@ import {
 } from '@nestjs/common';
 import { INTERCEPTORS_METADATA, METHOD_METADATA, SSE_METADATA } from '@nestjs/common/constants.js';
 import { type ApplicationConfig, type HttpAdapterHost, MetadataScanner, type ModulesContainer } from '@nestjs/core';
-import { Observable, tap } from 'rxjs';
+import { Observable } from 'rxjs';
 import type { CacheService } from '../index.js';
 import { perRequestParts } from '../reads/scoped-providers.js';
 import { messagesOf, quietly, readsAround, watchInterceptorsAround } from './around.js';
 import { runIfReplay } from './background-load.js';
-import { filterEmptyStreams, noteHandlersError } from './end-without-value.js';
+import { Chain, handleNoting } from './chain.js';
+import type { Declaration, Handler } from './declaration.js';
+import { filterEmptyStreams } from './end-without-value.js';
 import { Exchange } from './exchange.js';
 import { type CachedResponseOptions, invalid } from './options.js';
 import { addSendHook, type HttpRequest, type HttpResponse, PLATFORMS } from './platform.js';
 import { Route } from './route.js';
-import type { Declaration, Handler } from './declaration.js';
 
 /** Our `CacheInterceptor` knows a cached route by this too. */
 const DECLARED_HANDLER = Symbol.for('nestjs-stampede.cachedResponse');
@@ -73,11 +74,9 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
     const route = context.getType() === 'http' && this.routesOf(context.getHandler())?.get(context.getClass());
     if (!route) return next.handle();
     const [request, response] = messagesOf<[HttpRequest, HttpResponse]>(context);
-    const handle = (): Observable<unknown> => next.handle().pipe(tap({ error: noteHandlersError }));
-    if (request.method !== 'GET' && request.method !== 'HEAD') return handle();
+    if (request.method !== 'GET' && request.method !== 'HEAD') return handleNoting(next);
     return new Observable((subscriber) => {
-      const around = readsAround(request);
-      const call = { route, request, response, handle, subscriber, around };
+      const call = { route, request, response, chain: new Chain(next, subscriber), around: readsAround(request) };
       quietly(call, () => runIfReplay(call) || new Exchange(call).start());
     });
   }

@@ -239,6 +239,7 @@ describe.each(PLATFORMS)('a cached response, on %s', (platform) => {
     const stale = await get('/page/x');
     expect(stale.headers['cache-control']).toMatch(/^private, no-cache$|max-age=\d,/);
     expect(stale.headers['cache-status']).toBe('Stampede; hit; ttl=-1');
+    await cache.idle();
   });
 
   it('is private to a CDN if its tags are too many to send', async () => {
