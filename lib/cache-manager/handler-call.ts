@@ -20,6 +20,8 @@ export interface Route {
 
 /** A handler that hangs holds up the other calls of its key for no longer. Its own call has no deadline. */
 const POLICY: CachePolicy = { timeout: '1m', name: 'CacheInterceptor' };
+/** A key that the app works out by itself is its whole answer, whatever the handler reads of the async context. */
+const OWN_KEY_POLICY: CachePolicy = { ...POLICY, ignore: ['*'] };
 
 const logger = new Logger('CacheInterceptor');
 const isNil = (value: unknown): boolean => value === undefined || value === null;
@@ -61,7 +63,13 @@ export class HandlerCall {
     // A test's mock, or the app's own wrapper.
     if (!(cache instanceof CacheManager)) return cache.get(key);
     const loader: Loader = (keep, context) => cache.loadingInHandler(key, () => this.load(keep, context));
-    const { value } = await cache.entries.getOrLoad(key, loader, isNil, POLICY, audience?.version);
+    const { value } = await cache.entries.getOrLoad(
+      key,
+      loader,
+      isNil,
+      audience ? POLICY : OWN_KEY_POLICY,
+      audience?.version,
+    );
     if (this.kept) cache.emitSet(key, this.kept.value);
     else if (!this.hasRun && !isNil(value)) cache.emitHit(key, value);
     return value;

@@ -73,7 +73,7 @@ export class Exchange {
     if (key.version !== route.version) policy = { ...policy, version: key.version };
     if (this.tags) policy = { ...policy, tags: this.tags };
     route.app.cache
-      .getOrSetEntry<Loaded>(key.key, (load) => this.load(key, load), policy)
+      .getOrSetEntry<Loaded>(key.key, (load) => this.load(key, load), policy, route.builtBy)
       .then(
         (entry) => this.guarded(() => this.onEntry(key, entry)),
         (error) => this.guarded(() => this.onError(error)),
@@ -126,6 +126,7 @@ export class Exchange {
   }
 
   private async load(key: RequestKey, load: LoadContext): Promise<Loaded> {
+    load.keyedBy(() => quietly(this.call, () => this.call.route.readKey(this.call.request)));
     const { route } = this.call;
     const setHint = route.hintWriter(key);
     // One reply of the store may begin many loads. In one turn, all their bodies would be on the heap before any is sent.

@@ -98,6 +98,8 @@ export class HandlerRun {
         this.end(uncacheable ? this.uncacheable(uncacheable) : this.varying(lateVary)),
     });
 
+    // A replay's middleware has opened an async context of its own.
+    this.load.keyedBy(() => reads.quietly(() => route.readKey(request)));
     this.declared = declaredBy(route, request, reads);
     reads.begin(allowanceOf(route, this.declared));
     const observer: Observer<unknown> = {

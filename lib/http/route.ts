@@ -1,5 +1,11 @@
 import { HttpException, Logger, VersioningType } from '@nestjs/common';
-import { GUARDS_METADATA, HOST_METADATA, RENDER_METADATA, VERSION_METADATA } from '@nestjs/common/constants.js';
+import {
+  GUARDS_METADATA,
+  INTERCEPTORS_METADATA,
+  HOST_METADATA,
+  RENDER_METADATA,
+  VERSION_METADATA,
+} from '@nestjs/common/constants.js';
 import type { ApplicationConfig } from '@nestjs/core';
 import { LRUCache } from 'lru-cache';
 import { inspect } from 'node:util';
@@ -51,6 +57,8 @@ export class Route {
   /** For the cache. What is worked out from a request is not in it. */
   readonly policy: CachePolicy;
   readonly version: string;
+  /** The classes whose code makes its responses; missing if a `version` of the app's stands for that. */
+  readonly builtBy: readonly NewableFunction[] | undefined;
   readonly query: ReadonlySet<string> | undefined;
   /** The request headers in the key, in lower case; and what `Vary` says, which may be more. */
   readonly keyedHeaders: readonly string[];
@@ -100,6 +108,9 @@ export class Route {
     this.query = options.query && new Set(options.query.map(rootOf));
     this.splitsQuery = Boolean(options.query ?? options.key) || !takesWholeQuery(declared);
     const parts: unknown[] = [controller, ...declared.inside, ...pipesOf(declared)];
+    const around = [...both(INTERCEPTORS_METADATA), ...app.config.getGlobalInterceptors()];
+    const classes = [...parts, ...around].map((part) => (typeof part === 'function' ? part : part!.constructor));
+    this.builtBy = this.resolved.version === undefined ? [...new Set(classes)] : undefined;
     const own = app.perRequest.filter(({ metatype }) => parts.includes(metatype));
     this.providers = scopedProvidersIn([...own, ...app.config.getGlobalRequestPipes()], this.ignored);
 
@@ -126,6 +137,13 @@ export class Route {
   providersOf(interceptor: object): Provider[] {
     const parts = this.app.perRequest.filter(({ metatype }) => metatype === interceptor.constructor);
     return scopedProvidersIn(parts, this.ignored);
+  }
+
+  /** Runs the functions that its key is made by, so that the cache sees what they read of the async context. */
+  readKey(request: HttpRequest): void {
+    const { key, private: userOf } = this.options;
+    if (typeof key === 'function') key(request);
+    if (userOf) userOf(request);
   }
 
   scopeOrThrow(): string | false | undefined {

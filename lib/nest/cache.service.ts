@@ -42,6 +42,7 @@ const batchKeyCheck = functionCheck('(id) => string');
 /** The cache, for where a decorator doesn't fit. Inject it anywhere once `StampedeModule.forRoot` is imported. */
 export class CacheService {
   private readonly policies: CallPolicies;
+  private readonly sourcesByCode = new WeakMap<object, Source>();
   private readonly source: Source = {
     isBatch: false,
     load: ({ loader }, context) => loader?.(context),
@@ -76,17 +77,21 @@ export class CacheService {
     }
   }
 
-  /** `getOrSet`, giving the value with its source, age and tags. */
+  /**
+   * `getOrSet`, giving the value with its source, age and tags. For a decorator of your own, `builtBy` has the classes whose
+   * code makes the value, so that other code doesn't take the entry. Pass the same array each time.
+   */
   async getOrSetEntry<Value>(
     key: string,
     loader: CacheLoader<Value>,
     policy?: Duration | CachePolicy<Value>,
+    builtBy?: readonly NewableFunction[],
   ): Promise<CacheEntry<Value>> {
     const checked = this.policyFor(loader, policy, 'CacheService.getOrSetEntry');
     if (this.cache.skipsCache())
       return unstoredEntry(await loader(this.cache.bypass(checked, { key: () => key })), 'bypass');
     if (holdsObjectText(key)) return unstoredEntry(await runMiskeyed(this.cache, checked, loader), 'bypass');
-    const request = this.requestOf(key, checked, loader);
+    const request = this.requestOf(key, checked, loader, builtBy && this.sourceOf(builtBy));
     request.wantsEntry = true;
     return this.cache.engine.reader.getOrSet(request) as Promise<CacheEntry<Value>>;
   }
@@ -282,7 +287,13 @@ export class CacheService {
     return this.policies.readForLoad(options, where);
   }
 
-  private requestOf(key: string, policy: Policy, loader?: CacheLoader<unknown>): CacheRequest {
-    return new CacheRequest(key, this.cache.addressOf(key, policy), policy, this.source, undefined, NO_ARGS, loader);
+  private sourceOf(types: readonly NewableFunction[]): Source {
+    let source = this.sourcesByCode.get(types);
+    if (!source) this.sourcesByCode.set(types, (source = { ...this.source, code: this.binder.codeOf(types) }));
+    return source;
+  }
+
+  private requestOf(key: string, policy: Policy, loader?: CacheLoader<unknown>, source = this.source): CacheRequest {
+    return new CacheRequest(key, this.cache.addressOf(key, policy), policy, source, undefined, NO_ARGS, loader);
   }
 }

@@ -59,7 +59,7 @@ export interface CachePolicy<Value = unknown, Args extends unknown[] = [], This 
   resultTags?: (this: This, value: Value, ...args: Args) => readonly string[];
   /** `false` lets the entry outlive the cached calls that its load makes, as a daily report may. Default `true`. */
   inheritTags?: boolean;
-  /** Context keys that the load may read though its key and scope don't, since the value is the same whatever they hold. */
+  /** Context keys that the load may read though its key and scope don't, since the value is the same whatever they hold. `'*'` is all. */
   ignore?: readonly string[];
   /** Callers share one deeply frozen value instead of each getting a copy. Default `false`. */
   immutable?: boolean;

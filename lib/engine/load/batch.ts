@@ -109,7 +109,9 @@ export class BatchLoader {
       // An ORM's query starts only when its `then` is called, so that too must happen under the load.
       this.tracker
         .run(load, first, () =>
-          Promise.resolve(source.load(first, (load.context = contextOf(batch, first, this.timers)), args)),
+          Promise.resolve(
+            source.load(first, (load.context = contextOf(batch, first, this.timers, this.tracker)), args),
+          ),
         )
         .then(outcome.resolve, outcome.reject);
       const result = await outcome.promise;
@@ -132,7 +134,7 @@ export class BatchLoader {
   }
 }
 
-function contextOf(batch: Batch, first: CacheRequest, timers: Timers): LoadContext {
+function contextOf(batch: Batch, first: CacheRequest, timers: Timers, tracker: LoadTracker): LoadContext {
   const { load, requests } = batch;
   let previous: unknown;
   return new Context(first.policy.name, {
@@ -150,6 +152,7 @@ function contextOf(batch: Batch, first: CacheRequest, timers: Timers): LoadConte
     },
     setTtl: (ttl) => load.isRunning && (load.ttl = ttl),
     keepPrivate: () => (load.dependencies.isPrivate ||= load.isRunning),
+    keyedBy: (readKey) => tracker.watchContext(load, first, readKey),
     preview() {
       const { tagVersions, freshUntil, isPrivate } = load.dependencies;
       const ttl = load.ttl ?? (typeof first.policy.ttl === 'number' ? first.policy.ttl : Infinity);

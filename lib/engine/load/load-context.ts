@@ -1,6 +1,6 @@
 import { checkTags } from '../../policy/address.js';
 import type { Duration } from '../../policy/cache-policy.js';
-import { checkOption } from '../../policy/checks.js';
+import { checkOption, functionCheck } from '../../policy/checks.js';
 import { lifetimeCheck } from '../../policy/policy.js';
 import type { CacheEntry } from '../cache-entry.js';
 
@@ -28,7 +28,14 @@ export interface LoadContext<Value = any> {
    * not to be stored, and `Infinity` if only a `ttl` function can tell. For headers that are sent before a load ends.
    */
   readonly preview: () => EntryPreview;
+  /**
+   * For a key that was made from the async context. The load may read what `readKey` does, and stays cached. Call it
+   * first, and again in any context that is opened for the load's caller, as by a request's middleware.
+   */
+  readonly keyedBy: (readKey: () => unknown) => void;
 }
+
+const readKeyCheck = functionCheck<() => unknown>('() => key');
 
 /** What a context acts on. */
 export interface LoadControls {
@@ -38,6 +45,7 @@ export interface LoadControls {
   setTtl(ttl: number): void;
   keepPrivate(): void;
   preview(): EntryPreview;
+  keyedBy(readKey: () => unknown): void;
 }
 
 /** Only `signal` is its own property, so that a context can be spread into a request's options. */
@@ -78,6 +86,11 @@ export class Context implements LoadContext<unknown> {
   get preview(): LoadContext['preview'] {
     return () => this.#controls.preview();
   }
+
+  get keyedBy(): LoadContext['keyedBy'] {
+    return (readKey) =>
+      this.#controls.keyedBy(checkOption(readKeyCheck, readKey, 'readKey', `${this.#name}, in keyedBy`));
+  }
 }
 
 /** For a loader that is called straight through, with no deadline. It has its own signal, since listeners stay on it. */
@@ -92,6 +105,7 @@ export function uncachedContext(
     previous() {},
     addTags,
     setTtl() {},
+    keyedBy() {},
     keepPrivate,
     preview: () => ({ tags: [], freshFor: 0 }),
   });

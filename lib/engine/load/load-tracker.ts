@@ -35,24 +35,31 @@ export class LoadTracker {
   }
 
   run<T>(load: RunningLoad, request: CacheRequest, work: () => T): T {
-    const { policy, home } = request;
-    const { context } = this.settings;
-    context.watch();
+    this.settings.context.watch();
     load.cache = this;
-    if (policy.scope !== false) {
-      load.reads ??= new ContextReads({
-        ignore: policy.ignore,
-        locators: [() => addressNow(request)?.id === home.id, () => context.scope() === home.scope],
-        onUnaccounted: (name) =>
-          this.keepPrivate(
-            load,
-            `it read ${JSON.stringify(name)} from the async context, which its key and scope don't`,
-            `If the value depends on that, read it in "context.scope" or in a "key" function. If not, write ` +
-              `ignore: ${JSON.stringify([...policy.ignore, name])}.`,
-          ),
-      });
-    }
+    if (!load.reads) this.watchContext(load, request);
     return runUnder(load, work);
+  }
+
+  /** Takes the context at hand for that of the load's caller. */
+  watchContext(load: RunningLoad, request: CacheRequest, readKey?: () => unknown): void {
+    const { policy, home } = request;
+    if (policy.scope === false || policy.ignore.includes('*') || !load.isRunning) return;
+    load.reads = new ContextReads({
+      ignore: policy.ignore,
+      locators: [
+        () => addressNow(request)?.id === home.id,
+        () => this.settings.context.scope() === home.scope,
+        () => (readKey?.(), true),
+      ],
+      onUnaccounted: (name) =>
+        this.keepPrivate(
+          load,
+          `it read ${JSON.stringify(name)} from the async context, which its key and scope don't`,
+          `If the value depends on that, read it in "context.scope" or in a "key" function. If not, write ` +
+            `ignore: ${JSON.stringify([...policy.ignore, name])}.`,
+        ),
+    });
   }
 
   /** Links a request to the load that makes it. Throws if that would wait for itself. */

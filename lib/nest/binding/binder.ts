@@ -53,9 +53,7 @@ export class Link {
   /** The mark of the class's entries. A `version` takes the place of its code there, but not of its name. */
   readonly codeFor = ({ version }: Pick<Policy, 'version'>): string => {
     const type = this.prototype.constructor;
-    return version === undefined
-      ? (this.code ??= codeMark([type.name, ...codeOf(type, this.binder.modules)]))
-      : codeMark([type.name]);
+    return version === undefined ? (this.code ??= this.binder.codeOf([type])) : codeMark([type.name]);
   };
 }
 
@@ -81,7 +79,7 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
   private isChecked = false;
 
   constructor(
-    readonly modules: ModulesContainer,
+    private readonly modules: ModulesContainer,
     readonly cacheName: string,
   ) {
     this.token = binderTokenOf(cacheName);
@@ -121,6 +119,11 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
 
   onApplicationShutdown(): void {
     this.isClosed = true;
+  }
+
+  /** The mark of entries that these classes build. */
+  codeOf(types: readonly NewableFunction[]): string {
+    return codeMark(types.flatMap((type) => [type.name, ...codeOf(type, this.modules)]));
   }
 
   bind(instance: object): void {
