@@ -125,6 +125,7 @@ describe('two builds side by side', () => {
   describe.each<[string, (Rates: any) => ModuleMetadata]>([
     ['a class', (Rates) => ({ providers: [{ provide: 'rates', useClass: Rates }] })],
     ['a value', (Rates) => ({ providers: [{ provide: 'rates', useValue: new Rates() }] })],
+    ['a plain object', (Rates) => ({ providers: [{ provide: 'rates', useValue: { ...new Rates() } }] })],
     ["a factory's product", (Rates) => ({ providers: [{ provide: 'rates', useFactory: async () => new Rates() }] })],
     ['a parent class', (Rates) => ({ providers: [{ provide: 'rates', useClass: class extends Rates {} }] })],
     [

@@ -103,7 +103,11 @@ describe('G10: a load that reads nestjs-cls, with no scope', () => {
 
   it('is cached if it reads only what it has set itself', async () => {
     const { cache } = await bootCls();
-    const loader = () => cls.run({ ifNested: 'inherit' }, () => (cls.set('tenant', 'a'), cls.get('tenant')));
+    const loader = () =>
+      cls.run(
+        { ifNested: 'inherit' },
+        () => (cls.set('tenant', 'a'), cls.set('seen.by', cls.get('tenant')), cls.get('seen.by')),
+      );
 
     expect(await visit(cache, [A, B], loader)).toEqual({ answers: ['a', 'a'], loads: 1 });
   });
@@ -132,6 +136,60 @@ describe('G10: a load whose scope or key reads the context', () => {
     expect((await visit(cache, users, () => cls.get('user').id)).answers).toEqual([1, 2]);
     expect((await visit(cache, users, async () => (await cls.get('user')).tenant)).loads).toBe(1);
     expect(warnings()).toEqual([expect.stringContaining('ignore: ["user.id"]')]);
+  });
+
+  class Member {
+    readonly tenant = 'a';
+    assertAdmin() {
+      throw new Error('forbidden');
+    }
+  }
+  class Admin extends Member {
+    override assertAdmin() {}
+  }
+  const roles = new WeakMap<object, string>();
+
+  it.each<[string, (user: any) => unknown]>([
+    ['its class', (user) => user.tenant && user instanceof Admin],
+    ['its constructor', (user) => user.tenant && user.constructor === Admin],
+    ['a method that throws', async (user) => user.assertAdmin()],
+    ['the object whole', (user) => roles.get(user)],
+  ])('does not account for %s', async (_what, read) => {
+    const { cache } = await bootCls({ scope: () => cls.get('user').tenant });
+    const loader = () => Promise.resolve(read(cls.get('user'))).catch(() => 'refused');
+
+    await within({ user: new Member() }, () => cache.getOrSet('k', loader));
+
+    expect(await cache.getEntry('k', { scope: 'a' })).toBeUndefined();
+  });
+
+  it('accounts for a field deep in frozen objects', async () => {
+    const { cache } = await bootCls({ scope: () => cls.get('user').team.id });
+    const stores = [1, 2].map((id) => ({ user: Object.freeze({ id, team: Object.freeze({ id: 'a' }) }) }));
+
+    expect(await visit(cache, stores, () => cls.get('user').team.id)).toEqual({ answers: ['a', 'a'], loads: 1 });
+  });
+
+  it('leaves a function in the context as it is', async () => {
+    const { cache } = await bootCls();
+    const client = Object.assign(() => {}, { url: 'here' });
+    const loader = () => [cls.get('client').url, new (cls.get('Member'))().tenant];
+
+    const { answers } = await visit(cache, [{ client, Member }], loader, { ignore: ['client', 'Member'] });
+
+    expect(answers).toEqual([['here', 'a']]);
+  });
+
+  it("stores no result of a @CachePut that holds the scope's object", async () => {
+    class Profiles {
+      @CachePut({ key: 'me' }) async save() {
+        return cls.get('user').tenant && { me: cls.get('user') };
+      }
+    }
+    const { app, cache } = await bootCls({ scope: () => cls.get('user').tenant }, [Profiles]);
+    await within(users[0]!, () => app.get(Profiles).save());
+
+    expect(await cache.get('me', { scope: 'a' })).toBeUndefined();
   });
 
   it('accounts for what a key function read', async () => {
@@ -262,6 +320,17 @@ describe('what has no bearing on a result', () => {
     ]);
   });
 
+  it('but not a service that is only named like a logger', async () => {
+    class DataLoggerService {
+      info() {
+        return cls.get('user').id;
+      }
+    }
+    const { cache } = await bootCls();
+
+    expect((await visit(cache, stores, () => new DataLoggerService().info())).answers).toEqual([1, 2]);
+  });
+
   it("and so do the cache's own questions", async () => {
     const { cache } = await bootCls({ bypass: () => cls.has('transaction') });
 
@@ -273,6 +342,13 @@ describe("G10: a load that reads an AsyncLocalStorage of the app's", () => {
   @Injectable()
   class Holder {
     readonly storage = new AsyncLocalStorage<any>();
+  }
+  @Injectable()
+  class StaticHolder {
+    static readonly shared = new AsyncLocalStorage<any>();
+    get storage() {
+      return StaticHolder.shared;
+    }
   }
   @Injectable()
   class User {
@@ -289,6 +365,7 @@ describe("G10: a load that reads an AsyncLocalStorage of the app's", () => {
   describe.each([
     ['is a provider', User],
     ['is a field of one', Holder],
+    ['is a static field of one', StaticHolder],
   ])('which %s', (_where, type) => {
     it.each(STORES)('is private unless its scope reads the same, in %s', async (_kind, storeOf, tenantIn) => {
       for (const isScoped of [false, true]) {

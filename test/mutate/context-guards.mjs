@@ -17,7 +17,7 @@ export const CONTEXT_GUARDS = [
   {
     name: 'context-by-field',
     file: 'lib/engine/load/context-reads.ts',
-    replace: 'return viewOf(value, { read: (key, part) => this.checkPart(source, path, key, part, reads) });',
+    replace: 'return viewOf(value, { read });',
     with: 'return value;',
     checks: [reads('G10')],
   },

@@ -65,19 +65,33 @@ export class ContextReads {
   /** What the load has put into a store itself. */
   private readonly written = new Map<unknown, unknown>();
 
+  /** The objects that it was given a view of, by path, and whether it has read from them. */
+  private readonly viewed = new Map<string, boolean>();
+
   constructor(private readonly rules: ContextRules) {}
+
+  /** Whether its result may hold a view, which is read only as that is copied. */
+  get hasViews(): boolean {
+    return this.accounted !== undefined;
+  }
+
+  /** An object of which no field was read has been used whole, as for the key of a Map. */
+  end(): void {
+    for (const [path, isRead] of this.viewed) if (!isRead) this.rules.onUnaccounted(path);
+  }
 
   /** The store as the load is to have it. */
   observe(source: ContextSource, store: unknown): unknown {
     const callers = this.caller.runInAsyncScope(source.getStore);
     if (store !== callers && !source.isCopied) return store;
-    if (!isObject(store)) return this.check(source, [], source.name, store, this.accountedAt(source));
+    const accounted = this.accountedAt(source);
+    if (!isObject(store)) return this.check(source, [], source.name, store, accounted);
     return viewOf(store, {
       read: (key, value) => {
         const isWritten = this.written.has(key) && Object.is(this.written.get(key), value);
         const isOwn =
           isWritten || (store !== callers && !Object.is(Reflect.get(Object(callers) as object, key as string), value));
-        return isOwn ? value : this.checkPart(source, [], key, value, this.accountedAt(source));
+        return isOwn ? value : this.checkPart(source, [], key, value, accounted);
       },
       write: (key, value) => this.written.set(key, value),
     });
@@ -95,7 +109,12 @@ export class ContextReads {
     const text = path.join('.');
     if (ignore.includes(text) || ignore.includes(name)) return value;
     if (isObject(value) && (reads.length > 0 || ignore.some((ignored) => ignored.startsWith(`${text}.`)))) {
-      return viewOf(value, { read: (key, part) => this.checkPart(source, path, key, part, reads) });
+      if (!this.viewed.get(text)) this.viewed.set(text, source.isHarmless(name, value));
+      const read = (key: unknown, part: unknown): unknown => {
+        this.viewed.set(text, true);
+        return this.checkPart(source, path, key, part, reads);
+      };
+      return viewOf(value, { read });
     }
     // The value too, for a job may move on to the next tenant and back while the load runs.
     const isAccounted = reads.some((read) => Object.is(read.value, value));

@@ -68,6 +68,7 @@ export class RunningLoad {
   }
 
   end(): void {
+    this.reads?.end();
     this.isRunning = false;
     this.permit?.release();
     this.slot?.release();

@@ -5,6 +5,7 @@ import { tagsFor } from '../../engine/tags.js';
 import type { Precondition } from '../../engine/write.js';
 import type { Address } from '../../policy/address.js';
 import { mergePolicy, type OptionFunction, type Policy } from '../../policy/policy.js';
+import { capture } from '../../values/snapshot.js';
 import type { AppCache } from '../app-cache.js';
 import { NameChecks } from '../name-checks.js';
 import { runAsWrite } from '../writes.js';
@@ -59,6 +60,7 @@ export class BoundPut {
     return {
       run: (method) => runAsWrite(method, (run) => cache.engine.tracker.run(load, request, run)),
       end: (value) => {
+        if (load.reads?.hasViews) capture(value, cache.classes, cache.settings.engine.maxValueBytes);
         load.end();
         // What a reader's load would have taken on from its parts, the result of a write can't.
         const { isPrivate, freshUntil, tagVersions } = load.dependencies;

@@ -23,8 +23,8 @@ export function codeOf(type: object, modules: ModulesContainer): string[] {
   for (const provider of reached) {
     const { host, metatype, inject } = provider;
     if (!host || PLUMBING.includes(host.metatype.name)) continue;
-    for (const text of [...sourcesOf(metatype), ...sourcesOf(typeMadeBy(provider)), ...schemaOf(provider)])
-      texts.add(text);
+    const types = [metatype, provider.token, typeMadeBy(provider)];
+    for (const text of [...types.flatMap(sourcesOf), ...codeInValueOf(provider)]) texts.add(text);
     for (const token of inject?.map(tokenIn) ?? tokensOf(metatype)) {
       const injected = host.providers.get(token) ?? importedBy(host, token);
       if (injected) reached.add(injected);
@@ -40,12 +40,16 @@ function typeMadeBy(provider: InstanceWrapper): unknown {
   return isObject(instance) ? Reflect.getPrototypeOf(instance)?.constructor : instance;
 }
 
-/** Prisma's rows have no class, so what shapes them is the schema that its client was generated from. */
-function schemaOf(provider: InstanceWrapper): string[] {
+/** A plain object's functions; and the schema that a Prisma client was generated from, since its rows have no class. */
+function codeInValueOf(provider: InstanceWrapper): string[] {
   try {
-    const [instance] = instancesOf(provider) as ({ _runtimeDataModel?: unknown } | undefined)[];
-    const model = instance?._runtimeDataModel;
-    return isObject(model) && 'models' in model ? [JSON.stringify(model.models)] : [];
+    const [instance] = instancesOf(provider);
+    if (!isObject(instance)) return [];
+    const model: unknown = Reflect.get(instance, '_runtimeDataModel');
+    if (isObject(model) && 'models' in model) return [JSON.stringify(model.models)];
+    const isPlain = Reflect.getPrototypeOf(Reflect.getPrototypeOf(instance) ?? instance) === null;
+    const fields = isPlain ? Object.values(Object.getOwnPropertyDescriptors(instance)) : [];
+    return fields.flatMap(({ value }) => sourcesOf(value));
   } catch {
     // A proxy of nestjs-cls throws outside a request.
     return [];

@@ -61,7 +61,17 @@ function watchIfMade(provider: InstanceWrapper<unknown>): boolean {
 }
 
 function watchProvider(instance: object, name: string): void {
-  const fields = Object.values(Object.getOwnPropertyDescriptors(instance)).map(({ value }) => value as unknown);
+  const holders = [instance];
+  for (
+    let type: unknown = Reflect.getPrototypeOf(instance)?.constructor;
+    typeof type === 'function';
+    type = Reflect.getPrototypeOf(type)
+  ) {
+    holders.push(type);
+  }
+  const fields = holders
+    .flatMap((holder) => Object.values(Object.getOwnPropertyDescriptors(holder)))
+    .map(({ value }) => value as unknown);
   for (const storage of [instance, ...fields]) {
     if (!(storage instanceof AsyncLocalStorage) || watched.has(storage)) continue;
     watched.add(storage);
@@ -94,9 +104,11 @@ function watchCls(cls: Cls): void {
   cls.has = (key) => valueAt(key) !== undefined;
   cls.isActive = () => store() !== undefined;
   cls.set = (key, value) => {
+    const top = typeof key === 'symbol' ? key : key.split('.')[0]!;
+    const isWhole = top === key || als.getStore()?.[top] === undefined;
     set.call(cls, key, value);
     // Again through the view, which so learns that the value is the load's own.
-    if (typeof key === 'symbol' || !key.includes('.')) store()![key] = value;
+    if (isWhole) store()![top] = als.getStore()![top];
   };
   cls.run = (...args) => run.apply(unwatched, args);
   cls.enter = (...args) => enter.apply(unwatched, args);
