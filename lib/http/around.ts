@@ -7,6 +7,9 @@ import { RequestReads } from '../reads/request-reads.js';
 type Intercept = (interceptors: NestInterceptor[], args: unknown[], ...rest: unknown[]) => Promise<unknown>;
 
 const readsOfRequests = new WeakMap<object, RequestReads>();
+/** By handler, whether any of its responses has needed the way in to be watched. Absent until one has told. */
+const needsOfHandlers = new WeakMap<object, boolean>();
+const handlersOfReads = new WeakMap<RequestReads, object>();
 let isInstalled = false;
 
 /** What the interceptors around the cache have read of a request, if there are any. */
@@ -27,7 +30,8 @@ export function watchInterceptorsAround(isCache: (interceptor: object) => boolea
 
     const [request, response] = args as [Messages['request'], Messages['response']];
     readsAround(request)?.stop();
-    const reads = new RequestReads({ request, response });
+    const reads = new RequestReads({ request, response }, needsOfHandlers.get(handler as object) ?? true);
+    handlersOfReads.set(reads, handler as object);
     readsOfRequests.set(request, reads);
     const chain = interceptors.map((one, index) => (index < place && !isCache(one) ? watched(one, reads) : one));
     const leaving = { next: (value: unknown) => reads.handOver(value), complete: () => reads.leave() };
@@ -35,6 +39,15 @@ export function watchInterceptorsAround(isCache: (interceptor: object) => boolea
       .call(this, chain, args, instance, handler, next, type)
       .then((result) => (isObservable(result) ? result.pipe(tap(leaving)) : result));
   };
+}
+
+/**
+ * Watching costs more than the rest of a hit, and is in vain where no interceptor both asks for the request and changes
+ * the body. So it ends with the first response that says so, and begins again for good with any that says otherwise.
+ */
+export function noteNeed(reads: RequestReads, needsWayIn: boolean): void {
+  const handler = handlersOfReads.get(reads)!;
+  if (needsWayIn || !needsOfHandlers.has(handler)) needsOfHandlers.set(handler, needsWayIn);
 }
 
 /** Runs a step of the cache's own, whose reads are no interceptor's. */

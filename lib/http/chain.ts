@@ -1,5 +1,5 @@
 import type { CallHandler } from '@nestjs/common';
-import { EMPTY, type Observable, type Observer, type Subscriber, tap, type TeardownLogic } from 'rxjs';
+import { EMPTY, type Observable, type Observer, type Subscriber, tap } from 'rxjs';
 
 const handlersErrors = new WeakSet<object>();
 
@@ -46,7 +46,7 @@ export class Chain implements Observer<unknown> {
 
   /** Runs the teardown at once if the chain is closed already. */
   onClose(teardown: () => unknown): void {
-    if (this.outer) this.outer.add(teardown as TeardownLogic);
+    if (this.outer) this.outer.add(teardown);
     else teardown();
   }
 }

@@ -1,7 +1,7 @@
 import { setImmediate as ownTurn } from 'node:timers/promises';
 import type { CacheEntry, CachePolicy, LoadContext } from '../index.js';
 import { digest, idOf, isOfTheUrl } from '../reads/inputs.js';
-import { quietly } from './around.js';
+import { noteNeed, quietly } from './around.js';
 import { loadByReplay } from './background-load.js';
 import { addOwnHeaders, fillFromEntry, markPrivate } from './cache-headers.js';
 import { CHOICE } from './declaration.js';
@@ -93,7 +93,7 @@ export class Exchange {
   }
 
   private onEntry(key: RequestKey, entry: CacheEntry<Loaded>): void {
-    const { route, request, response } = this.call;
+    const { route, request, response, around } = this.call;
     const { value } = entry;
     if (this.isOver()) return;
     if (typeof value === 'string')
@@ -104,6 +104,7 @@ export class Exchange {
       return this.lookUpVariant(key, value.variant);
     }
     this.isAnswered = true;
+    if (around && value.needsWayIn !== undefined) noteNeed(around, value.needsWayIn);
     endWithoutValue(this.call, fillFromEntry(route, request, response, entry as CacheEntry<StoredResponse>));
   }
 

@@ -5,6 +5,7 @@ import type { Observer, Subscription } from 'rxjs';
 import type { LoadContext } from '../index.js';
 import { idOf, type Input, isOfTheUrl, stateOf } from '../reads/inputs.js';
 import { type Dependencies, RequestReads } from '../reads/request-reads.js';
+import { noteNeed } from './around.js';
 import { addOwnHeaders, addVary, answersNotModified, describe, markPrivate } from './cache-headers.js';
 import type { Chain } from './chain.js';
 import { type HttpRequest, type HttpResponse, isClosed, rawRequestOf, rawResponseOf } from './platform.js';
@@ -188,8 +189,11 @@ export class HandlerRun {
   }
 
   private record(body: Buffer, { states, personal }: Dependencies): Outcome {
-    const { route, request, response, chain } = this.call;
+    const { route, request, response, chain, around } = this.call;
     if (chain.closed && !this.hasValue) return givenUp();
+    const needsWayIn = this.reads.needsWayIn();
+    if (around) noteNeed(around, needsWayIn);
+    if (needsWayIn && !this.reads.watchesWayIn) return this.uncacheable('request-changed');
     // An interceptor may have found out who asks only after the lookup.
     const now = keyOf(route, request);
     const hasKey = typeof now === 'object' && now.key === this.key.key && now.version === this.key.version;
@@ -213,6 +217,7 @@ export class HandlerRun {
       response: {
         ...storedResponseOf(this.before, response.getHeaders(), body),
         variant,
+        needsWayIn,
         maxAge: freshFor === Infinity ? 0 : Math.floor(freshFor / 1000),
       },
     };

@@ -34,6 +34,8 @@ export interface StoredResponse {
   readonly maxAge: number;
   /** The `Age` that the handler gave it. Release 0.2 stored none. */
   readonly age?: number;
+  /** Whether an interceptor around the cache both asked for the request and changed the body. Release 0.2 didn't say. */
+  readonly needsWayIn?: boolean;
 }
 
 /** In base64 that is still under the default `maxValueBytes`. */

@@ -18,6 +18,8 @@ export class Reader {
   /** The value that it is passing on, with a digest of it from before it could have been changed by a read. */
   given: { readonly value: unknown; print?: string } | undefined;
   hasReplaced = false;
+  /** Whether it has asked for the request before the handler began. */
+  hasAsked = false;
 
   constructor(readonly interceptor?: object) {}
 }
@@ -67,7 +69,11 @@ export class RequestReads implements Listener {
   private allowance: Allowance | undefined;
   private readonly states = new Map<string, unknown>();
 
-  constructor(private readonly messages: Messages) {}
+  /** Without `watchesWayIn`, nothing is seen until the handler begins. */
+  constructor(
+    private readonly messages: Messages,
+    readonly watchesWayIn = true,
+  ) {}
 
   /** Watching has a cost, so it waits until somebody may read. */
   private observe(): Observer {
@@ -82,7 +88,9 @@ export class RequestReads implements Listener {
 
   /** Somebody has asked for the request. */
   onUse(): void {
-    if (!this.isStopped) this.observe().start();
+    if (this.isStopped || this.allowance) return;
+    for (const reader of [this.current, ...this.beside]) if (reader) reader.hasAsked = true;
+    if (this.watchesWayIn) this.observe().start();
   }
 
   /** For the cache's own reads. */
@@ -147,7 +155,7 @@ export class RequestReads implements Listener {
       inner.given = undefined;
     }
     reader.given = { value };
-    if (reader.inputs.size > 0) this.keepPrint(reader);
+    if (reader.inputs.size > 0 || reader.hasAsked) this.keepPrint(reader);
     this.current = reader;
   }
 
@@ -189,6 +197,11 @@ export class RequestReads implements Listener {
   /** The interceptors around the cache that have had a hand in the response. */
   replacers(): object[] {
     return this.around.flatMap(({ hasReplaced, interceptor }) => (hasReplaced ? [interceptor!] : []));
+  }
+
+  /** Whether the response may hold what an interceptor has read on the way in. */
+  needsWayIn(): boolean {
+    return this.around.some(({ hasAsked, hasReplaced }) => hasAsked && hasReplaced);
   }
 
   /** `skips` leaves out what the caller knows not to count. */

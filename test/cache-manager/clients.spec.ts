@@ -55,14 +55,13 @@ describe.each([ExpressAdapter, FastifyAdapter])('the interceptor, on %p', (Adapt
   });
 
   it('keeps clients apart by a header that the handler reads', async () => {
-    const { inTurn } = await site(({ headers }) => headers.theme);
+    const { app, inTurn } = await site(({ headers }) => headers.theme);
 
-    expect(await inTurn('theme', ['', 'dark', 'light', 'dark'])).toEqual([
-      'undefined 1',
-      'dark 2',
-      'light 3',
-      'dark 2',
-    ]);
+    const texts = await inTurn('theme', ['dark', 'dark', 'light', 'dark', '']);
+
+    expect(texts).toEqual(['dark 1', 'dark 2', 'light 3', 'dark 2', 'undefined 4']);
+    // A replica that has not seen the read would give that entry to all.
+    expect(await app.get(Cache).get('/me')).toBeUndefined();
   });
 
   it('shares nothing that a guard has put on the request, and says so once', async () => {

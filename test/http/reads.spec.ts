@@ -146,9 +146,9 @@ describe.each(PLATFORMS)('what a route reads, on %s', (platform) => {
   ])('keeps clients apart where it reads %s', async (_name, handle, set = () => {}) => {
     const { get } = await page(platform, '1m', handle, guardOf(set));
 
-    const answers = await inTurn(get, [as('ann'), as('bob'), as('ann')]);
+    const answers = await inTurn(get, [{}, as('ann'), as('bob'), as('ann')]);
 
-    expect(answers.map(({ text }) => /ann|bob/.exec(text)?.[0])).toEqual(['ann', 'bob', 'ann']);
+    expect(answers.map(({ text }) => /ann|bob/.exec(text)?.[0])).toEqual([undefined, 'ann', 'bob', 'ann']);
   });
 
   it.each([

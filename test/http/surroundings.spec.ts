@@ -45,6 +45,23 @@ describe.each(PLATFORMS)('what surrounds a handler, on %s', (platform) => {
     expect(answers.map(({ text }) => JSON.parse(text).account.id)).toEqual(['ann', 'bob']);
   });
 
+  it('counts an interceptor that changes the body only for some URLs', async () => {
+    const wrapping = {
+      intercept(context: any, next: any) {
+        const { url, headers } = context.switchToHttp().getRequest();
+        const key = headers['x-api-key'];
+        return next.handle().pipe(tap((data: any) => url === '/page/own' && (data.run = key)));
+      },
+    };
+    const { get } = await page(platform, '1m', undefined, { prepare: (app) => app.useGlobalInterceptors(wrapping) });
+    await get();
+
+    const answers = await inTurn(get, ['ann', 'bob', 'eve', 'bob', 'eve'].map(as), '/page/own');
+
+    expect(answers.map(({ text }) => JSON.parse(text).run)).toEqual(['ann', 'bob', 'eve', 'bob', 'eve']);
+    expect(answers[4].cache).toBe('hit');
+  });
+
   it('loads once behind the usual middleware, guards and interceptors', async () => {
     const logged: unknown[] = [];
     const log = (request: any) => void logged.push({ ...request.headers }, request.ip, request.trace, request.user);

@@ -14,7 +14,7 @@ export const HTTP_GUARDS = [
   ['credentials', 'request-key', "return 'credentials';", '', test('users', 'with one warning')],
   ['user', 'request-key', "variant.push(['user', String(user)]);", '', test('users', 'for each user')],
   ['raw-user', 'platform', 'user || raw?.user', 'user', test('users', 'middleware has found')],
-  ['late-user', 'handler-run', "return this.uncacheable('request-changed');", ';', test('users', 'after the lookup')],
+  ['late-user', 'handler-run', '!hasKey || ', '', test('users', 'after the lookup')],
   ['guard', 'declaration', 'options.private === undefined', 'false', test('loads', 'for a guard')],
   ['late-cookie', 'watch', "['set-cookie', ", '[', COOKIES],
   ['late-no-store', 'watch', '...CACHE_CONTROLS, ', '', test('late-headers', 'forbids that')],
@@ -73,6 +73,7 @@ export const HTTP_GUARDS = [
   ['around', 'around', 'place < 1', 'true', RANDOM],
   ['around-in-place', '../reads/request-reads', 'given.print !== this.printOf(inner, value)', 'false', RANDOM],
   ['around-logger', '../reads/request-reads', '.filter(({ hasReplaced }) => hasReplaced)', '', RANDOM],
+  ['around-unwatched', 'handler-run', '!this.reads.watchesWayIn', 'false', test('surroundings', 'only for some')],
   ['around-beside', 'around', 'reads.goOnBeside(reader);', '', test('surroundings', 'beside it')],
   [
     'within-value',
