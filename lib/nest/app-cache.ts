@@ -45,7 +45,7 @@ export class AppCache implements OnApplicationShutdown {
       new InProcessBackend(new MemoryStore(systemClock, settings.sizes), systemClock),
     private readonly engineLogger: Pick<Logger, 'log' | 'warn'> = loggerOf(settings.name),
   ) {
-    this.transactions = new Transactions(settings.context);
+    this.transactions = new Transactions(settings.context, () => this.started?.tracker.current());
   }
 
   /** Made on first use: Nest calls no hook when a boot fails, so a connection opened earlier would stay open. */

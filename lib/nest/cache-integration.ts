@@ -57,6 +57,11 @@ export interface OpenTransaction {
   join(): void;
   /** Says that all it has done so far is certain to be undone, so values that wait for its commit are dropped. */
   rolledBack(): void;
+  /**
+   * Sends one of its queries. The load at hand is kept private, unless it began the transaction and outlasts it, and no
+   * write was undone. A rollback `undoes`, to a savepoint too, and so does any query that fails.
+   */
+  query<Result>(send: () => Result, effect: { writes?: boolean; undoes?: boolean }): Promise<Awaited<Result>>;
 }
 
 /** A transaction that its caller ends by hand. */

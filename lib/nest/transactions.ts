@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { RunningLoad } from '../engine/load/running-load.js';
 import type { EnteredTransaction, OpenTransaction } from './cache-integration.js';
 import type { CacheContext } from './stampede.options.js';
 
@@ -24,6 +25,11 @@ interface Transaction {
   readonly isFound: boolean;
   /** Missing once it has ended. */
   steps: Step[] | undefined;
+  /** The load that began it. */
+  readonly load: RunningLoad | undefined;
+  /** Whether that load has queried it. */
+  isQueried?: boolean;
+  hasWritten?: boolean;
 }
 
 /** The transactions that cover an async context, from the innermost. */
@@ -42,7 +48,10 @@ const inDoubt = (step: Step): Repeat => (isRepeat(step) ? step : step.remove);
 export class Transactions {
   private isUsed = false;
 
-  constructor(private readonly context: CacheContext) {}
+  constructor(
+    private readonly context: CacheContext,
+    private readonly currentLoad: () => RunningLoad | undefined,
+  ) {}
 
   /**
    * For before an integration can begin one. Until a storage is first used, Node 20 gives all promises one async
@@ -111,7 +120,7 @@ export class Transactions {
 
   private begin(isFound: boolean): Link {
     this.isUsed = true;
-    return linkTo({ owner: this, isFound, steps: [] });
+    return linkTo({ owner: this, isFound, steps: [], load: this.currentLoad() });
   }
 
   private handleOf({ transaction, outer }: Link): OpenTransaction {
@@ -121,7 +130,25 @@ export class Transactions {
         while (link && link.transaction !== transaction) link = link.outer;
         if (!link && transaction.steps) storage.enterWith(linkTo(transaction));
       },
+      query: async <Result>(send: () => Result, { writes = false, undoes = false }): Promise<Awaited<Result>> => {
+        const load = this.currentLoad();
+        if (load && (load !== transaction.load || !transaction.steps)) load.dependencies.isPrivate = true;
+        else if (load && !transaction.isQueried) {
+          transaction.isQueried = true;
+          load.openTransactions++;
+        }
+        transaction.hasWritten ||= writes;
+        if (undoes) undoWrites(transaction);
+        try {
+          return await send();
+        } catch (error) {
+          // PostgreSQL will answer the commit by rolling back, with no error.
+          undoWrites(transaction);
+          throw error;
+        }
+      },
       rolledBack: (): void => {
+        undoWrites(transaction);
         // A value may stand for rows of the outer transaction, which can still commit.
         const hasOuter = this.innermostOf(outer) !== undefined;
         transaction.steps &&= hasOuter ? transaction.steps.map(inDoubt) : transaction.steps.filter(isRepeat);
@@ -134,6 +161,8 @@ export class Transactions {
    * its own or a savepoint, so its invalidations run both now and after the outer one, and its values wait for that.
    */
   private async end({ transaction, outer }: Link, isCommitted: boolean): Promise<void> {
+    if (!isCommitted) undoWrites(transaction);
+    if (transaction.isQueried && transaction.steps) transaction.load!.openTransactions--;
     const left = transaction.steps ?? [];
     transaction.steps = undefined;
     const steps = isCommitted ? left : left.map(inDoubt);
@@ -165,6 +194,11 @@ export class Transactions {
   private isOwnAndOpen({ transaction }: Link): boolean {
     return transaction.steps !== undefined && transaction.owner === this;
   }
+}
+
+/** The load may hold rows that were never committed. */
+function undoWrites({ load, hasWritten, isQueried, steps }: Transaction): void {
+  if (steps && hasWritten && isQueried && load?.isRunning) load.dependencies.isPrivate = true;
 }
 
 function linkTo(transaction: Transaction): Link {

@@ -110,6 +110,43 @@ export function describeFound(fleet: Fleet, orm: OrmUnderTest): void {
     ]);
   });
 
+  it.each([false, true])(
+    'a load is cached if its own transaction has ended and undone no write (autoInvalidate: %p)',
+    async (autoInvalidate) => {
+      const [a] = fleet.replicas;
+      await bootOrm(a, orm, { autoInvalidate }, autoInvalidate ? {} : { integrations: null });
+
+      for (const kind of await a.run(({ orm }) => Object.keys(orm.transactions))) {
+        const seen = await a.run(async (scope, kind) => {
+          const { cache, orm } = scope;
+          await orm.reset();
+          let rows: unknown;
+          const read = async (db: unknown) => void (rows = await orm.reads.authors(db));
+          const write = async (db: unknown) => (await orm.writes.renameAuthor(db, 101), read(db));
+          const undo = (work: typeof read) =>
+            orm.transactions[kind]((db: unknown) => work(db).then(() => Promise.reject(new Error()))).catch(() => {});
+          const isStored = async (key: string, work: () => Promise<unknown>) =>
+            (await cache.getOrSetEntry(kind + key, () => work().then(() => rows))).stored;
+          const committed = await isStored('committed', () => orm.transactions[kind](read));
+          const onlyRead = await isStored('onlyRead', () => undo(read));
+          const undone = await isStored('undone', () => undo(write));
+          const open = await isStored('open', () => scope.beginTransaction(scope, kind, write));
+          await scope.endTransaction(false);
+          const isHit = async () => (await cache.get(`${kind}committed`)) !== undefined;
+          const hits = [await isHit()];
+          const wrote = await isStored('wrote', () => orm.transactions[kind](write));
+          return { committed, onlyRead, undone, open, wrote, hits: [...hits, await isHit()] };
+        }, kind);
+
+        expect({ kind, ...seen }).toMatchObject({
+          kind,
+          ...{ committed: true, onlyRead: true, undone: false, open: false, hits: [true, !autoInvalidate] },
+          ...(autoInvalidate ? {} : { wrote: true }),
+        });
+      }
+    },
+  );
+
   it('integrations: [] leaves its transactions alone', async () => {
     const { a, kinds, end } = await boot([]);
 
@@ -120,6 +157,32 @@ export function describeFound(fleet: Fleet, orm: OrmUnderTest): void {
     await end(false);
 
     expect([result, await a.cache.get('k')]).toEqual(['done', 1]);
+  });
+}
+
+/** For an ORM on PostgreSQL, whose `db` has this method for raw SQL. */
+export function describeUndoneWrites(fleet: Fleet, orm: OrmUnderTest, raw: string): void {
+  it('a load is not cached if its own transaction commits without a write that it read', async () => {
+    const [a] = fleet.replicas;
+    await bootOrm(a, orm, {}, { integrations: null });
+
+    const stored = await a.run(async ({ cache, orm }, raw) => {
+      await orm.reset();
+      const write = (db: unknown) => orm.writes.renameAuthor(db, 101);
+      const works = [
+        (db: any) => write(db).then(() => db[raw]('SELECT 1 / 0').catch(() => {})),
+        (db: any) => orm.nest(db, () => write(db).then(() => Promise.reject(new Error()))).catch(() => {}),
+        async (db: any) => (await db[raw]('SAVEPOINT s'), await write(db), db[raw]('ROLLBACK TO s')),
+        (db: any) => orm.nest(db, () => write(db)),
+      ];
+      const [transaction] = Object.values<any>(orm.transactions);
+      const stored = [];
+      for (const [n, work] of works.entries())
+        stored.push((await cache.getOrSetEntry(`k${n}`, () => transaction(work).then(() => n))).stored);
+      return stored;
+    }, raw);
+
+    expect(stored).toEqual([false, false, false, true]);
   });
 }
 

@@ -1,5 +1,5 @@
 import { useFleet } from '../support/fleet.js';
-import { describeFound } from './found.js';
+import { describeFound, describeUndoneWrites } from './found.js';
 import { startLibraryDatabase } from './prisma/database.mjs';
 import { describeTables } from './prisma/tables.js';
 import { describeValues } from './prisma/values.js';
@@ -14,5 +14,6 @@ const prisma = { adapter: new URL('prisma/adapter.mjs', import.meta.url), url: (
 
 describe('like every ORM', () => describeOrm(fleet, prisma));
 describe('among the providers', () => describeFound(fleet, prisma));
+describe('in a loader', () => describeUndoneWrites(fleet, prisma, '$executeRawUnsafe'));
 describe('values, arguments, errors and set-up', () => describeValues(fleet, prisma));
 describe('autoInvalidate', () => describeTables(fleet, prisma));

@@ -162,29 +162,40 @@ export function describeOrm(fleet: Fleet, orm: OrmUnderTest): void {
     expect(newPage).not.toBe(oldPage);
   });
 
-  it('G4: a read that starts after a write is not given the rows of a load that is still running', async () => {
-    const [a, b] = await boot();
-    const read = (replica: Replica, isHeld = false) =>
-      replica.run(async ({ cache, orm, state }, isHeld) => {
-        const load = async () => {
-          const rows = await orm.reads.authors(orm.db);
-          if (isHeld) await new Promise((resolve) => (state.release = resolve));
-          return rows;
-        };
-        return JSON.stringify(await cache.getOrSet('authors', load, { local: false, timeout: '1m' }));
-      }, isHeld);
-    const overtaken = read(b, true);
-    await until(() => b.run(({ state }) => 'release' in state));
+  it.each([false, true])(
+    'G4: a read that starts after a write is not given the rows of a load that is still running (in its own transaction: %p)',
+    async (inTransaction) => {
+      const [a, b] = await boot();
+      const read = (replica: Replica, isHeld = false) =>
+        replica.run(
+          async ({ cache, orm, state }, isHeld, inTransaction) => {
+            const load = async () => {
+              let rows: unknown;
+              const work = async (db: unknown) => {
+                rows = await orm.reads.authors(db);
+                if (isHeld) await new Promise((resolve) => (state.release = resolve));
+              };
+              await (inTransaction ? Object.values<any>(orm.transactions)[0](work) : work(orm.db));
+              return rows;
+            };
+            return JSON.stringify(await cache.getOrSet('authors', load, { local: false, timeout: '1m' }));
+          },
+          isHeld,
+          inTransaction,
+        );
+      const overtaken = read(b, true);
+      await until(() => b.run(({ state }) => 'release' in state));
 
-    await write(a, 'renameAuthor', 101);
-    const later = [read(a), read(b)];
-    await catchUp(a, b);
-    await b.run(({ state }) => state.release());
+      await write(a, 'renameAuthor', 101);
+      const later = [read(a), read(b)];
+      await catchUp(a, b);
+      await b.run(({ state }) => state.release());
 
-    const { authors } = (await readAll(b)).actual;
-    expect(await overtaken).not.toBe(authors);
-    expect([...(await Promise.all(later)), await read(b)]).toEqual([authors, authors, authors]);
-  });
+      const { authors } = (await readAll(b)).actual;
+      expect(await overtaken).not.toBe(authors);
+      expect([...(await Promise.all(later)), await read(b)]).toEqual([authors, authors, authors]);
+    },
+  );
 
   it('G4: neither a write nor a transaction returns before Redis has its invalidation', async () => {
     const proxy = await fleet.proxy();

@@ -1,6 +1,7 @@
 import { startPostgres } from '../../scripts/lib/postgres-server.mjs';
 import { useFleet } from '../support/fleet.js';
-import { describeFound, describeHandedTransactions } from './found.js';
+import { until } from '../support/gate.js';
+import { describeFound, describeHandedTransactions, describeUndoneWrites } from './found.js';
 import { bootOrm, describeOrm } from './suite.js';
 import { describeSaves } from './typeorm/saves.js';
 import { describeStatements } from './typeorm/statements.js';
@@ -19,9 +20,36 @@ describe('TypeORM 1', () => {
   describeOrm(fleet, orm);
   describeFound(fleet, orm);
   describeHandedTransactions(fleet, orm);
+  describeUndoneWrites(fleet, orm, 'query');
   describeSaves(fleet, orm);
   describeValues(fleet, orm);
   describeStatements(fleet, orm);
+
+  it('with autoInvalidate, saving a hit undoes no write that was made while Redis was down', async () => {
+    const [a, b] = fleet.replicas;
+    const proxy = await fleet.proxy();
+    await bootOrm(a, orm, { autoInvalidate: true }, { redis: proxy.url });
+    await bootOrm(b, orm, { autoInvalidate: true });
+    await b.run(async ({ orm, cache, state, Author }) => {
+      await orm.reset();
+      state.findOne = () => cache.getOrSet('author', () => orm.db.findOneBy(Author, { id: 1 }));
+      await state.findOne();
+    });
+    proxy.refuse();
+    await until(async () => (await a.cache.get('probe'), (await a.cache.health()).status !== 'up'));
+    await a.run(async ({ orm, Author }) => void (await orm.db.update(Author, 1, { name: 'Theirs', email: 'theirs' })));
+
+    const seen = await b.run(async ({ orm, state, Author }) => {
+      const hit = await state.findOne();
+      const cachedName = hit.name;
+      await orm.db.getRepository(Author).save(Object.assign(hit, { email: 'a@example.com' }));
+      const { name, email } = await orm.db.findOneBy(Author, { id: 1 });
+      return { cachedName, name, email };
+    });
+    proxy.heal();
+
+    expect(seen).toEqual({ cachedName: 'Author 1', name: 'Theirs', email: 'a@example.com' });
+  });
 
   it('a transaction that fails to start leaves its caller in none', async () => {
     const [a] = fleet.replicas;

@@ -223,8 +223,8 @@ export const GUARDS = [
   {
     name: 'mongoose-private-load',
     file: 'lib/integrations/mongoose/observer.ts',
-    replace: 'session?.inTransaction() || session?.snapshotEnabled',
-    with: 'false',
+    replace: 'followed.query(write, { writes })',
+    with: 'write()',
     checks: [spec('test/integrations/mongoose.spec.ts', 'keeps its load private')],
   },
   {
@@ -238,7 +238,7 @@ export const GUARDS = [
     name: 'mongoose-transaction-callback',
     file: 'lib/integrations/mongoose/observer.ts',
     replace: 'this.host.transaction((followed)',
-    with: '((work) => work({ join() {}, rolledBack() {} }))((followed)',
+    with: '((work) => work({ join() {}, rolledBack() {}, query: (send) => send() }))((followed)',
     checks: [spec('test/integrations/mongoose.spec.ts', '@CacheEvict in a transaction')],
   },
   {

@@ -6,7 +6,7 @@ const WRITES = test('a write ends the entries of the tables that it wrote');
 
 /** @type {import('./guards.mjs').Guard[]} */
 export const PRISMA_GUARDS = [
-  ['reads', 'prisma-integration', 'else if (tags) load', 'else if (false) load', SEEDED],
+  ['reads', 'prisma-integration', 'if (tags) load', 'if (false) load', SEEDED],
   ['writes', 'commits', 'this.send(send, this.writtenBy(query),', 'this.send(send, [],', SEEDED],
   ['batches', 'commits', 'queries.flatMap(this.writtenBy)', '[]', SEEDED],
   ['commit', 'commits', 'tags.length > 0 ? this.invalidateAfter(send, tags) : send()', 'send()', SEEDED],
@@ -18,11 +18,17 @@ export const PRISMA_GUARDS = [
     'transaction',
     'prisma-integration',
     'host.transaction(',
-    '((work) => work({ rolledBack() {} }))(',
+    '((work) => work({ rolledBack() {}, query: (send) => send() }))(',
     test('@CacheEvict in a transaction'),
   ],
   ['rollback', 'prisma-integration', 'transaction.rolledBack();', '', test('set applies after the commit')],
-  ['private', 'prisma-integration', 'load?.keepPrivate()', 'void 0', test('a transaction from elsewhere')],
+  [
+    'private',
+    'prisma-integration',
+    'followed ? followed.query(',
+    'false ? followed.query(',
+    test('a transaction from elsewhere'),
+  ],
 ].map(([name, file, replace, replacement, check]) => ({
   name: `prisma-${name}`,
   file: `lib/integrations/prisma/${file}.ts`,

@@ -63,14 +63,14 @@ export const TYPEORM_GUARDS = [
     name: 'typeorm-repeat',
     file: 'lib/integrations/typeorm/transactions.ts',
     replace: 'transaction: host.enterTransaction()',
-    with: 'transaction: Object.assign(async () => {}, { join() {}, rolledBack() {} })',
+    with: 'transaction: Object.assign(async () => {}, { join() {}, rolledBack() {}, query: (send) => send() })',
     checks: [test('G4: without autoInvalidate')],
   },
   {
     name: 'typeorm-private-load',
     file: 'lib/integrations/typeorm/transactions.ts',
-    replace: 'host.currentLoad()?.keepPrivate();',
-    with: ';',
+    replace: 'transaction.query(proceed, { writes: MAY_WRITE.test(text), undoes: UNDO.test(text) })',
+    with: 'proceed()',
     checks: [test('a load that is handed')],
   },
   ...[
@@ -117,6 +117,8 @@ export const TYPEORM_GUARDS = [
     ['orm-search-wait', 'nest/stampede.module', 'await cache?.ormSearch', 'cache', found('the boot waits')],
     ['orm-search-loading', 'nest/app-cache', 'this.loadingIntegrations > 0', 'false', found('a factory that runs')],
     ['orm-set-waits', 'nest/app-cache', '!deletes && this.isInTransaction()', 'false', SET],
+    ['orm-own-open', 'engine/load/running-load', 'this.openTransactions > 0', 'false', test('its own transaction')],
+    ['orm-own-undone', 'nest/transactions', 'steps && hasWritten && isQueried', 'false', test('its own transaction')],
     ['orm-set-order', 'nest/transactions', 'await step.store();', 'setTimeout(step.store);', SET],
     [
       'mongoose-join',

@@ -158,7 +158,10 @@ function contextOf(batch: Batch, first: CacheRequest, timers: Timers, tracker: L
       const ttl = load.ttl ?? (typeof first.policy.ttl === 'number' ? first.policy.ttl : Infinity);
       return {
         tags: tagNamesOf([...requests.flatMap(tagsFor), ...tagVersions.keys()]),
-        freshFor: isPrivate ? 0 : Math.max(Math.min(ttl, Math.floor(freshUntil - timers.now())), 0),
+        freshFor:
+          isPrivate || load.openTransactions > 0
+            ? 0
+            : Math.max(Math.min(ttl, Math.floor(freshUntil - timers.now())), 0),
       };
     },
   });

@@ -20,6 +20,8 @@ export class RunningLoad {
   mustOutlast: number | undefined;
   /** Its place under `maxFleetLoads`, once it has asked for one. */
   permit: Slot | undefined;
+  /** The transactions that it has begun and queried, and that have yet to end. */
+  openTransactions = 0;
   readonly dependencies = new Dependencies();
   /** The entries that it loads. */
   readonly ids = new Set<string>();
@@ -70,6 +72,7 @@ export class RunningLoad {
   end(): void {
     this.reads?.end();
     this.isRunning = false;
+    this.dependencies.isPrivate ||= this.openTransactions > 0;
     this.permit?.release();
     this.slot?.release();
     for (const parent of this.parents ?? []) parent.children?.delete(this);

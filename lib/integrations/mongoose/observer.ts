@@ -33,11 +33,15 @@ export class ConnectionObserver implements DriverObserver {
     const { session } = operation;
     if (session) this.uses(session);
     const written = this.tags?.writtenBy(operation) ?? [];
-    const send = written.length === 0 ? run : () => this.write(written, session, run);
+    const write = written.length === 0 ? run : () => this.write(written, session, run);
+    const followed = session?.inTransaction() ? this.transactions.get(session)?.followed : undefined;
+    // In a transaction, a pipeline can't write.
+    const writes = !('find' in operation.command || 'aggregate' in operation.command);
+    const send = followed ? () => followed.query(write, { writes }) : write;
     const load = this.host.currentLoad();
     if (!load) return send();
     // Both read from a snapshot that may be older than the load, and a transaction sees its own writes.
-    if (session?.inTransaction() || session?.snapshotEnabled) load.keepPrivate();
+    if ((session?.inTransaction() && !followed) || session?.snapshotEnabled) load.keepPrivate();
     else if (this.tags) return this.read(load, this.tags.readBy(operation), send);
     return send();
   }

@@ -47,9 +47,17 @@ export interface Client {
   readonly _engine: Engine;
   /** Is called for each query, in its caller's async context. */
   readonly _requestHandler: {
-    request(params: { protocolQuery: Query; transaction?: { kind: 'itx' | 'batch' } }): Promise<unknown>;
+    request(params: {
+      protocolQuery: Query;
+      transaction?: ({ kind: 'itx' } & TransactionId) | { kind: 'batch' };
+    }): Promise<unknown>;
   };
-  _transactionWithCallback(params: { callback: (client: unknown) => unknown }): Promise<unknown>;
+  _transactionWithCallback(params: {
+    callback: (client: Client) => unknown;
+    options?: { isolationLevel?: string };
+  }): Promise<unknown>;
+  /** That of a `tx` gives its transaction to `run`. */
+  _createPrismaPromise(run: (transaction: TransactionId) => Promise<string>): PromiseLike<string>;
   $queryRawUnsafe(sql: string): PromiseLike<unknown>;
 }
 
@@ -75,6 +83,7 @@ export function originalClient(given: unknown): Client {
   const hasAllParts =
     client._runtimeDataModel?.models &&
     isMethod(client, '_transactionWithCallback') &&
+    isMethod(client, '_createPrismaPromise') &&
     isMethod(client._requestHandler, 'request') &&
     ['request', 'requestBatch', 'transaction'].every((name) => isMethod(client._engine, name));
   if (!hasAllParts || !client._clientVersion?.startsWith('7.')) {

@@ -1,4 +1,4 @@
-import { CacheError, type CacheIntegration, type IntegrationHost } from '../../index.js';
+import { CacheError, type CacheIntegration, type IntegrationHost, type OpenTransaction } from '../../index.js';
 import { type Client, hook, invalid, originalClient, type Unhook } from './client.js';
 import { Commits } from './commits.js';
 import { TableTags, type TableTagsOptions, TAG_PREFIX } from './table-tags.js';
@@ -16,6 +16,9 @@ export interface PrismaIntegrationOptions {
 }
 
 const MAX_DATABASE_LENGTH = 200;
+const READ = /^(find|aggregate|groupBy)/;
+/** Raw SQL after which a transaction's commit no longer vouches for what was read in it. */
+const UNSOUND = /\b(rollback|abort|uncommitted|transaction\s+snapshot)\b/i;
 
 /**
  * Caches what Prisma 7 returns and follows its transactions. It covers `prisma` itself, and every client extended from it.
@@ -52,17 +55,25 @@ export function prismaIntegration(
 }
 
 function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undefined): Unhook[] {
+  /** By id, which a savepoint shares with the transaction around it. */
+  const open = new Map<string, OpenTransaction>();
   const unhooks = [
     hook(client, '_transactionWithCallback', (run, params) =>
       host.transaction((transaction) => {
-        const { callback } = params;
+        const { callback, options } = params;
+        if (options?.isolationLevel === 'ReadUncommitted') host.currentLoad()?.keepPrivate();
         // Any other error may be that of a commit whose reply was lost.
         params.callback = async (client) => {
+          const id = await client._createPrismaPromise((own) => Promise.resolve(own.id));
+          const outer = open.get(id);
+          if (!outer) open.set(id, transaction);
           try {
-            return await callback(client);
+            return await (outer ? outer.query(() => callback(client), {}) : callback(client));
           } catch (error) {
             transaction.rolledBack();
             throw error;
+          } finally {
+            if (!outer) open.delete(id);
           }
         };
         return run();
@@ -70,10 +81,13 @@ function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undef
     ),
     hook(client._requestHandler, 'request', (send, { protocolQuery, transaction }) => {
       const load = host.currentLoad();
-      // A transaction that is given as a list needs no such care: it has ended before any of its rows is returned.
-      if (transaction?.kind === 'itx') load?.keepPrivate();
-      else if (tags) load?.addTags(...tags.readBy(protocolQuery));
-      return send();
+      if (tags) load?.addTags(...tags.readBy(protocolQuery));
+      // A transaction that is given as a list needs no more care: it has ended before any of its rows is returned.
+      if (transaction?.kind !== 'itx') return send();
+      const followed = open.get(transaction.id);
+      const sql = protocolQuery.query.arguments?.query;
+      if (!followed || (typeof sql === 'string' && UNSOUND.test(sql))) load?.keepPrivate();
+      return followed ? followed.query(send, { writes: !READ.test(protocolQuery.action) }) : send();
     }),
   ];
   if (!tags) return unhooks;

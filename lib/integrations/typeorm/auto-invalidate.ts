@@ -87,10 +87,13 @@ class QueryObserver {
     // With no wait before `proceed`, which would let a later query of this runner go first.
     const [connection, result] = await Promise.allSettled([runner.connect() as Promise<object>, proceed()]);
     if (connection.status === 'fulfilled') {
-      const session = this.sessionOf(connection.value, wasInTransaction);
       // Asked again, since the catalog may be newer by now.
       const effects = this.effectsOf(sql);
-      if (load) this.tag(load, effects, session.isInTransaction);
+      const isFollowed =
+        wasInTransaction && !effects.some(({ control }) => /_(BEGIN|START)$/.test(control?.kind ?? ''));
+      const session = this.sessionOf(connection.value, isFollowed);
+      // The connection may be in a transaction that its runner knows nothing of.
+      if (load) this.tag(load, effects, session.isInTransaction && !isFollowed);
       const committed = session.settle(effects, result.status === 'rejected');
       if (committed.length > 0) await this.invalidate(committed, runner);
     }

@@ -17,8 +17,14 @@ interface Level {
 const BEGIN =
   /^\s*(start\s+transaction\b|begin\s*(;|$)|begin\s+(work|tran|transaction|isolation|read|deferred|immediate|exclusive)\b)/i;
 const END = /(?:^|;)\s*(commit|end|rollback|abort)(?:\s+(?:work|tran|transaction))?[\s;]*$/i;
+const UNDO = /\b(rollback|abort)\b/i;
+/** All but a transaction's own statements, and one `SELECT` that calls no function other than `count`. */
+const MAY_WRITE =
+  /^(?!\s*(select|start|begin|set transaction|savepoint|release|commit|rollback)\b)|;|\binto\b|\b(?!(select|from|join|on|where|and|or|not|in|count)\b)\w+["`\]]?\s*\(/i;
+/** Shows rows that are not committed, or that are older than the transaction. */
+const FOREIGN_VIEW = /\b(read\s+uncommitted|transaction\s+snapshot)\b/i;
 
-/** Tells the cache of each transaction, from its start on, and keeps what is read in one out of it. */
+/** Tells the cache of each transaction, from its start on, and of the queries in it. */
 export function followTransactions(dataSource: DataSource, host: IntegrationHost): Undo[] {
   const levelsByRunner = new WeakMap<QueryRunner, Level[]>();
 
@@ -35,12 +41,15 @@ export function followTransactions(dataSource: DataSource, host: IntegrationHost
       onRead(runner.manager, 'queryRunner', () => join(runner));
       onRead(runner, 'manager', () => join(runner));
     }
+    // It began before these hooks were there.
+    if (levels.length === 0 && runner.isTransactionActive) host.currentLoad()?.keepPrivate();
     join(runner);
     levels.push({ transaction: host.enterTransaction(), isSql, mayBeCommitted: false });
     return levels;
   }
 
-  function start(proceed: Proceed, runner: QueryRunner, isSql = false): Promise<unknown> {
+  function start(proceed: Proceed, runner: QueryRunner, mode: unknown, isSql = false): Promise<unknown> {
+    if (FOREIGN_VIEW.test(String(mode))) host.currentLoad()?.keepPrivate();
     const levels = enter(runner, isSql);
     // No rollback or release need follow a start that failed.
     return proceed().catch((error: unknown) => end(levels.splice(-1), false).then(() => Promise.reject(error)));
@@ -74,19 +83,20 @@ export function followTransactions(dataSource: DataSource, host: IntegrationHost
     const level = levelsByRunner.get(runner)?.at(-1);
     const text = typeof sql === 'string' ? sql : '';
     if (!level && !runner.isTransactionActive) {
-      return BEGIN.test(text) && !END.test(text) ? start(proceed, runner, true) : proceed();
+      return BEGIN.test(text) && !END.test(text) ? start(proceed, runner, text, true) : proceed();
     }
-    // For a runner that was handed to a load from outside its transaction's async context.
-    host.currentLoad()?.keepPrivate();
+    if (FOREIGN_VIEW.test(text)) host.currentLoad()?.keepPrivate();
     if (level) join(runner);
-    // It began before these hooks were there.
     else enter(runner, false);
+    // The outermost, since a savepoint commits nothing.
+    const { transaction } = levelsByRunner.get(runner)![0]!;
+    const send: Proceed = () => transaction.query(proceed, { writes: MAY_WRITE.test(text), undoes: UNDO.test(text) });
     const word = level?.isSql ? END.exec(text)?.[1] : undefined;
-    return word ? finish(proceed, runner, /commit|end/i.test(word)) : proceed();
+    return word ? finish(send, runner, /commit|end/i.test(word)) : send();
   }
 
   return [
-    interceptRunners(dataSource, 'startTransaction', (proceed, runner) => start(proceed, runner)),
+    interceptRunners(dataSource, 'startTransaction', start),
     interceptRunners(dataSource, 'commitTransaction', (proceed, runner) => finish(proceed, runner, true)),
     interceptRunners(dataSource, 'rollbackTransaction', (proceed, runner) => finish(proceed, runner, false)),
     interceptRunners(dataSource, 'release', release),

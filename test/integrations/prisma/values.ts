@@ -89,7 +89,7 @@ export function describeValues(fleet: Fleet, prisma: OrmUnderTest): void {
     expect([await a.run(find), await b.run(find)]).toEqual([1, 0].map((loads) => [loads, true, 'P2025', 'Author']));
   });
 
-  it('a load is not stored if it is given a transaction from elsewhere, or opens one', async () => {
+  it('a load is not stored if it is given a transaction from elsewhere, and is if it opens one', async () => {
     const [a] = await boot();
 
     const stored = await a.run(async ({ cache, orm: { db } }) => {
@@ -106,7 +106,7 @@ export function describeValues(fleet: Fleet, prisma: OrmUnderTest): void {
       return [given, opened, listed].map(({ stored }) => stored);
     });
 
-    expect(stored).toEqual([false, false, true]);
+    expect(stored).toEqual([false, true, true]);
   });
 
   it('through forRootAsync, a hit gives the HTTP body of a miss, until the injected client writes', async () => {
