@@ -85,15 +85,17 @@ export class HandlerRun {
 
   start(): void {
     const { route, request, response, chain, around } = this.call;
-    for (const [name, value] of Object.entries(response.getHeaders())) this.before[name] = copyOf(value);
+    const { reads } = this;
+    for (const [name, value] of Object.entries(reads.quietly(() => response.getHeaders())))
+      this.before[name] = copyOf(value);
     this.expressRoute = request.route;
     // Others wait for the body, even if this client has it.
     for (const name of CONDITIONS) {
       if (request.headers[name] !== undefined) this.conditions[name] = request.headers[name];
       delete rawRequestOf(request).headers[name];
     }
-    const { reads } = this;
     watch(route, response, {
+      beforeResponse: () => reads.stop(),
       onResponse: (uncacheable, body) => (this.isAbandoned ? body : this.onResponse(uncacheable, body)),
       onHeaders: (uncacheable, lateVary) =>
         this.end(uncacheable ? this.uncacheable(uncacheable) : this.varying(lateVary)),

@@ -7,6 +7,8 @@ import { CACHE_CONTROLS, type Headers, type Uncacheable, varyOf, whyUncacheable 
 const SHARING = ['set-cookie', ...CACHE_CONTROLS, 'vary', 'trailer'];
 
 export interface Watcher {
+  /** What is read of the response from now on is read by the cache. */
+  beforeResponse?(): void;
   /**
    * The response is about to be sent, and its headers may still be changed. Gives the body to send, or `null` for none.
    * `body` is `undefined` if there is none or it comes in parts.
@@ -47,9 +49,11 @@ export function watch({ app: { platform }, options }: Route, response: HttpRespo
     return raw;
   };
 
-  platform.onBody(response, (body) =>
-    seen ? body : see(whyUncacheable(response.statusCode, response.getHeaders(), body, isPerUser), body),
-  );
+  platform.onBody(response, (body) => {
+    if (seen) return body;
+    watcher.beforeResponse?.();
+    return see(whyUncacheable(response.statusCode, response.getHeaders(), body, isPerUser), body);
+  });
 }
 
 /** Fastify's reply keeps headers apart from those of Node's response, and either may have the last word. */

@@ -25,8 +25,6 @@ export type Input = readonly [
 
 /** The state of a property that holds something which may differ by client. */
 export const PRESENT = 'present';
-/** The state of one that holds a logger. */
-export const LOGGER = 'logger';
 
 /** The properties that a server works out from the URL. Middleware may change them, so they count by value. */
 export const OF_THE_URL: ReadonlySet<string> = new Set([
@@ -84,8 +82,7 @@ export function stateOf(messages: Messages, input: Input): unknown {
     case 'names':
       return Object.keys(value ?? {}).sort();
     default:
-      if (value === undefined || value === null) return String(value);
-      return isLogger(input[1], value) ? LOGGER : PRESENT;
+      return value === undefined || value === null ? String(value) : PRESENT;
   }
 }
 

@@ -1,5 +1,5 @@
-import { type Input, type Messages, OF_THE_URL } from './inputs.js';
-import { isRequestPlumbing, isResponsePlumbing, OF_SENDING, OF_THE_PEER, SOCKETS } from './plumbing.js';
+import { type Input, isLogger, type Messages, OF_THE_URL } from './inputs.js';
+import { isPlumbing, OF_LOGGING, OF_SENDING, OF_THE_PEER, SOCKETS } from './plumbing.js';
 
 type Key = string | symbol;
 type Holder = 'request' | 'response';
@@ -35,10 +35,8 @@ export class Observer {
   start(): this {
     if (!this.isStopped) return this;
     this.isStopped = false;
-    const { request, response } = this.messages;
-    for (const holder of withRaw(request)) this.watchInherited(holder);
-    this.watchLocals(response);
-    this.watchSentHeaders(response);
+    this.watchLocals(this.messages.response);
+    for (const [holder, kind] of this.holders()) this.watchInherited(holder, kind);
     this.watchOwn();
     return this;
   }
@@ -46,15 +44,12 @@ export class Observer {
   /** Takes in the own properties that are new. Gives those of the request whose reads can't be seen. */
   watchOwn(): Input[] {
     const fixed: Input[] = [];
-    for (const holder of withRaw(this.messages.request)) {
+    for (const [holder, kind] of this.holders()) {
       for (const key of Reflect.ownKeys(holder)) {
-        if (isRequestPlumbing(key) || this.watchProperty(holder, 'request', key)) continue;
-        if (typeof key === 'string') fixed.push(inputOf('request', key));
+        const isMethod = typeof Object.getOwnPropertyDescriptor(holder, key)!.value === 'function';
+        if (isPlumbing(kind, key, isMethod) || this.watchProperty(holder, kind, key)) continue;
+        if (kind === 'request' && typeof key === 'string') fixed.push(inputOf(kind, key));
       }
-    }
-    for (const holder of withRaw(this.messages.response)) {
-      for (const key of Object.getOwnPropertyNames(holder))
-        if (!isResponsePlumbing(key)) this.watchProperty(holder, 'response', key);
     }
     return fixed;
   }
@@ -83,7 +78,14 @@ export class Observer {
     if (this.isListening) this.with('quiet', () => this.listener.onRead(input));
   }
 
-  private watchInherited(holder: object): void {
+  private holders(): (readonly [object, Holder])[] {
+    return (['request', 'response'] as const).flatMap((kind) => {
+      const holder = this.messages[kind];
+      return (holder.raw ? [holder, holder.raw] : [holder]).map((one) => [one, kind] as const);
+    });
+  }
+
+  private watchInherited(holder: object, kind: Holder): void {
     const prototype = Object.getPrototypeOf(holder) as object;
     const proxy = new Proxy(Object.create(prototype) as object, {
       get: (_, key, receiver) => {
@@ -91,17 +93,22 @@ export class Observer {
         // Express works `xhr` out from a header.
         if (!this.isListening || key === 'xhr') return get();
         const value = this.with('quiet', get);
-        return isRequestPlumbing(key) ? value : this.read('request', key, value, true);
+        if (key === 'getHeader' || key === 'hasHeader') return this.ofSentHeader(holder, value);
+        if (key === 'getHeaders' || key === 'getHeaderNames') this.report([kind, key]);
+        // A method reports what it reads itself.
+        if (typeof value === 'function' || isPlumbing(kind, key, key in prototype)) return value;
+        return this.read(kind, key, value);
       },
       has: (_, key) => {
-        if (!(key in prototype) && !isRequestPlumbing(key)) this.report(inputOf('request', key));
+        if (!(key in prototype) && !isPlumbing(kind, key, false)) this.report(inputOf(kind, key));
         return key in prototype;
       },
       set: (_, key, value, receiver) => {
-        if (isRequestPlumbing(key) || receiver !== holder) return Reflect.set(prototype, key, value, receiver);
-        this.write('request', key);
+        if (isPlumbing(kind, key, typeof value === 'function') || receiver !== holder)
+          return Reflect.set(prototype, key, value, receiver);
+        this.write(kind, key);
         const isSet = this.with('quiet', () => Reflect.set(prototype, key, value, receiver));
-        if (!this.isStopped && Object.hasOwn(holder, key)) this.watchProperty(holder, 'request', key);
+        if (!this.isStopped && Object.hasOwn(holder, key)) this.watchProperty(holder, kind, key);
         return isSet;
       },
     });
@@ -119,7 +126,7 @@ export class Observer {
     const accessor: PropertyDescriptor = {
       get: () => {
         const value: unknown = own.get ? this.with('quiet', () => own.get!.call(holder) as unknown) : own.value;
-        return this.isListening ? this.read(kind, key, value, kind === 'response') : value;
+        return this.isListening ? this.read(kind, key, value) : value;
       },
       set: (value: unknown) => {
         this.write(kind, key);
@@ -143,37 +150,40 @@ export class Observer {
     }
   }
 
-  private watchSentHeaders(response: Messages['response']): void {
-    const own = Object.getOwnPropertyDescriptor(response, 'getHeader');
-    const getHeader = response.getHeader.bind(response);
-    response.getHeader = (name) => {
-      const value = getHeader(name);
-      if (value !== undefined && !OF_SENDING.test(name.toLowerCase())) this.report(['sent', name.toLowerCase()]);
-      return value;
+  private ofSentHeader(holder: object, method: unknown): unknown {
+    if (typeof method !== 'function') return method;
+    return (name: string): unknown => {
+      if (!OF_SENDING.test(name.toLowerCase())) this.report(['sent', name.toLowerCase()]);
+      return method.call(holder, name);
     };
-    this.undo.push(() => void (response.getHeader = (own?.value as typeof getHeader | undefined) ?? getHeader));
   }
 
-  /** Reports a property, or else gives a stand-in that reports its fields. A method reports what it reads itself. */
-  private read(kind: Holder, key: Key, value: unknown, mayBeMethod: boolean): unknown {
+  /** Reports a property, or else gives a stand-in that reports its fields. */
+  private read(kind: Holder, key: Key, value: unknown): unknown {
     const name = String(key);
-    if (mayBeMethod && typeof value === 'function') return value;
     if (typeof value === 'object' && value !== null) {
       if (kind === 'response' && name === 'locals')
         return this.fieldsOf(value, (field) => ['locals', field], ['names', name]);
       if (kind === 'request' && name === 'headers')
         return this.fieldsOf(value, (field) => ['header', field], ALL_HEADERS);
-      if (kind === 'request' && SOCKETS.has(name)) return this.peerOf(value);
+      if (kind === 'request' && SOCKETS.has(name))
+        return this.viewOf(value, ['request', 'socket'], (key) => OF_THE_PEER.test(key));
       if (kind === 'request' && this.listener.watchesFieldsOf(name)) {
         if (isData(value)) return this.fieldsOf(value, (field) => ['value', name, field], ['value', name]);
         this.report(['value', name]);
         return value;
       }
     }
-    this.report(inputOf(kind, key));
     // Nest's own cookie decorators parse the header once for each request, perhaps before the route began.
     if (name === 'cookies' || name === 'signedCookies') this.report(['header', 'cookie']);
-    return value;
+    return this.reportUnlessLogging(inputOf(kind, key), value);
+  }
+
+  /** A logger counts only once something else is read of it, for it may be a context that can also log. */
+  private reportUnlessLogging(input: Input, value: unknown): unknown {
+    // A proxy must give a frozen object's methods as they are.
+    if (!isLogger(input[1], value) || Object.isFrozen(value)) return (this.report(input), value);
+    return this.viewOf(value as object, input, (key) => !OF_LOGGING.test(key));
   }
 
   private write(kind: Holder, key: Key): void {
@@ -194,7 +204,11 @@ export class Observer {
       else if (this.isListening) this.listener.onWrite(input);
     };
     return this.proxyOf(fields, {
-      get: (_, key, receiver) => (report(key), Reflect.get(fields, key, receiver) as unknown),
+      get: (_, key, receiver) => {
+        const value: unknown = Reflect.get(fields, key, receiver);
+        const mayLog = whole[0] === 'names' && this.isListening && Object.hasOwn(fields, key);
+        return mayLog ? this.reportUnlessLogging(inputOf(String(key)), value) : (report(key), value);
+      },
       has: (_, key) => (report(key), key in fields),
       getOwnPropertyDescriptor: (_, key) => (report(key), Reflect.getOwnPropertyDescriptor(fields, key)),
       ownKeys: () => (this.report(whole), Reflect.ownKeys(fields)),
@@ -203,15 +217,15 @@ export class Observer {
     });
   }
 
-  /** Node and Nest use the socket all along, so only what it knows of the client counts. */
-  private peerOf(socket: object): object {
-    return this.proxyOf(socket, {
+  /** For what is in use all along, as a socket is: it is reported only for the keys that `count`. */
+  private viewOf(object: object, input: Input, counts: (key: string) => boolean): object {
+    return this.proxyOf(object, {
       get: (_, key) => {
-        if (typeof key === 'string' && OF_THE_PEER.test(key)) this.report(['request', 'socket']);
-        const value: unknown = Reflect.get(socket, key);
-        return typeof value === 'function' && key !== 'constructor' ? (value.bind(socket) as unknown) : value;
+        if (counts(String(key))) this.report(input);
+        const value: unknown = Reflect.get(object, key);
+        return typeof value === 'function' && key !== 'constructor' ? (value.bind(object) as unknown) : value;
       },
-      set: (_, key, value) => Reflect.set(socket, key, value),
+      set: (_, key, value) => Reflect.set(object, key, value),
     });
   }
 
@@ -225,10 +239,6 @@ export class Observer {
 function inputOf(kind: Holder, key: Key): Input {
   const name = String(key);
   return [kind === 'request' && OF_THE_URL.has(name) ? 'value' : kind, name];
-}
-
-function withRaw(holder: { readonly raw?: object }): object[] {
-  return holder.raw ? [holder, holder.raw] : [holder];
 }
 
 /** An object with no methods or getters of a class, which might not work on a proxy. */

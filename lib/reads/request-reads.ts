@@ -1,14 +1,4 @@
-import {
-  digestOfText,
-  idOf,
-  type Input,
-  isByPresence,
-  labelOf,
-  LOGGER,
-  type Messages,
-  PRESENT,
-  stateOf,
-} from './inputs.js';
+import { digestOfText, idOf, type Input, isByPresence, labelOf, type Messages, PRESENT, stateOf } from './inputs.js';
 import { type Listener, Observer } from './observer.js';
 
 /** A part of the route that reads the request: the handler with all inside the cache, or an interceptor around it. */
@@ -211,8 +201,7 @@ export class RequestReads implements Listener {
     const counted = inputs.filter((input): input is Input => input.length > 0 && !skips(input as Input));
     const states = [...new Map(counted.map((input) => [idOf(input), input]))]
       .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([id, input]) => [input, this.states.get(id)] as const)
-      .filter(([[kind], state]) => !(state === LOGGER && isByPresence(kind)));
+      .map(([id, input]) => [input, this.states.get(id)] as const);
     const [found] = states.find(([[kind], state]) => state === PRESENT && isByPresence(kind)) ?? [];
     return { states, personal: found && { label: labelOf(found), name: found[1] } };
   }
@@ -262,7 +251,7 @@ export class RequestReads implements Listener {
   /** The headers that an interceptor sets on the way out are stored with the body, so they count as part of it. */
   private printOf(reader: Reader, value: unknown): string {
     const response = this.messages.response as { getHeaders?(): unknown };
-    const headers = reader === this.server ? '' : JSON.stringify(response.getHeaders?.());
+    const headers = reader === this.server ? '' : this.quietly(() => JSON.stringify(response.getHeaders?.()));
     try {
       const isBody = typeof value === 'string' || ArrayBuffer.isView(value);
       return headers + digestOfText(isBody ? (value as string) : (JSON.stringify(value ?? undefined) ?? ''));

@@ -1,7 +1,7 @@
 import { Scope } from '@nestjs/common';
 import { ContextIdFactory, type ModulesContainer, REQUEST } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
-import { isLogger } from './inputs.js';
+import { isLogger as canLog } from './inputs.js';
 import type { Personal } from './request-reads.js';
 
 /** A provider, controller, pipe or interceptor, as Nest keeps it. */
@@ -57,6 +57,9 @@ export function unknownProvider(
 export function personalOf(provider: Provider): Personal {
   return { label: `provider.${nameOf(provider)}`, name: nameOf(provider) };
 }
+
+/** Its fields can't be watched, so its name must say that it is a logger and no more. */
+const isLogger = (name: string, value: unknown): boolean => /logger|^log$/i.test(name) && canLog(name, value);
 
 const nameOf = ({ name }: Provider): string => String(name);
 

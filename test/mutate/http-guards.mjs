@@ -6,6 +6,7 @@ const PASSING = test('keys', 'pass by');
 const COPIES = test('loads', 'G10');
 const RANDOM = test('random-routes', 'on Express');
 const reads = (title) => test('reads', title);
+const hidden = (title) => test('hidden-reads', title);
 const standard = (title) => test('standards', title);
 const SPOILT = test('responses', 'is not shared');
 
@@ -52,9 +53,21 @@ export const HTTP_GUARDS = [
   ['stand-in', 'handler-run', 'chain.closed && !this.hasValue', 'false', test('loads', 'gives up')],
   ['personal', 'handler-run', 'if (personal) return', 'if (false) return', RANDOM],
   ['read-variant', 'handler-run', 'new Map(this.read!.states.map(', 'new Map(this.read!.states.slice(99).map(', RANDOM],
-  ['absent', '../reads/observer', 'this.watchInherited(holder);', ';', RANDOM],
+  ['absent', '../reads/observer', 'this.watchInherited(holder, kind);', ';', RANDOM],
   ['present', '../reads/observer', 'Object.defineProperty(holder, key, accessor);', '', RANDOM],
   ['locals', '../reads/observer', "name === 'locals'", "name === 'locals') return value; if (false", RANDOM],
+  [
+    'class-names',
+    '../reads/plumbing',
+    '(isOfClass ? key in one : Object.hasOwn(one, key))',
+    'key in one',
+    hidden('filter'),
+  ],
+  ['server-names', '../reads/plumbing', 'isOfClass && INHERITED', 'INHERITED', hidden('server')],
+  ['logger-fields', '../reads/observer', '!OF_LOGGING.test(key)', 'false', hidden('can log')],
+  ['logger-provider', '../reads/scoped-providers', '/logger|^log$/i.test(name) && ', '', hidden('provider')],
+  ['sent-headers', '../reads/observer', 'this.report([kind, key]);', ';', hidden('getHeaders')],
+  ['sent-header', '../reads/observer', "key === 'getHeader' || key === 'hasHeader'", 'false', hidden('hasHeader')],
   ['all-headers', '../reads/observer', '(this.report(whole), ', '(', reads('all headers')],
   [
     'key-part',
