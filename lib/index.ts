@@ -1,4 +1,5 @@
 export type { LoadContext } from './engine/load/load-context.js';
+export { deferContextReads } from './engine/load/load-tracker.js';
 export type { CacheEntry } from './engine/cache-entry.js';
 export type { CacheCounters, CacheEvent, CacheHealth, CacheStats } from './engine/events.js';
 export {

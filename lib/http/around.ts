@@ -1,6 +1,7 @@
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import { InterceptorsConsumer } from '@nestjs/core/interceptors/interceptors-consumer.js';
-import { isObservable, Observable, tap } from 'rxjs';
+import { isObservable, Observable, type Observer, tap } from 'rxjs';
+import { deferContextReads } from '../index.js';
 import type { Messages } from '../reads/inputs.js';
 import { RequestReads } from '../reads/request-reads.js';
 
@@ -64,19 +65,28 @@ function isRead(request: unknown): boolean {
 function watched(interceptor: NestInterceptor, reads: RequestReads): NestInterceptor {
   const reader = reads.readerFor(interceptor);
   const takeTurn = (): void => reads.turnTo(reader);
+  const asOwn = <T>(work: () => T): T => deferContextReads((count) => reads.onContextRead(reader, count), work);
+  const subscribedAsOwn = (result: Observable<unknown>): Observable<unknown> =>
+    isObservable(result) ? new Observable((subscriber) => asOwn(() => result.subscribe(subscriber))) : result;
   return {
     intercept(context: ExecutionContext, next: CallHandler<unknown>) {
       observeOnUse(context, reads);
       takeTurn();
       const turns = { next: (value: unknown) => reads.handOver(value, reader), error: takeTurn, complete: takeTurn };
       const handle = (): Observable<unknown> => {
-        const inner = next.handle().pipe(tap(turns));
+        const inner = deferContextReads(undefined, () => next.handle()).pipe(tap(turns));
         return new Observable((subscriber) => {
-          inner.subscribe(subscriber);
+          const observer: Observer<unknown> = {
+            next: (value) => asOwn(() => subscriber.next(value)),
+            error: (error) => asOwn(() => subscriber.error(error)),
+            complete: () => asOwn(() => subscriber.complete()),
+          };
+          subscriber.add(deferContextReads(undefined, () => inner.subscribe(observer)));
           reads.goOnBeside(reader);
         });
       };
-      return interceptor.intercept(context, { handle });
+      const result = asOwn(() => interceptor.intercept(context, { handle }));
+      return isObservable(result) ? subscribedAsOwn(result) : Promise.resolve(result).then(subscribedAsOwn);
     },
   };
 }

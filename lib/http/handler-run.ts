@@ -1,4 +1,5 @@
 import { HttpException } from '@nestjs/common';
+import { AsyncResource } from 'node:async_hooks';
 import { STATUS_CODES } from 'node:http';
 import { isDeepStrictEqual } from 'node:util';
 import type { Observer, Subscription } from 'rxjs';
@@ -71,6 +72,8 @@ export class HandlerRun {
   private value: unknown;
   private recorded: Outcome = { kind: 'lost' };
   private readonly reads: RequestReads;
+  /** Nest sends the response outside the load. */
+  private readonly countContext = AsyncResource.bind(() => this.reads.countContext());
   private declared!: Declared;
   private read: Dependencies | undefined;
 
@@ -159,6 +162,7 @@ export class HandlerRun {
     const { route, request, response } = this.call;
     this.hasAnswered = true;
     this.reads.end(body);
+    this.countContext();
     this.read = this.dependencies();
     this.restoreConditions();
     const bytes = uncacheable ? undefined : bytesOf(body);

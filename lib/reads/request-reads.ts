@@ -5,6 +5,8 @@ import { type Listener, Observer } from './observer.js';
 export class Reader {
   readonly inputs = new Map<string, Input>();
   readonly written = new Set<string>();
+  /** Each has one of its reads of the async context count for the load. */
+  readonly ofContext: (() => void)[] = [];
   /** The value that it is passing on, with a digest of it from before it could have been changed by a read. */
   given: { readonly value: unknown; print?: string } | undefined;
   hasReplaced = false;
@@ -145,7 +147,7 @@ export class RequestReads implements Listener {
       inner.given = undefined;
     }
     reader.given = { value };
-    if (reader.inputs.size > 0 || reader.hasAsked) this.keepPrint(reader);
+    if (reader.inputs.size > 0 || reader.ofContext.length > 0 || reader.hasAsked) this.keepPrint(reader);
     this.current = reader;
   }
 
@@ -192,6 +194,17 @@ export class RequestReads implements Listener {
   /** Whether the response may hold what an interceptor has read on the way in. */
   needsWayIn(): boolean {
     return this.around.some(({ hasAsked, hasReplaced }) => hasAsked && hasReplaced);
+  }
+
+  /** Has what those have read of the async context count for the load at hand. */
+  countContext(): void {
+    for (const { hasReplaced, ofContext } of this.around) if (hasReplaced) for (const count of ofContext) count();
+  }
+
+  onContextRead(reader: Reader, count: () => void): void {
+    if (this.isStopped) return;
+    reader.ofContext.push(count);
+    this.keepPrint(reader);
   }
 
   /** `skips` leaves out what the caller knows not to count. */
@@ -244,6 +257,8 @@ export class RequestReads implements Listener {
     if (!given || given.print !== undefined || !this.allowance) return;
     const { current } = this;
     this.current = this.handler;
+    // Writing it out may read the async context, which leads back here.
+    given.print = '';
     given.print = this.reported(() => this.printOf(reader, given.value));
     this.current = current;
   }

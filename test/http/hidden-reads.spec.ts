@@ -1,6 +1,8 @@
 import { Controller, Get, Inject, Injectable, Scope } from '@nestjs/common';
 import { REQUEST } from '@nestjs/core';
+import { defer, map, tap } from 'rxjs';
 import { CachedResponse } from '../../lib/http/index.js';
+import { ClsModule, ClsServiceManager } from '../e2e/cls.js';
 import { as, gists, inTurn } from './clients.js';
 import { page, PLATFORMS, start } from './site.js';
 
@@ -84,5 +86,45 @@ describe.each(PLATFORMS)('what a guard has left, on %s', (platform) => {
     const options = { private: (request: object) => users.get(request) };
 
     expect(await textsOf((req, _, id) => users.set(req, id), take, options)).toEqual(['ann', 'bob']);
+  });
+});
+
+describe.each(PLATFORMS)('an interceptor around a route that reads nestjs-cls, on %s', (platform) => {
+  const cls = ClsServiceManager.getClsService();
+  const user = () => cls.get('user');
+  const keyOf = (request: any) => request.headers['x-api-key'];
+  const wrap = (next: any, read: () => unknown) => next.handle().pipe(map((run) => `${read()} ${run}`));
+  const wrapWith = (next: any, value: unknown) => wrap(next, () => value);
+  const ask = async (intercept: (next: any) => unknown, options = {}, body = (run: number): unknown => `${run}`) => {
+    const setup = (_: unknown, request: unknown) => cls.set('user', keyOf(request));
+    const { get } = await page(platform, options, (_request, _response, run) => body(run), {
+      imports: [ClsModule.forRoot({ middleware: { mount: true, generateId: true, idGenerator: keyOf, setup } })],
+      prepare: (app) => app.useGlobalInterceptors({ intercept: (_: unknown, next: unknown) => intercept(next) }),
+    });
+    return (await inTurn(get, [...CLIENTS, as('ann')])).map(({ text }) => text);
+  };
+
+  it.each<[string, (next: any) => unknown]>([
+    ['the user from before', (next) => wrapWith(next, user())],
+    ['the user from after a wait', async (next) => wrapWith(next, await Promise.resolve().then(user))],
+    ['the user at its subscription', (next) => defer(() => wrapWith(next, user()))],
+    ['the user from afterwards', (next) => wrap(next, user)],
+    ["the request's id", (next) => wrap(next, () => cls.getId())],
+  ])('gives each client its own if it wraps the body with %s', async (_name, intercept) => {
+    expect(await ask(intercept)).toEqual(['ann 1', 'bob 2', 'ann 3']);
+  });
+
+  it('is cached for each user if "private" reads the same', async () => {
+    expect(await ask((next) => wrapWith(next, user()), { private: user })).toEqual(['ann 1', 'bob 2', 'ann 1']);
+  });
+
+  it('gives each client its own if it changes the body in place', async () => {
+    const intercept = (next: any) => next.handle().pipe(tap((list: unknown[]) => list.push(user())));
+
+    expect(await ask(intercept, {}, () => [])).toEqual(['["ann"]', '["bob"]', '["ann"]']);
+  });
+
+  it('costs no hit if it only logs', async () => {
+    expect(await ask((next) => (user(), next.handle().pipe(tap(user))))).toEqual(['1', '1', '1']);
   });
 });

@@ -87,6 +87,8 @@ export const HTTP_GUARDS = [
   ['around-in-place', '../reads/request-reads', 'given.print !== this.printOf(inner, value)', 'false', RANDOM],
   ['around-logger', '../reads/request-reads', '.filter(({ hasReplaced }) => hasReplaced)', '', RANDOM],
   ['around-unwatched', 'handler-run', '!this.reads.watchesWayIn', 'false', test('surroundings', 'only for some')],
+  ['around-context', 'handler-run', 'this.countContext();', '', hidden('wraps the body')],
+  ['around-context-log', '../reads/request-reads', 'if (hasReplaced) for', 'for', hidden('only logs')],
   ['around-beside', 'around', 'reads.goOnBeside(reader);', '', test('surroundings', 'beside it')],
   [
     'within-value',

@@ -49,6 +49,8 @@ export function unobserved<Args extends unknown[], T>(hook: (...args: Args) => T
   };
 }
 
+const nameOf = (key: unknown): string => (typeof key === 'symbol' ? (key.description ?? '') : String(key));
+
 function record(reads: Map<unknown, Read>, key: unknown, value: unknown): unknown {
   const read = reads.get(key) ?? { value, parts: new Map() };
   reads.set(key, read);
@@ -97,10 +99,18 @@ export class ContextReads {
     });
   }
 
+  /** Counts a read that was made earlier: of a key of a store, or without one of a store that is no object. */
+  count(source: ContextSource, key: unknown, value: unknown): void {
+    const name = key === undefined ? source.name : nameOf(key);
+    const reads = this.accountedAt(source).flatMap((read) => (key === undefined ? read : (read.parts.get(key) ?? [])));
+    // Which of its fields were used is not known.
+    const isAccounted = reads.some((read) => Object.is(read.value, value) && read.parts.size === 0);
+    if (!isAccounted && !this.rules.ignore.includes(name)) this.rules.onUnaccounted(name);
+  }
+
   private checkPart(source: ContextSource, path: string[], key: unknown, value: unknown, reads: Read[]): unknown {
-    const name = typeof key === 'symbol' ? (key.description ?? '') : String(key);
     const parts = reads.flatMap(({ parts }) => parts.get(key) ?? []);
-    return this.check(source, path, name, value, parts);
+    return this.check(source, path, nameOf(key), value, parts);
   }
 
   private check(source: ContextSource, above: string[], name: string, value: unknown, reads: Read[]): unknown {

@@ -1,5 +1,7 @@
 import { CacheError } from '../../errors.js';
 import type { Policy } from '../../policy/policy.js';
+import { viewOf } from '../../support/view.js';
+import { isObject } from '../../values/kinds.js';
 import type { CacheRequest } from '../request.js';
 import type { EngineSettings } from '../settings.js';
 import type { Telemetry } from '../telemetry.js';
@@ -11,10 +13,37 @@ import { RunningLoad } from './running-load.js';
 
 const isLoad = (work: Work): work is RunningLoad => work instanceof RunningLoad;
 
+interface Deferral extends Work {
+  readonly onRead: ((count: () => void) => void) | undefined;
+}
+
+const isReader = (work: Work): work is RunningLoad | Deferral => isLoad(work) || 'onRead' in work;
+
+/**
+ * For code whose bearing on a load is known only later, such as an interceptor around it. What `work` reads of the async
+ * context counts for no load, until the `count` that `onRead` is given for each read is called under one. A request's
+ * id then counts too. Without `onRead`, this ends the deferring for `work`.
+ */
+export function deferContextReads<Result>(
+  onRead: ((count: () => void) => void) | undefined,
+  work: () => Result,
+): Result {
+  const deferral: Deferral = { isRunning: true, onRead };
+  return runUnder(deferral, work);
+}
+
 /** A context's store, as the code at hand is to have it: under a load, what is read from it is noted. */
 export function observedStore(source: ContextSource, store: unknown): unknown {
   const seen = recorded(source, store);
   if (seen) return seen.store;
+  const reader = nearest(isReader);
+  if (reader && !isLoad(reader) && reader.onRead) {
+    const read = (key: unknown, value: unknown): unknown => {
+      if (!source.isHarmless('', value)) reader.onRead!(() => nearest(isLoad)?.reads?.count(source, key, value));
+      return value;
+    };
+    return isObject(store) ? viewOf(store, { read }) : read(undefined, store);
+  }
   const reads = nearest(isLoad)?.reads;
   return reads ? reads.observe(source, store) : store;
 }

@@ -111,6 +111,8 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
 
   /** By now the instances have the fields that an `onModuleInit` gives them. */
   async onApplicationBootstrap(): Promise<void> {
+    // An interceptor may read the context before the first load.
+    this.cache?.watchContext();
     for (const instance of this.providers().flatMap(instancesOf)) {
       const error = this.isUsedBy(instance) && this.defaultKeys.compare(instance);
       if (error) await this.failBoot(error);
