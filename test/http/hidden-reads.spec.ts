@@ -28,7 +28,7 @@ describe.each(PLATFORMS)('what a guard has left, on %s', (platform) => {
     return (await inTurn(get, CLIENTS)).map(({ text }) => text);
   };
 
-  it.each(['context', 'filter', 'server', '_user', Symbol('kUser'), Symbol('state')])('counts in %p', async (key) => {
+  it.each(['context', 'filter', 'stale', '_user', Symbol('kUser'), Symbol('state')])('counts in %p', async (key) => {
     for (const index of [0, 1]) {
       const put: Put = (...args) => Object.defineProperty(args[index], key, { value: args[2], configurable: true });
       expect(await textsOf(put, (...args) => args[index][key])).toEqual(['ann', 'bob']);

@@ -63,7 +63,7 @@ export const HTTP_GUARDS = [
     'key in one',
     hidden('filter'),
   ],
-  ['server-names', '../reads/plumbing', 'isOfClass && INHERITED', 'INHERITED', hidden('server')],
+  ['server-names', '../reads/plumbing', 'isOfClass && INHERITED', 'INHERITED', hidden('stale')],
   ['logger-fields', '../reads/observer', '!OF_LOGGING.test(key)', 'false', hidden('can log')],
   ['logger-provider', '../reads/scoped-providers', '/logger|^log$/i.test(name) && ', '', hidden('provider')],
   ['sent-headers', '../reads/observer', 'this.report([kind, key]);', ';', hidden('getHeaders')],

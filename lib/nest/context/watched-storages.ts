@@ -16,6 +16,7 @@ type Store = Record<string | symbol, unknown> | undefined;
 interface Cls {
   readonly als: AsyncLocalStorage<Store>;
   get: (key?: string | symbol) => unknown;
+  getId: () => unknown;
   has: (key: string | symbol) => boolean;
   set: (key: string | symbol, value: unknown) => void;
   isActive: () => boolean;
@@ -91,7 +92,7 @@ function watchStorage(storage: AsyncLocalStorage<unknown>, name: string): void {
 
 /** By its methods, for its storage is also read whole whenever a nested context begins, as for a transaction. */
 function watchCls(cls: Cls): void {
-  const { als, get, set, isActive, run, enter } = cls;
+  const { als, get, getId, set, isActive, run, enter } = cls;
   const source: ContextSource = { name: 'ClsService', isCopied: true, getStore: () => als.getStore(), isHarmless };
   const unwatched = Object.create(cls, { get: { value: get }, isActive: { value: isActive } }) as Cls;
   const store = (): Store => observedStore(source, als.getStore()) as Store;
@@ -101,6 +102,7 @@ function watchCls(cls: Cls): void {
       observedStore(source, als.getStore() ?? NO_STORE),
     );
   cls.get = (key) => (key ? valueAt(key) : store());
+  cls.getId = () => getId.call({ als: { getStore: store } });
   cls.has = (key) => valueAt(key) !== undefined;
   cls.isActive = () => store() !== undefined;
   cls.set = (key, value) => {
