@@ -22,7 +22,7 @@ const ASSIGNED = {
 /** What a server's classes have, beside Node's. */
 const INHERITED =
   /^(?:app|fresh|stale|server|route(?:Options|Config|Schema|rPath|rMethod)|is404|signal|sent|send|jsonp?|render|status)$/;
-const SYMBOL = /^(?:fastify\.|nestjs[.:]|nodejs\.|Symbol\.|REQUEST_CONTEXT_ID$)/;
+const SYMBOL = /^(?:fastify\.|nestjs(?:-stampede)?[.:]|nodejs\.|Symbol\.|REQUEST_CONTEXT_ID$)/;
 
 /**
  * Whether a property is the server's own. A name that only its classes have, such as `app` or a stream's `filter`, is
