@@ -2,7 +2,9 @@
 import { spawnOwned } from '../../scripts/lib/child.mjs';
 
 const JEST = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning', 'node_modules/jest/bin/jest.js'];
-const LONGEST_CHECK_MS = 10 * 60_000;
+/** A test that fails may leave a handle open, and jest would wait for it. */
+const JEST_FLAGS = ['--runInBand', '--forceExit', '--verbose', '--no-color'];
+const TIME_LIMIT_MS = 5 * 60_000;
 
 /**
  * @typedef {object} Check
@@ -10,12 +12,13 @@ const LONGEST_CHECK_MS = 10 * 60_000;
  * @property {string[]} args For Node.
  * @property {RegExp} passed What it prints when it has really checked something, and passed.
  * @property {RegExp} noticed What it prints when it fails for the right reason. The first group is reported.
+ * @property {number} [timeLimit] In milliseconds. Five minutes by default.
  */
 
 /** The tests of one file whose titles contain `title`. */
 export const spec = (file, title) => ({
   name: `${file} "${title}"`,
-  args: [...JEST, '--runInBand', '--verbose', '--no-color', '--runTestsByPath', file, '-t', escape(title)],
+  args: [...JEST, ...JEST_FLAGS, '--runTestsByPath', file, '-t', escape(title)],
   passed: /^Tests:.* \d+ passed/m,
   noticed: /✕ (.*?)(?: \(\d+ ms\))?$/m,
 });
@@ -35,15 +38,23 @@ export const chaos = (violation) => ({
   noticed: new RegExp(`^FAILED (${escape(violation)}.*)`, 'm'),
 });
 
-/** Runs Node in `directory`, and gives all that it printed. */
-export function runNode(args, directory) {
-  const options = { cwd: directory, stdio: ['ignore', 'pipe', 'pipe'], timeout: LONGEST_CHECK_MS };
-  const child = spawnOwned(process.execPath, args, options);
+/** Runs Node in `directory`, and gives all that it printed. It is killed once it `isOverdue`. */
+export function runNode(args, directory, timeLimit = TIME_LIMIT_MS) {
+  const child = spawnOwned(process.execPath, args, { cwd: directory, stdio: ['ignore', 'pipe', 'pipe'] });
+  const streams = [child.stdout, child.stderr];
   let output = '';
-  for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', (text) => (output += text));
+  let isOverdue = false;
+  for (const stream of streams) stream.setEncoding('utf8').on('data', (text) => (output += text));
+  const timer = setTimeout(() => {
+    isOverdue = true;
+    child.kill('SIGKILL');
+    // A process that it started may hold them open.
+    for (const stream of streams) stream.destroy();
+  }, timeLimit);
   return new Promise((resolve, reject) => {
-    child.once('error', reject).once('close', (code) => resolve({ hasSucceeded: code === 0, output }));
-  });
+    child.once('error', reject);
+    child.once('close', (code) => resolve({ hasSucceeded: code === 0 && !isOverdue, isOverdue, output }));
+  }).finally(() => clearTimeout(timer));
 }
 
 const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');

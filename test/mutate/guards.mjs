@@ -1,5 +1,6 @@
 import { chaos, simulation, spec } from './checks.mjs';
 import { FLEET_GUARDS } from './fleet-guards.mjs';
+import { SIMULATION_GUARDS } from './simulation-guards.mjs';
 import { STORE_GUARDS } from './store-guards.mjs';
 import { CACHE_MANAGER_GUARDS } from './cache-manager-guards.mjs';
 import { TYPEORM_GUARDS } from './typeorm-guards.mjs';
@@ -37,6 +38,7 @@ export const GUARDS = [
   ...KEY_GUARDS,
   ...PROXY_GUARDS,
   ...FLEET_GUARDS,
+  ...SIMULATION_GUARDS,
   ...STORE_GUARDS,
   {
     name: 'fence',

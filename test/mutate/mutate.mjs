@@ -29,23 +29,25 @@ export async function mutate(guards, { directory, build, print }) {
   if (!built.hasSucceeded) return (fail('BROKEN the project does not build', built.output), problems);
   const checks = new Map(matching.flatMap(({ checks }) => checks.map((check) => [check.name, check])));
   const broken = new Set();
-  for (const { name, args, passed } of checks.values()) {
+  for (const { name, args, passed, timeLimit } of checks.values()) {
     print(`Trying ${name} with every guard in place`);
-    const { hasSucceeded, output } = await runNode(args, directory);
+    const { hasSucceeded, isOverdue, output } = await runNode(args, directory, timeLimit);
     if (hasSucceeded && passed.test(output)) continue;
     broken.add(name);
-    fail(`BROKEN ${name} ${hasSucceeded ? 'checks nothing' : 'fails'} with every guard in place`, output);
+    const failure = isOverdue ? 'runs out of time' : 'fails';
+    fail(`BROKEN ${name} ${hasSucceeded ? 'checks nothing' : failure} with every guard in place`, output);
   }
 
   for (const guard of matching) {
     await without(guard, directory, async () => {
       const mutant = await build(directory);
       if (!mutant.hasSucceeded) return fail(`BROKEN the project does not build without ${guard.name}`, mutant.output);
-      for (const { name, args, noticed } of guard.checks.filter(({ name }) => !broken.has(name))) {
-        const { hasSucceeded, output } = await runNode(args, directory);
+      for (const { name, args, noticed, timeLimit } of guard.checks.filter(({ name }) => !broken.has(name))) {
+        const { hasSucceeded, isOverdue, output } = await runNode(args, directory, timeLimit);
         const finding = !hasSucceeded && noticed.exec(output)?.[1];
         if (finding) print(`NOTICED ${guard.name}, by ${name}: ${finding}`);
         else if (hasSucceeded) fail(`SURVIVED ${guard.name}: ${name} passes without it`);
+        else if (isOverdue) fail(`SURVIVED ${guard.name}: ${name} runs out of time without it`, output);
         else fail(`SURVIVED ${guard.name}: ${name} fails without it, but for another reason`, output);
       }
     });

@@ -9,6 +9,9 @@ import { mismatchOf, mutate } from './mutate.mjs';
 const SOURCE = 'const limit = 1; const unused = 2; if (limit !== 1) throw new Error("no limit"); console.log("ok");';
 const check = { name: 'the program', args: ['program.js'], passed: /^ok$/m, noticed: /^Error: (no limit)/m };
 const guard = { name: 'limit', file: 'program.js', replace: 'limit = 1', with: 'limit = 0', checks: [check] };
+/** It ignores SIGTERM, and starts a process that shares its output and ends only with its input. */
+const HANGS = `process.on('SIGTERM', () => {});
+  child_process.spawn('sh', ['-c', 'read -r _'], { stdio: ['pipe', 'inherit', 'inherit'] });`;
 const build = (directory: string) => runNode(['--check', 'program.js'], directory);
 
 // prettier-ignore
@@ -21,6 +24,7 @@ it.each([
   ['fails on text that is there twice', { replace: 'const' }, 1, 'OUTDATED limit: its text is in program.js 2 times, not once'],
   ['fails on a check that fails anyway', { checks: [{ ...check, args: ['absent.js'] }] }, 1, 'BROKEN the program fails with every guard in place'],
   ['fails on a check that runs nothing', { checks: [{ ...check, args: ['-e', '0'] }] }, 1, 'BROKEN the program checks nothing with every guard in place'],
+  ['ends a check that hangs', { checks: [{ ...check, args: ['-e', HANGS], timeLimit: 500 }] }, 1, 'BROKEN the program runs out of time with every guard in place'],
 ])('mutate %s', async (_title, changes, problems, lastLine) => {
   const { path, remove } = ownedDirectory('mutate');
   const lines: string[] = [];
@@ -36,6 +40,8 @@ it.each([
   }
 });
 
-it.each(GUARDS)('the row of the guard $name matches the source', (row) => {
-  expect(mismatchOf(row, projectRoot)).toBeUndefined();
+it("every guard's row matches the source", () => {
+  const mismatches = GUARDS.map((row) => [row.name, mismatchOf(row, projectRoot)]).filter(([, problem]) => problem);
+
+  expect(mismatches).toEqual([]);
 });

@@ -57,6 +57,13 @@ export const STORE_GUARDS = [
     checks: [backend('a claim that meets a clear')],
   },
   {
+    name: 'store-put-fence',
+    file: file('generic-backend'),
+    replace: 'isOvertaken || isLate(record)',
+    with: 'isLate(record)',
+    checks: [spec('test/contract/backends.spec.ts', 'G4: a set with a fence')],
+  },
+  {
     name: 'store-late-set',
     file: file('generic-backend'),
     replace: 'isContested ? 0 : LONGEST_QUEUE',
