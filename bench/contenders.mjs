@@ -34,11 +34,9 @@ export const contenders = {
   'redis-floor': { label: 'floor: ioredis', library: 'redis-floor' },
 };
 
-/** Each of these has a twin with `first`, on the first release, and one with `inheritTags`. */
+/** Each of these has a twin with `inheritTags`. */
 export const WITH_TWINS = ['stampede', 'stampede-decorator', 'stampede-immutable', 'stampede-redis'];
-for (const id of WITH_TWINS) {
-  for (const twin of ['first', 'inheritTags']) contenders[`${id}-${twin}`] = { ...contenders[id], [twin]: true };
-}
+for (const id of WITH_TWINS) contenders[`${id}-inheritTags`] = { ...contenders[id], inheritTags: true };
 
 /** Each library as it is usually run. */
 export const LIBRARIES = ['stampede', 'cache-manager', 'bentocache', 'dedupe'];

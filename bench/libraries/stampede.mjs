@@ -1,16 +1,12 @@
 import 'reflect-metadata';
 import { Injectable, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { pathToFileURL } from 'node:url';
-import { firstRelease } from '../../scripts/lib/first-release.mjs';
-import { projectRoot } from '../../scripts/lib/programs.mjs';
+import { Cached, CacheService, StampedeModule } from '../../dist/esm/index.js';
 import { decorateMethod } from '../lib/decorate.mjs';
 import { tagsOf } from './settings.mjs';
 
 export async function open(options) {
-  const { url, namespace, ttl: ttlMs, load, local = false, shared, tagged, decorated, first, inheritTags } = options;
-  const root = first ? await firstRelease() : projectRoot;
-  const { Cached, CacheService, StampedeModule } = await import(pathToFileURL(`${root}/dist/esm/index.js`));
+  const { url, namespace, ttl: ttlMs, load, local = false, shared, tagged, decorated, inheritTags } = options;
   const server = url.startsWith('postgres:')
     ? { store: (await import('../../dist/esm/postgres/index.js')).postgresStore(url) }
     : { redis: url };

@@ -88,7 +88,7 @@ export async function tags(context) {
 
 export async function overhead(context) {
   const [own, decorated, immutable, remote] = WITH_TWINS;
-  const rows = [['CPU a call', 'Set-up', 'Against the first release', 'With `inheritTags`, against without']];
+  const rows = [['CPU a call', 'Set-up', 'With `inheritTags`, against without']];
   const cases = [
     [paths.local, own],
     [paths.local, decorated],
@@ -97,10 +97,10 @@ export async function overhead(context) {
     [paths.miss, own],
   ];
   for (const [path, id] of cases) {
-    const ids = [id, `${id}-first`, `${id}-inheritTags`];
+    const ids = [id, `${id}-inheritTags`];
     const samples = await sampleRounds(context, path, ids, undefined, SHORT_TURNS_PER_ROUND);
     const compare = (one, other) => ratio(ratioOf(samples[one], samples[other], 'cpuPerCall'));
-    rows.push([path.title, labelOf(id), compare(id, `${id}-first`), compare(`${id}-inheritTags`, id)]);
+    rows.push([path.title, labelOf(id), compare(`${id}-inheritTags`, id)]);
   }
   return { blocks: { overhead: table(rows) } };
 }

@@ -20,7 +20,6 @@ import { Misses } from './load/miss.js';
 import { Permits } from './load/permits.js';
 import { RefreshQueue } from './load/refresh-queue.js';
 import { Slots } from './load/slots.js';
-import { Heartbeat } from './local/heartbeat.js';
 import { InvalidationLog } from './local/invalidation-log.js';
 import { LocalTier } from './local/local-tier.js';
 import { Lookups } from './local/lookup.js';
@@ -65,9 +64,7 @@ export class Engine {
     const pacer = (): Pacer => new Pacer(STEPS_PER_TURN);
     const tags = new Tags(backend, messages, log, lease);
     const entries = new EntryFactory(settings, telemetry);
-    const heartbeat =
-      backend.catchUp && settings.local ? new Heartbeat(backend.catchUp, clock, settings.local.maxLag / 2) : undefined;
-    const local = new LocalTier(settings.local, log, heartbeat);
+    const local = new LocalTier(settings.local, log);
     const lookups = new Lookups(backend, local, tags, log, health, pacer(), settings);
     const finder = new Finder(lookups, tags, settings.classes, clock);
 

@@ -78,7 +78,8 @@ export class Reader {
     const found = await this.finder.inStore(request);
     const isOld = (entry: CachedEntry): boolean => entry.stored.id === found.id || !entry.isFresh(this.clock.now());
     const result = await this.load(request, found, isOld);
-    if (result.kind === 'value' && !request.isShared) await this.lookups.announceReplaced(request);
+    // Also if it took the result of an early refresh, whose end only its waiters hear of.
+    if (result.kind === 'value' || result.kind === 'entry') await this.lookups.announceReplaced(request);
     return this.responder.deliver(request, result);
   }
 

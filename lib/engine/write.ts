@@ -71,7 +71,6 @@ export class Writer {
     );
   }
 
-  /** Local copies outside the range are read from the store again: the first release knows no narrower message. */
   clear(range?: KeyRange, onProgress?: ClearProgress): Promise<WriteResult> {
     const covers = (key: string): boolean => !range || isInRange(key, range);
     return this.invalidate({ operation: 'clear', range }, [{ kind: 'all' }], () =>

@@ -188,8 +188,7 @@ export class AppCache implements OnApplicationShutdown {
 
   private newBackend(): Backend {
     const { enabled, redis, store, namespace } = this.settings;
-    const logger = { warnOnce: this.warnOnce, error: (message: string) => loggerOf(this.settings.name).error(message) };
-    if (enabled && redis) return new RedisBackend({ ...redis, namespace, logger });
+    if (enabled && redis) return new RedisBackend({ ...redis, namespace, warnOnce: this.warnOnce });
     if (enabled && store) return new GenericBackend({ ...SYSTEM, ...store, namespace, logger: this.engineLogger });
     return this.memoryStore();
   }

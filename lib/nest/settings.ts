@@ -42,13 +42,7 @@ export interface Settings {
   readonly enabled: boolean;
   readonly namespace: string;
   readonly redis:
-    | {
-        readonly target: RedisTarget;
-        readonly quorum: RedisTarget[];
-        readonly timeout: number;
-        readonly fleetProtocol: 1 | 2;
-      }
-    | undefined;
+    { readonly target: RedisTarget; readonly quorum: RedisTarget[]; readonly timeout: number } | undefined;
   readonly store: { readonly store: CacheStore; readonly timeout: number } | undefined;
   readonly sizes: Sizes;
   readonly defaults: Policy;
@@ -68,6 +62,9 @@ const MIB = 1024 * 1024;
 const MIN_QUORUM = 3;
 const inGroup = (group: string): string => `${MODULE}, in "${group}"`;
 const DEFAULTS = inGroup('defaults');
+const NO_FLEET_PROTOCOL =
+  '"fleetProtocol" is no longer an option, since there is one protocol. Delete it. If it was 2, first deploy ' +
+  'release 0.2 without it on every replica, and then this release.';
 
 const timerCheck = durationCheck(1, MAX_TIMER);
 
@@ -106,10 +103,6 @@ const checks = {
   inheritTags: booleanCheck,
   redisCredentials: functionCheck<RedisCredentials>('async () => ({ username, password })'),
   redisTimeout: timerCheck,
-  fleetProtocol: {
-    accepts: '1 or 2',
-    parse: (value: unknown) => ([1, 2] as const).find((choice) => choice === countCheck.parse(value)),
-  },
   onUnavailable: choiceCheck('continue', 'throw'),
   maxValueBytes: countCheck,
   compression: either(booleanCheck, groupCheck<{ minBytes: number }>(inGroup('compression'), { minBytes: countCheck })),
@@ -131,6 +124,7 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
   assertOptions(input);
   const early = ['isGlobal', 'name'].find((option) => option in input);
   if (early) throw invalidOption(MODULE, `"${early}" goes beside "useFactory", not in what it makes.`);
+  if ('fleetProtocol' in input) throw invalidOption(MODULE, NO_FLEET_PROTOCOL);
   const misplaced = Object.keys(input).find((name) => Object.hasOwn(policyChecks, name) && !(name in checks));
   if (misplaced) throw invalidOption(MODULE, `"${misplaced}" is not an option of the module. Put it in "defaults".`);
   const options = checkOptions(checks as Checks<Options>, input, MODULE);
@@ -149,12 +143,7 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
     name: cacheName,
     enabled: options.enabled ?? true,
     namespace: options.namespace ?? (cacheName === DEFAULT_CACHE ? 'cache' : cacheName),
-    redis: target && {
-      target: withCredentials(target, options.redisCredentials),
-      quorum,
-      timeout,
-      fleetProtocol: options.fleetProtocol ?? 1,
-    },
+    redis: target && { target: withCredentials(target, options.redisCredentials), quorum, timeout },
     store: store && { store, timeout },
     sizes: { maxEntries, maxBytes },
     defaults: defaultsOf(options.defaults, {

@@ -73,11 +73,6 @@ export interface StampedeOptions {
   redisCredentials?: RedisCredentials;
   /** Silence from Redis, or from the `store`, for this long is an outage. Default `'500ms'`. */
   redisTimeout?: Duration;
-  /**
-   * `2` is for large fleets: a load's end reaches only those who wait for it, and one heartbeat confirms all local copies.
-   * It works beside `1` (the default), but not beside the first release.
-   */
-  fleetProtocol?: 1 | 2;
   /** In an outage: `'continue'` without Redis (the default), or `'throw'` a `CacheUnavailableError`. */
   onUnavailable?: 'continue' | 'throw';
   /** A larger value is returned but not stored, with a warning. Default 16 MiB. */

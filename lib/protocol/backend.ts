@@ -43,9 +43,6 @@ export type Change =
 /** Told, after each step of a `clear`, how many entries it has removed so far. */
 export type ClearProgress = (removed: number) => void;
 
-/** Whether every invalidation since the last `catchUp` has been delivered; or that there is no telling, for now. */
-export type CatchUp = 'complete' | 'gap' | 'unavailable';
-
 /**
  * What a fleet shares. Each method is atomic, but for `clear`. One that can't be carried out rejects with a
  * `CacheUnavailableError` and may still take effect later.
@@ -65,8 +62,6 @@ export interface Backend {
   /** With `onFailover`. Looks for one that has not been noticed yet, and gives `false` while one is under way. */
   confirmPrimary?(): Promise<boolean>;
 
-  /** For a backend with a log of invalidations. Delivers those from before this call whose messages have not come. */
-  catchUp?(): Promise<CatchUp>;
   /** For a backend that may tell only a load's waiters of its end. Tells everybody that the entry was replaced. */
   announceReplaced?(address: Address): Promise<void>;
 

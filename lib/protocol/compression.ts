@@ -1,6 +1,6 @@
 /*
  * A compressed entry's text is "z", the number of bytes of its real text in UTF-8, a space, and those bytes in zlib's
- * format (RFC 1950) as base64. The first release knows no "z", and takes it for a miss.
+ * format (RFC 1950) as base64.
  */
 import { promisify } from 'node:util';
 import { deflate, deflateSync, inflate, inflateSync } from 'node:zlib';

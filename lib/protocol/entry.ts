@@ -1,7 +1,7 @@
 /** A tag, and the version that it had before an entry's load. The entry is valid while the tag keeps that version. */
 export type TagVersion = readonly [tag: string, version: string];
 
-/** The first letter of the text of an entry that says there is no value. The first release takes it for a miss. */
+/** The first letter of the text of an entry that says there is no value. */
 export const NOT_FOUND = 'n';
 
 /** A value to be stored. Its lifetimes count from the moment that it is, in milliseconds. */

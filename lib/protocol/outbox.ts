@@ -28,7 +28,6 @@ const BEHIND = 'invalidations that the store did not take are waiting to be repl
  * carry on. It also frees the locks that this process may still hold, which only spares others the wait for a lease.
  */
 export class InvalidationOutbox implements Backend {
-  readonly catchUp: Backend['catchUp'];
   readonly announceReplaced: Backend['announceReplaced'];
   private readonly queue = new Map<Invalidation, { replaying?: Promise<void> }>();
   /** The partial clears that are in `queue`. */
@@ -50,7 +49,6 @@ export class InvalidationOutbox implements Backend {
     private readonly backend: Backend,
     private readonly settings: { readonly clock: Clock; readonly logger: { warn(message: string): void } },
   ) {
-    this.catchUp = backend.catchUp?.bind(backend);
     this.announceReplaced = backend.announceReplaced?.bind(backend);
     backend.onMessage((message) => {
       if (message.kind === 'health') void this.replayAll();

@@ -2,7 +2,7 @@
  * A tag's version is part of the stored format: "time token", where time is that of the invalidation that made it, in
  * microseconds by the store's clock, or 0. A token is lower-case letters and digits. Such a version is hard.
  *
- * Marking a tag stale makes a soft version, which the first release takes for any other. Its token goes on:
+ * Marking a tag stale makes a soft version. Its token goes on:
  *
  *   H time H token     the last hard version: only an entry of that one, or of a soft one since, is merely stale
  *   F time T time      a step, from one version to the mark that ended it; the latest comes first

@@ -14,20 +14,18 @@ export async function startTraffic(app, address, settings) {
       : { redis: clusterNodes ? new Cluster(clusterNodes, { ...options, lazyConnect: true }) : options }),
     redisTimeout: REDIS_TIMEOUT,
     lock: { lease: LEASE },
-    ...(settings.fleetProtocol && { fleetProtocol: settings.fleetProtocol }),
     local: settings.hasLocalTier && { maxLag: MAX_LAG },
   });
   app.skewClock(settings.clockSkew);
 
-  let nested;
-  if (settings.release !== 'first') {
-    await app.boot({ ...common(), namespace: NESTED_NAMESPACE });
-    nested = { ...app };
-  }
+  // Release 0.2 inherits tags only if it is told to.
+  const inheritTags = settings.release === 'previous' ? true : undefined;
+  await app.boot({ ...common(), namespace: NESTED_NAMESPACE, inheritTags });
+  const nested = { ...app };
   await app.boot({
     ...common(),
     namespace: NAMESPACE,
-    providers: [{ provide: 'the nested app', useValue: { onApplicationShutdown: () => nested?.app.close() } }],
+    providers: [{ provide: 'the nested app', useValue: { onApplicationShutdown: () => nested.app.close() } }],
     context: {
       scope: () => storage.getStore()?.tenant,
       aroundRefresh: settings.hasAroundRefresh ? inOwnContext : undefined,

@@ -1,7 +1,13 @@
 import { runChaos } from './run.js';
 
-it('G1 to G10: hold through a short run of chaos, beside replicas of the first release', async () => {
-  const report = await runChaos({ duration: 20_000, seed: 217, topology: 'server', mixed: true, print: () => {} });
+it('G1 to G10: hold through a short run of chaos, beside replicas of the previous release', async () => {
+  const report = await runChaos({
+    duration: 20_000,
+    seed: 217,
+    topology: 'server',
+    releases: 'mixed',
+    print: () => {},
+  });
 
   expect(report.details).toEqual([]);
   expect(report.failures).toEqual([]);

@@ -1,4 +1,4 @@
-// npm run chaos -- --duration 20m --seed 7 --topology cluster --mixed
+// npm run chaos -- --duration 20m --seed 7 --topology cluster --releases mixed
 import { execFileSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { register } from 'node:module';
@@ -10,8 +10,8 @@ import { findRedisServer } from '../../scripts/lib/redis-server.mjs';
 import { ensurePrograms } from '../../scripts/lib/system-packages.mjs';
 
 const TOPOLOGIES = ['server', 'sentinel', 'cluster', 'postgres'];
-const BUILDS = ['2', 'first,1', '1,2'];
-const USAGE = `npm run chaos -- [--duration 1m] [--seed 7] [--topology ${TOPOLOGIES.join('|')}] [--mixed | --builds ${BUILDS.join('|')}] [--skip-build]`;
+const RELEASES = ['current', 'mixed', 'deploy'];
+const USAGE = `npm run chaos -- [--duration 1m] [--seed 7] [--topology ${TOPOLOGIES.join('|')}] [--releases ${RELEASES.join('|')}] [--skip-build]`;
 
 async function readArguments() {
   const { values } = parseArgs({
@@ -19,8 +19,7 @@ async function readArguments() {
       duration: { type: 'string', default: '1m' },
       seed: { type: 'string', default: String(randomInt(1_000_000)) },
       topology: { type: 'string', default: 'server' },
-      mixed: { type: 'boolean', default: false },
-      builds: { type: 'string' },
+      releases: { type: 'string', default: 'current' },
       'skip-build': { type: 'boolean', default: false },
     },
   });
@@ -28,13 +27,11 @@ async function readArguments() {
   const duration = ms(values.duration);
   if (!(duration >= 1000)) throw new Error(`--duration is "${values.duration}". Give 1s or more, such as 30s or 20m.`);
   if (!/^\d{1,15}$/.test(values.seed)) throw new Error(`--seed is "${values.seed}". Give a whole number.`);
-  const { topology, mixed, 'skip-build': skipBuild } = values;
+  const { topology, releases, 'skip-build': skipBuild } = values;
   if (!TOPOLOGIES.includes(topology))
     throw new Error(`--topology is "${topology}". Give one of ${TOPOLOGIES.join(', ')}.`);
-  if ((mixed || values.builds) && topology === 'postgres') throw new Error('--mixed and --builds need Redis.');
-  if (values.builds !== undefined && (mixed || !BUILDS.includes(values.builds)))
-    throw new Error(`--builds is "${values.builds}". Give one of ${BUILDS.join(' or ')}, and no --mixed.`);
-  return { duration, seed: Number(values.seed), topology, mixed, builds: values.builds?.split(','), skipBuild };
+  if (!RELEASES.includes(releases)) throw new Error(`--releases is "${releases}". Give one of ${RELEASES.join(', ')}.`);
+  return { duration, seed: Number(values.seed), topology, releases, skipBuild };
 }
 
 installDependencies();

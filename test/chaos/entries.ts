@@ -1,5 +1,4 @@
 // What a run records. Times are those of `now()` in workload.mjs.
-import type { Release } from '../support/replica.js';
 
 /** One that is still open ends at `Infinity`. */
 export interface Span {
@@ -57,7 +56,6 @@ export interface Invalidation extends ProcessSpan {
   wrote?: number;
   keys: string[];
   version?: string;
-  release: Release;
   result?: 'done' | 'queued' | 'declined';
   error?: string;
 }

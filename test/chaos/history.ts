@@ -197,10 +197,9 @@ export class History {
     return outage && death?.isOrderly ? death.end : Infinity;
   }
 
-  /** The end of the process that made it. Only the current release waits for its invalidations as it closes. */
-  deathAfter({ process, release, start }: Invalidation): Death | undefined {
-    const death = this.deaths.find((each) => each.process === process && each.end >= start);
-    return death && { ...death, isOrderly: death.isOrderly && release === 'current' };
+  /** The end of the process that made it. */
+  deathAfter({ process, start }: Invalidation): Death | undefined {
+    return this.deaths.find((each) => each.process === process && each.end >= start);
   }
 
   /** Whether the server lost its records in `span`. */

@@ -14,7 +14,6 @@ type Cause = Pick<Death, 'start' | 'locks' | 'problem' | 'isOrderly'>;
 export interface MemberSettings {
   seed: number;
   release: Release;
-  fleetProtocol?: 1 | 2;
   version: string;
   clockSkew: number;
   hasLocalTier: boolean;
@@ -75,7 +74,8 @@ export class Member {
       let isClosed = false;
       void replica.close().then(() => (isClosed = true), String);
       await until(() => isClosed, LONGEST_CALL_MS);
-      death.isOrderly = now() - death.start < LONGEST_ENDING_MS;
+      // Release 0.2 does not wait for its invalidations as it closes.
+      death.isOrderly = replica.release === 'current' && now() - death.start < LONGEST_ENDING_MS;
       ({ open } = await this.lastReport());
       // A drain that `letExit` cut off would never be answered.
       await this.draining;

@@ -1,4 +1,4 @@
-// Runs in each process of this release: reads pages, sections and rows, and invalidates the tags of rows.
+// Runs in each process: reads pages, sections and rows, and invalidates the tags of rows.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pack, unpack } from './contents.mjs';
 import { familyNameOf, familyOf, NESTED_KEYS, now, partsOf, tagOfRow } from './workload.mjs';
@@ -54,8 +54,7 @@ export class NestedTraffic {
   }
 
   async #invalidate(row) {
-    const { release } = this.#settings;
-    const call = { type: 'invalidation', isNested: true, operation: 'invalidateTags', keys: [row], release };
+    const call = { type: 'invalidation', isNested: true, operation: 'invalidateTags', keys: [row] };
     const outcome = await this.#recording.attempt(call, () => this.#cache.invalidateTags([tagOfRow(row)]));
     this.#recording.add({ ...call, ...outcome });
   }

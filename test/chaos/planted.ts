@@ -19,7 +19,7 @@ export const read = (start: number, { key = 'busy:0', ...fields }: Partial<Read>
 
 export const invalidation = (start: number, fields?: Partial<Invalidation>): Invalidation => ({
   ...{ type: 'invalidation', operation: 'delete', process: 2, keys: ['busy:0', 'stale:0', 'shaky:0', 'calm:0'] },
-  ...{ start, end: start + 5, release: 'current', result: 'done', ...fields },
+  ...{ start, end: start + 5, result: 'done', ...fields },
 });
 
 export const load = (process: number, start: number, end: number, fields?: Partial<Load>): Load => ({

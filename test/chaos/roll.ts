@@ -1,26 +1,17 @@
-import type { Member, MemberSettings } from './member.js';
+import type { Release } from '../support/replica.js';
+import type { Member } from './member.js';
 
-type Build = Pick<MemberSettings, 'release' | 'fleetProtocol'>;
-
-export const BUILDS = {
-  first: { release: 'first', fleetProtocol: undefined },
-  1: { release: 'current', fleetProtocol: 1 },
-  2: { release: 'current', fleetProtocol: 2 },
-} satisfies Record<string, Build>;
-
-export type BuildName = keyof typeof BUILDS;
-
-/** A deploy that replaces the members one by one, and then one that takes them back, spread over a run. */
+/** A deploy that takes the members one by one to this release, and then a rollback, spread over a run. */
 export class Roll {
-  private readonly steps: (readonly [Member, BuildName])[];
+  private readonly steps: (readonly [Member, Release])[];
   private done = 0;
 
   constructor(
     members: readonly Member[],
-    [from, to]: readonly [BuildName, BuildName],
     private readonly print: (line: string) => void,
   ) {
-    this.steps = [to, from].flatMap((build) => members.map((member) => [member, build] as const));
+    const releases: Release[] = ['current', 'previous'];
+    this.steps = releases.flatMap((release) => members.map((member) => [member, release] as const));
   }
 
   get isOver(): boolean {
@@ -30,10 +21,10 @@ export class Roll {
   /** Takes the next step, if it is due when this share of the run is over. One at most, so that every mix meets faults. */
   async advance(share: number): Promise<void> {
     if (this.isOver || share * (this.steps.length + 1) < this.done + 1) return;
-    const [member, build] = this.steps[this.done]!;
+    const [member, release] = this.steps[this.done]!;
     await member.shutDown();
-    Object.assign(member.settings, BUILDS[build]);
+    member.settings.release = release;
     await member.boot();
-    this.print(`Deploy ${++this.done} of ${this.steps.length}: a process now runs "${build}"`);
+    this.print(`Deploy ${++this.done} of ${this.steps.length}: a process now runs the ${release} release`);
   }
 }

@@ -6,7 +6,7 @@ import type { Entry, Fault, Span } from './entries.js';
 import { Member, type MemberSettings } from './member.js';
 import { Network } from './network.js';
 import { Report } from './report.js';
-import { type BuildName, BUILDS, Roll } from './roll.js';
+import { Roll } from './roll.js';
 import { schedule, type PlannedFault } from './schedule.js';
 import { Servers, type TopologyName } from './servers.js';
 import { watchEventLoop } from './stalls.mjs';
@@ -20,8 +20,8 @@ const HOUR = 3_600_000;
 /** `release` is what a member runs in a mixed fleet. Each version then has a member of either release. */
 const MEMBERS: Omit<MemberSettings, 'seed'>[] = [
   { release: 'current', version: 'v0', clockSkew: 0, hasLocalTier: true, hasAroundRefresh: true },
-  { release: 'first', version: 'v1', clockSkew: HOUR, hasLocalTier: true, hasAroundRefresh: false },
-  { release: 'first', version: 'v0', clockSkew: -HOUR, hasLocalTier: true, hasAroundRefresh: false },
+  { release: 'previous', version: 'v1', clockSkew: HOUR, hasLocalTier: true, hasAroundRefresh: false },
+  { release: 'previous', version: 'v0', clockSkew: -HOUR, hasLocalTier: true, hasAroundRefresh: false },
   { release: 'current', version: 'v1', clockSkew: HOUR, hasLocalTier: false, hasAroundRefresh: false },
 ];
 
@@ -29,20 +29,15 @@ export interface ChaosSettings {
   duration: number;
   seed: number;
   topology: TopologyName;
-  /** Whether half of the processes run the first release. */
-  mixed: boolean;
-  /** What every process runs; or what each starts on, is deployed to, and then goes back from. */
-  builds?: readonly [BuildName] | readonly [from: BuildName, to: BuildName];
+  /** All run this release; half run the previous one; or all start on that, are deployed to this and rolled back. */
+  releases: 'current' | 'mixed' | 'deploy';
   print: (line: string) => void;
 }
 
 /** Runs a fleet under traffic and faults for `duration` milliseconds, and checks all that it did. */
 export async function runChaos(settings: ChaosSettings): Promise<Report> {
-  const { duration, seed, topology, mixed, builds, print } = settings;
-  const fleet = `${MEMBERS.length} processes${mixed ? ', half of them of the first release' : ''}`;
-  print(
-    `Chaos for ${duration / 1000} s with --seed ${seed} --topology ${topology}${builds ? ` --builds ${builds.join()}` : ''}: ${fleet}`,
-  );
+  const { duration, seed, topology, releases, print } = settings;
+  print(`Chaos for ${duration / 1000} s with --seed ${seed} --topology ${topology} --releases ${releases}`);
   const run = new Run(await Servers.start(topology), new Report(print));
   const timers = [
     setInterval(() => run.checker.advance(now()), JUDGE_EVERY_MS),
@@ -53,7 +48,7 @@ export async function runChaos(settings: ChaosSettings): Promise<Report> {
   try {
     await run.start(settings);
     const end = now() + duration;
-    const roll = builds?.length === 2 ? new Roll(run.members, builds, print) : undefined;
+    const roll = releases === 'deploy' ? new Roll(run.members, print) : undefined;
     let rounds = 0;
     await sleep(WARM_UP_MS);
     for (const { faults, calm } of schedule(seed, topology, MEMBERS.length)) {
@@ -90,17 +85,13 @@ class Run {
 
   readonly recordStall = (span: Span): void => this.record({ type: 'stall', ...span });
 
-  async start({ seed, mixed, builds }: ChaosSettings): Promise<void> {
+  async start({ seed, releases }: ChaosSettings): Promise<void> {
     this.servers.watch(this.recordStall);
     this.deadEnd = await FaultProxy.start(this.servers.all[0]!.port);
     this.deadEnd.refuse();
     for (const member of MEMBERS) {
-      const settings = {
-        ...member,
-        seed,
-        release: mixed ? member.release : 'current',
-        ...(builds && BUILDS[builds[0]]),
-      };
+      const release = ({ current: 'current', mixed: member.release, deploy: 'previous' } as const)[releases];
+      const settings = { ...member, seed, release };
       this.members.push(new Member(await Network.start(this.servers), settings, this.record));
     }
     await Promise.all(this.members.map((member) => member.boot()));

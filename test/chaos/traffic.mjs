@@ -56,12 +56,11 @@ export class Traffic {
     this.#storage = app.storage;
     this.#settings = settings;
     this.#random = seeded(`${settings.seed}/${settings.process}`);
-    this.#nested = nestedApp && new NestedTraffic(nestedApp, this.recording, this.#random, settings);
+    this.#nested = new NestedTraffic(nestedApp, this.recording, this.#random, settings);
     app.cache.events$.subscribe((event) => event.type === 'invalidate' && app.storage.getStore()?.onWrite?.(event));
     this.#stopWatching = watchEventLoop((span) => this.recording.add({ type: 'stall', ...span }));
     this.#ticker = setInterval(() => this.#tick(), TICK_MS);
-    // The first release stores the value of one tenant under the key of another when a job does this.
-    if (settings.release !== 'first') void this.#storage.run({ caller: Symbol() }, () => this.#loopOverTenants());
+    void this.#storage.run({ caller: Symbol() }, () => this.#loopOverTenants());
   }
 
   /** Starts no more calls. */
@@ -81,7 +80,7 @@ export class Traffic {
     const inRequest = (key, call) => this.#storage.run({ caller: Symbol(), tenant: tenantOf(key) }, call);
     const cold = COLD_KEYS[Math.floor(now() / TICK_MS) % COLD_KEYS.length];
     inRequest(cold, () => this.#isShedding() || this.#getOrSet(cold));
-    const isNestedTurn = this.#nested && this.#random.chance(NESTED_SHARE);
+    const isNestedTurn = this.#random.chance(NESTED_SHARE);
     if (isNestedTurn) this.#nested.call();
     for (let i = isNestedTurn ? 1 : 0; i < CALLS_PER_TICK; i++) {
       const key = this.#random.pick(HOT_KEYS);
@@ -147,7 +146,7 @@ export class Traffic {
   #getOrSet(key) {
     const policy = this.#policyOf(key);
     const mayBeStale = policy.staleWhileRevalidate || policy.staleIfError;
-    const wantsEntry = mayBeStale && this.#settings.release !== 'first' && this.#random.chance(0.5);
+    const wantsEntry = mayBeStale && this.#random.chance(0.5);
     return this.#read('getOrSet', [key], async (load) => {
       const args = [unscoped(key), one(load, key), policy];
       if (!wantsEntry) return [await this.#cache.getOrSet(...args)];
@@ -179,13 +178,13 @@ export class Traffic {
     // A mark can revive only an entry that nobody has replaced yet.
     const invalidateThenMark = () => invalidateTags().then(markTagsStale);
     const racePuts = () => Promise.all([this.#put(key), this.#put(key)]);
-    const orNewer = (old, ...newer) => (this.#settings.release === 'first' ? old : this.#random.pick([old, ...newer]));
+    const oneOf = (...writes) => this.#random.pick(writes);
     return this.#random.pick([
       write('delete', [key], () => cache.delete(name, { scope })),
       write('delete', several, () => cache.delete(several.map(unscoped), { scope })),
-      orNewer(set, racePuts, () => this.#put(key)),
+      oneOf(set, racePuts, () => this.#put(key)),
       write('markStale', [key], () => cache.markStale(name, { version, scope })),
-      orNewer(
+      oneOf(
         invalidateTags,
         markTagsStale,
         ...(policy.staleWhileRevalidate ? [invalidateThenMark, invalidateThenMark] : []),
@@ -244,7 +243,7 @@ export class Traffic {
 
   async #invalidate(operation, keys, run) {
     const { version } = this.#policyOf(keys[0]);
-    const call = { type: 'invalidation', operation, keys, version, release: this.#settings.release };
+    const call = { type: 'invalidation', operation, keys, version };
     const outcome = await this.recording.attempt(call, (start) => run(start, call));
     this.recording.add({ ...call, ...outcome, build: this.#buildFor(keys[0]) });
   }

@@ -82,7 +82,7 @@ describe('G1: a living holder keeps its lock', () => {
     const waiterProxy = await FaultProxy.start(server.port);
     const slow = await connect('app', { port: waiterProxy.port });
     await (await connect()).lease();
-    const [, token, fence] = /^(\w+)P\w+ (\w+)$/.exec((await redis.get(LOCK))!)!;
+    const [, token, fence] = /^(\w+)P\w+ - (\w+)$/.exec((await redis.get(LOCK))!)!;
     await redis.set(LOCK, `${token}P0123456789abcdef ${fence}`, 'KEEPTTL');
     await slow.claim();
     await waiterProxy.holdCommand(LOCK);

@@ -1,15 +1,15 @@
+import { addressOf } from '../../lib/policy/address.js';
 import type { LockOutcome } from '../../lib/protocol/message.js';
 import { until } from '../support/gate.js';
 import { type Client, newEntryOf, PLAIN, V1 } from './fixtures.js';
-import { client as onOne, connect, redis } from './redis-rig.js';
+import { connect, redis } from './redis-rig.js';
 
-const onTwo = (options?: object) => connect('app', options, [], { fleetProtocol: 2 });
 const ended = (outcome: LockOutcome, { id } = PLAIN) => ({ kind: 'ended', id, outcome });
 
 let holder: Client;
 let waiter: Client;
 let bystander: Client;
-beforeEach(async () => void ([holder, waiter, bystander] = await Promise.all([onTwo(), onTwo(), onTwo()])));
+beforeEach(async () => void ([holder, waiter, bystander] = await Promise.all([connect(), connect(), connect()])));
 
 /** What the waiter and the bystander have heard. */
 async function heard(listeners = [waiter, bystander]) {
@@ -19,16 +19,17 @@ async function heard(listeners = [waiter, bystander]) {
   return listeners.map(({ messages }) => messages.splice(0).filter((message) => !isLast(message)));
 }
 
-describe("G3: on fleetProtocol 2, a load's end reaches only those who wait for it", () => {
+describe("G3: a load's end reaches only those who wait for it", () => {
   it.each([PLAIN, V1])('when $id is stored, and once however often they asked', async (address) => {
     const lease = await holder.lease(address);
-    for (const each of [waiter, waiter, onOne]) await each.claim(address);
+    const second = await connect();
+    for (const each of [waiter, waiter, second]) await each.claim(address);
     await lease.renew(200_000);
 
     await lease.commit();
 
     const stored = [ended('stored', address)];
-    expect(await heard([waiter, onOne, bystander])).toEqual([stored, stored, []]);
+    expect(await heard([waiter, second, bystander])).toEqual([stored, stored, []]);
   });
 
   it.each(['failed', 'unstored', 'answered', 'overtaken', 'abandoned'] as const)('when it is %s', async (outcome) => {
@@ -58,7 +59,7 @@ describe("G3: on fleetProtocol 2, a load's end reaches only those who wait for i
   });
 });
 
-describe("G3: on fleetProtocol 2, a load's end reaches everybody", () => {
+describe("G3: a load's end reaches everybody", () => {
   const everybody = (outcome: LockOutcome) => [[ended(outcome)], [ended(outcome)]];
 
   it.each(['failed', 'unstored', 'answered'] as const)('when it is %s and there is an entry', async (outcome) => {
@@ -84,8 +85,12 @@ describe("G3: on fleetProtocol 2, a load's end reaches everybody", () => {
     expect(await heard()).toEqual(everybody('stored'));
   });
 
-  it('when its holder is on 1', async () => {
-    await (await onOne.lease()).commit();
+  it('when its lock lists nobody', async () => {
+    const lease = await holder.lease();
+    await redis.set('app:{k}:l', (await redis.get('app:{k}:l'))!.replace(' - ', ' '), 'KEEPTTL');
+    await waiter.claim();
+
+    await lease.commit();
 
     expect(await heard()).toEqual(everybody('stored'));
   });
@@ -106,7 +111,7 @@ describe("G3: on fleetProtocol 2, a load's end reaches everybody", () => {
 
   it.each(['waiter', 'holder'])("when the %s's ACL allows the common channel alone", async (who) => {
     await redis.call('ACL', 'SETUSER', 'app', 'reset', 'on', '>secret', '~*', '&app:notices', '+@all');
-    const narrow = await onTwo({ username: 'app', password: 'secret' });
+    const narrow = await connect('app', { username: 'app', password: 'secret' });
     if (who === 'waiter') waiter = narrow;
     else holder = narrow;
     const lease = await holder.lease();
@@ -116,4 +121,23 @@ describe("G3: on fleetProtocol 2, a load's end reaches everybody", () => {
 
     expect(await heard()).toEqual(everybody('stored'));
   });
+});
+
+it('a miss costs Redis the same with 100 replicas as with 10', async () => {
+  /** The commands, and the messages that were delivered. An idle connection's PING is no part of a miss. */
+  async function costOfMiss(replicas: Client[], key: string) {
+    await heard(replicas);
+    await redis.config('RESETSTAT');
+    await holder.load(addressOf(key, undefined, undefined));
+    const commands = (await redis.info('commandstats')).match(/(?<=cmdstat_)(evalsha|publish|mget|set):calls=\d+/g)!;
+    return { commands: commands.sort(), messages: (await heard(replicas)).flat() };
+  }
+  const more = (count: number) => Promise.all(Array.from({ length: count }, () => connect()));
+  await holder.load();
+  const ten = await more(10);
+
+  const withTen = await costOfMiss(ten, 'a');
+  const withHundred = await costOfMiss([...ten, ...(await more(90))], 'b');
+
+  expect(withHundred).toEqual({ commands: withTen.commands, messages: [] });
 });

@@ -97,3 +97,9 @@ describe('softTimeout', () => {
     finish.open();
   });
 });
+
+it.each([1, 2, undefined])('a boot with fleetProtocol: %p says what to write, and in which order', async (value) => {
+  const message = expect.stringMatching(/"fleetProtocol" is no longer an option.*Delete it.*first deploy release 0\.2/);
+
+  await expect(boot({ fleetProtocol: value } as object)).rejects.toMatchObject({ code: 'INVALID_OPTION', message });
+});

@@ -1,6 +1,5 @@
 import { catchUp, tally } from '../support/calls.js';
 import { useFleet } from '../support/fleet.js';
-import { onRedis } from '../support/fleet-store.js';
 import { until } from '../support/gate.js';
 import { Origin } from '../support/origin.js';
 import type { Replica } from '../support/replica.js';
@@ -71,30 +70,5 @@ describe('on four processes', () => {
     await a.cache.delete('k');
     await catchUp(...fleet.replicas);
     expect(tally(await fleet.burst(1, 'k', origin))).toEqual({ row: 4 });
-  });
-});
-
-onRedis.describe('beside a replica of the first release', () => {
-  const fleet = useFleet(['first', 'current']);
-
-  it('a stored 404 is a miss for it, and its delete ends one', async () => {
-    const [old, current] = fleet.replicas;
-    await Promise.all([old.boot(), current.boot({ defaults: { notFoundTtl: '1h', local: false } })]);
-    for (const key of ['read', 'deleted']) await current.burst(1, key, new Origin(noRow()));
-
-    await old.cache.delete('deleted');
-
-    expect(await old.cache.getOrSet('read', () => 'loaded by the old')).toBe('loaded by the old');
-    expect(await current.cache.getOrSet('deleted', () => 'row')).toBe('row');
-  });
-
-  it('an entry that was marked stale is stale for it', async () => {
-    const [old, current] = await fleet.boot({ defaults: { staleWhileRevalidate: '1h' } });
-    await current.cache.set('k', 'old');
-    await current.cache.markStale('k');
-
-    expect(await old.cache.getOrSet('k', () => 'new')).toBe('old');
-    await old.cache.idle();
-    expect(await current.cache.get('k')).toBe('new');
   });
 });

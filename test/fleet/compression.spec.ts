@@ -1,7 +1,6 @@
-import { onRedis } from '../support/fleet-store.js';
 import { useFleet } from '../support/fleet.js';
 import { Origin } from '../support/origin.js';
-import { problemsLogged, REMOTE } from './outage/set-up.js';
+import { REMOTE } from './outage/set-up.js';
 
 const ROWS = Array.from({ length: 2000 }, (_, id) => ({ id, name: 'thé 🙂' }));
 
@@ -21,23 +20,5 @@ describe('with compression on one replica,', () => {
     expect([await loading, await waiting, await b.cache.getOrSet('rows', origin, REMOTE)]).toEqual([ROWS, ROWS, ROWS]);
     expect(origin.loads).toHaveLength(1);
     expect(String(await fleet.store.entries(fleet.namespace))).toMatch(/\nz\d+ .{100,15000}$/);
-  });
-});
-
-onRedis.describe('beside the first release,', () => {
-  const fleet = useFleet(['first', 'current']);
-
-  it('a compressed entry is a miss there, and what it stores in its place serves both', async () => {
-    const [first, current] = fleet.replicas;
-    await Promise.all([first.boot(), current.boot({ compression: true })]);
-    await current.cache.set('rows', ROWS, REMOTE);
-    const origin = new Origin('loaded');
-
-    expect(await first.cache.get('rows')).toBeUndefined();
-    for (const { cache } of [first, current, first])
-      expect(await cache.getOrSet('rows', origin, REMOTE)).toBe('loaded');
-
-    expect(origin.loads).toHaveLength(1);
-    expect((await fleet.each(problemsLogged)).flat()).toEqual([]);
   });
 });

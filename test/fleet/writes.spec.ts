@@ -1,10 +1,9 @@
 import { useFleet } from '../support/fleet.js';
-import { onRedis } from '../support/fleet-store.js';
 import { until } from '../support/gate.js';
 import { Origin } from '../support/origin.js';
 import type { Replica } from '../support/replica.js';
 
-const fleet = useFleet(['current', 'current', 'first']);
+const fleet = useFleet(3);
 const HOT = { ttl: '1h', staleWhileRevalidate: '1h', tags: ['products'] };
 
 /** Calls a `@CachePut` method of the key "row", whose body is `write`. */
@@ -69,18 +68,6 @@ describe('markTagsStale', () => {
     await current.cache.markTagsStale(['products']);
     expect(await other.cache.getOrSet('list', () => 'new', HOT)).toBe('new');
   });
-
-  onRedis.it('G4: is an invalidation to the first release, whose entries are stale in turn to this one', async () => {
-    const [current, , first] = await fleet.boot();
-    await first.cache.getOrSet('list', () => 'old', HOT);
-    await current.cache.markTagsStale(['products']);
-    await until(async () => (await first.cache.get('list')) === undefined);
-    expect(await first.cache.getOrSet('list', () => 'new', HOT)).toBe('new');
-    expect(await current.cache.get('list')).toBe('new');
-
-    await current.cache.markTagsStale(['products']);
-    expect(await current.cache.getOrSet('list', () => 'newer', HOT)).toBe('new');
-  });
 });
 
 describe('@CachePut', () => {
@@ -103,78 +90,75 @@ describe('@CachePut', () => {
     expect(await readEverywhere('row')).toEqual([undefined, undefined, undefined]);
   });
 
-  it("G4: overtakes the first release's load, replaces its copy, and yields to its delete", async () => {
-    const [current, , first] = await fleet.boot();
-    await first.cache.getOrSet('row', () => 'old');
+  it("G4: overtakes another process's load, replaces its copy, and yields to its delete", async () => {
+    const [writer, other] = await fleet.boot();
+    await other.cache.getOrSet('row', () => 'old');
     const origin = new Origin('old').hold();
-    const loading = first.cache.refresh('row', origin);
+    const loading = other.cache.refresh('row', origin);
     await origin.started();
-    await put(current, () => 'new');
+    await put(writer, () => 'new');
     origin.release();
     await loading;
     await until(async () => (await readEverywhere('row')).every((value) => value === 'new'));
 
-    const putting = put(current, origin.hold());
+    const putting = put(writer, origin.hold());
     await origin.started(2);
-    await first.cache.delete('row');
+    await other.cache.delete('row');
     origin.release();
     await putting;
-    expect(await current.cache.get('row')).toBeUndefined();
+    expect(await writer.cache.get('row')).toBeUndefined();
   });
 });
 
-it("G4: a partial clear takes a literal star, and reaches the first release's copies and loads", async () => {
-  const [current, , first] = await fleet.boot();
-  for (const key of ['a*1', 'ab']) await first.cache.getOrSet(key, () => 'old', HOT);
+it("G4: a partial clear takes a literal star, and reaches another process's copies and loads", async () => {
+  const [writer, other] = await fleet.boot();
+  for (const key of ['a*1', 'ab']) await other.cache.getOrSet(key, () => 'old', HOT);
   const origin = new Origin('old').hold();
-  const loading = first.cache.getOrSet('a*2', origin);
+  const loading = other.cache.getOrSet('a*2', origin);
   await origin.started();
   for (const options of [{ scope: undefined }, { prefix: '' }, { prefx: 'a' }]) {
-    await expect(current.cache.clear(options)).rejects.toMatchObject({ code: 'INVALID_OPTION' });
+    await expect(writer.cache.clear(options)).rejects.toMatchObject({ code: 'INVALID_OPTION' });
   }
-  expect(await current.cache.get('a*1')).toBe('old');
+  expect(await writer.cache.get('a*1')).toBe('old');
 
-  await current.cache.clear({ prefix: 'a*' });
+  await writer.cache.clear({ prefix: 'a*' });
   origin.release();
   await loading;
 
-  await until(async () => (await first.cache.get('a*1')) === undefined);
-  expect([await current.cache.get('a*2'), await readEverywhere('ab')]).toEqual([undefined, ['old', 'old', 'old']]);
+  await until(async () => (await other.cache.get('a*1')) === undefined);
+  expect([await writer.cache.get('a*2'), await readEverywhere('ab')]).toEqual([undefined, ['old', 'old', 'old']]);
 });
 
-onRedis.it(
-  "scopeTags is turned on by the docs' steps beside the first release, and then keeps tenants apart",
-  async () => {
-    const [one, two, first] = fleet.replicas;
-    const boot = (replica: Replica, scopeTags: boolean) =>
-      replica.boot(
-        (_, more) => ({ local: false, context: { scope: () => 'a', ...more } }),
-        scopeTags ? { scopeTags } : {},
-      );
-    const list = (replica: Replica, scope: string, value: string) =>
-      replica.run(
-        ({ cache }, scope, value) => cache.getOrSet('list', () => value, { scope, tags: ['products'] }),
-        scope,
-        value,
-      );
-    await Promise.all([boot(one, true), boot(two, true), boot(first, false)]);
+it("scopeTags is turned on by the docs' steps in a running fleet, and then keeps tenants apart", async () => {
+  const [one, two, plain] = fleet.replicas;
+  const boot = (replica: Replica, scopeTags: boolean) =>
+    replica.boot(
+      (_, more) => ({ local: false, context: { scope: () => 'a', ...more } }),
+      scopeTags ? { scopeTags } : {},
+    );
+  const list = (replica: Replica, scope: string, value: string) =>
+    replica.run(
+      ({ cache }, scope, value) => cache.getOrSet('list', () => value, { scope, tags: ['products'] }),
+      scope,
+      value,
+    );
+  await Promise.all([boot(one, true), boot(two, true), boot(plain, false)]);
 
-    // 1. Every invalidation is unscoped, and reaches the entries of both kinds of replica.
-    await list(first, 'a', 'v1');
-    await one.cache.invalidateTags(['products'], { scope: false });
-    expect([await list(first, 'a', 'v2'), await list(one, 'b', 'v2'), await list(first, 'b', '-')]).toEqual([
-      'v2',
-      'v2',
-      'v2',
-    ]);
-    await first.cache.invalidateTags(['products']);
-    expect([await list(first, 'a', 'v3'), await list(one, 'b', 'v3')]).toEqual(['v3', 'v3']);
+  // 1. Every invalidation is unscoped, and reaches the entries of both kinds of replica.
+  await list(plain, 'a', 'v1');
+  await one.cache.invalidateTags(['products'], { scope: false });
+  expect([await list(plain, 'a', 'v2'), await list(one, 'b', 'v2'), await list(plain, 'b', '-')]).toEqual([
+    'v2',
+    'v2',
+    'v2',
+  ]);
+  await plain.cache.invalidateTags(['products']);
+  expect([await list(plain, 'a', 'v3'), await list(one, 'b', 'v3')]).toEqual(['v3', 'v3']);
 
-    // 2. The first release is gone, but has left an entry of tenant a that no scoped tag reaches.
-    await first.close();
-    await one.cache.invalidateTags(['products']);
-    expect([await list(two, 'a', 'v4'), await list(two, 'b', 'v4')]).toEqual(['v4', 'v3']);
-    await one.cache.invalidateTags(['products']);
-    expect([await list(two, 'a', 'v5'), await list(two, 'b', 'v5')]).toEqual(['v5', 'v3']);
-  },
-);
+  // 2. The replica without it is gone, but has left an entry of tenant a that no scoped tag reaches.
+  await plain.close();
+  await one.cache.invalidateTags(['products']);
+  expect([await list(two, 'a', 'v4'), await list(two, 'b', 'v4')]).toEqual(['v4', 'v3']);
+  await one.cache.invalidateTags(['products']);
+  expect([await list(two, 'a', 'v5'), await list(two, 'b', 'v5')]).toEqual(['v5', 'v3']);
+});

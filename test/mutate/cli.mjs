@@ -1,5 +1,6 @@
 // npm run mutate -- fence publish
 import { installDependencies } from '../../scripts/lib/install.mjs';
+import { previousRelease } from '../../scripts/lib/previous-release.mjs';
 import { GUARDS } from './guards.mjs';
 import { mutate } from './mutate.mjs';
 
@@ -14,6 +15,8 @@ if (unknown !== undefined) {
 installDependencies();
 // It imports the compiler, which may only now be there.
 const { build, scratchCopy } = await import('./scratch-copy.mjs');
+// The copy has no history to build it from.
+await previousRelease();
 const guards = GUARDS.filter(({ name }) => names.length === 0 || names.includes(name));
 const copy = scratchCopy();
 try {

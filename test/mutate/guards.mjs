@@ -50,8 +50,8 @@ export const GUARDS = [
   {
     name: 'publish',
     file: 'lib/backends/redis/protocol/script.ts',
-    replace: 'if #messages > 0 then',
-    with: 'if false then',
+    replace: 'pairs(messagesTo)',
+    with: 'pairs({})',
     checks: [chaos('G3: a waiter was not woken')],
   },
   {
@@ -94,7 +94,7 @@ export const GUARDS = [
     file: 'lib/protocol/entry.ts',
     replace: '0 - movedBy(entry)',
     with: '0',
-    checks: [spec('test/contract/heartbeat.spec.ts', 'does not open again')],
+    checks: [spec('test/contract/copies.spec.ts', 'does not open again')],
   },
   {
     name: 'copy-before-pause',

@@ -146,23 +146,21 @@ describe.each([
     await expect(cache.getOrSet('product:1', () => 1, { ...policy, wait: 0 })).rejects.toThrow(WaitTimeoutError);
   });
 
-  it('are still written the same', async () => {
-    const during = await cache.getOrSet('product:1', records, policy);
+  it('are still written the same, with an empty list of waiters', async () => {
+    const during = Object.entries(await cache.getOrSet('product:1', records, policy));
 
-    expectSameShape(during, locks[name]);
+    expectSameShape(Object.fromEntries(during.map(([key, text]) => [key, text.replace(' - ', ' ')])), locks[name]);
   });
 });
 
 describe('what later releases added', () => {
   const added = samplesIn<Records>('large-fleets.json');
-  const blank = (text: string) =>
-    text.replace(/s[\da-f]{15}\d*|[\da-f]{16}[a-z\d]*/g, (id) => (id[0] === 's' ? 'S' : 'X'));
+  const blank = (text: string) => text.replace(/[a-z\d]{16,}/g, '<id>');
   const blanked = (sample: Records) => Object.entries(sample).map(([key, text]) => [key, blank(text)]);
-  const onProtocol2 = async () => (await boot({ redis: server.url, namespace: 'shop', fleetProtocol: 2 })).cache;
   const LOCK = 'shop:{product:1}:l';
 
   it('a lock that names its holder and a waiter is still written the same', async () => {
-    const holder = await onProtocol2();
+    const { cache: holder } = await boot({ redis: server.url, namespace: 'shop' });
     const lock = await holder.getOrSet('product:1', async () => {
       await cache.getOrSet('product:1', () => 1, { wait: 0 }).catch(() => {});
       return { [LOCK]: (await redis.get(LOCK))! };
@@ -181,25 +179,27 @@ describe('what later releases added', () => {
     // Nobody is subscribed to its holder's channel.
     expect(await cache.getOrSet('product:1', () => 'loaded')).toBe('loaded');
 
-    expect(blank(await message.finally(() => subscriber.disconnect()))).toBe('S["abandoned","product:1"]');
+    expect(blank(await message.finally(() => subscriber.disconnect()))).toBe('<id>["abandoned","product:1"]');
   });
 
-  it('G4: a log is still appended to the same', async () => {
-    const { first, next } = added.log!;
-    await redis.rpush(`${CHANNEL}:log`, first!);
+  it('G4: a message that names its place in a log still drops the copy that it names, and no other', async () => {
+    for (const key of ['product:1', 'bystander']) await cache.getOrSet(key, () => 'kept');
+    await redis.flushall();
 
-    await cache.delete('product:1');
+    await redis.publish(CHANNEL, added.log!.next!);
 
-    expect((await redis.lrange(`${CHANNEL}:log`, 0, -1)).map(blank)).toEqual([first!, next!].map(blank));
+    await until(async () => (await cache.get('product:1')) === undefined);
+    expect(await cache.get('bystander')).toBe('kept');
   });
 });
 
 describe('messages', () => {
   const tagged = ENTRIES.tagged!;
+  const failRefresh = () => cache.refresh('product:1', () => Promise.reject(new Error())).catch(() => {});
 
   it.each([
-    ['stored', () => cache.getOrSet('product:1', () => 1)],
-    ['failed', () => cache.getOrSet('product:1', () => Promise.reject(new Error())).catch(() => {})],
+    ['stored', () => cache.add('product:1', 1)],
+    ['failed', () => plant(entries.plain!).then(failRefresh)],
     ['delete', () => cache.delete('product:1')],
     ['invalidateTags', () => cache.invalidateTags(['products'])],
     ['clear', () => cache.clear()],

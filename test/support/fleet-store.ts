@@ -10,7 +10,7 @@ if (!['redis', ...ROUTES].includes(FLEET_STORE)) throw new Error(`FLEET_STORE mu
 
 const where = (applies: boolean) => (applies ? { it, describe } : { it: it.skip, describe: describe.skip });
 
-/** For tests of Redis itself: its commands, its records, or the first release, which knows no other store. */
+/** For tests of Redis itself: its commands or its records. */
 export const onRedis = where(FLEET_STORE === 'redis');
 /** For tests of what only a message can do in time. None comes through PgBouncer. */
 export const withMessages = where(FLEET_STORE !== 'pgbouncer');

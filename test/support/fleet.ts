@@ -101,8 +101,7 @@ function reset(replica: Replica): Promise<void> {
 /** Gives the tests of this file, or of this `describe`, a fleet: so many processes, or one of each release listed. */
 export function useFleet(replicas: number | Release[] = 4, store = FLEET_STORE): Fleet {
   const releases = Array.isArray(replicas) ? replicas : Array<Release>(replicas).fill('current');
-  // The first release knows no other store, so this one takes its place.
-  const fleet = new Fleet(store === 'redis' ? releases : releases.map(() => 'current'), store);
+  const fleet = new Fleet(releases, store);
   beforeAll(() => fleet.start());
   beforeEach(() => fleet.beginTest());
   afterEach(() => fleet.endTest());

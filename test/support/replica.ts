@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import type { CacheEvent } from '../../lib/engine/events.js';
 import { endChild, spawnOwned, untilOutput } from '../../scripts/lib/child.mjs';
-import { firstRelease } from '../../scripts/lib/first-release.mjs';
+import { previousRelease } from '../../scripts/lib/previous-release.mjs';
 import { until } from './gate.js';
 import { Origin } from './origin.js';
 import { Channel } from './replica/channel.mjs';
@@ -10,8 +10,8 @@ import { Channel } from './replica/channel.mjs';
 const MAIN = fileURLToPath(new URL('replica/main.mjs', import.meta.url));
 const OTHER_RELEASE = new URL('replica/other-release.mjs', import.meta.url);
 
-/** Which build of the package a replica runs: that of this checkout, or the first that was released. */
-export type Release = 'current' | 'first';
+/** Which build of the package a replica runs: that of this checkout, or the last that was released. */
+export type Release = 'current' | 'previous';
 
 /** Runs in the replica, so it is an arrow function that uses only its parameters. `scope` is in replica/main.mjs. */
 export type Task<T = any> = (scope: any, ...args: any[]) => T | Promise<T>;
@@ -56,7 +56,7 @@ export class Replica {
   }
 
   static async start(index = 0, { release = 'current' }: { release?: Release } = {}): Promise<Replica> {
-    const flags = release === 'first' ? flagsToUse(await firstRelease()) : [];
+    const flags = release === 'previous' ? flagsToUse(await previousRelease()) : [];
     const child = spawnOwned(process.execPath, ['--expose-gc', ...flags, MAIN], {
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
       serialization: 'advanced',

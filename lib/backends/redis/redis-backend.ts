@@ -1,4 +1,5 @@
-import type { Backend, CatchUp, Change, Claim, ClaimRequest, ClearProgress, TagState } from '../../protocol/backend.js';
+import { randomBytes } from 'node:crypto';
+import type { Backend, Change, Claim, ClaimRequest, ClearProgress, TagState } from '../../protocol/backend.js';
 import { type NewEntry, type Entry, lifetimeOf } from '../../protocol/entry.js';
 import { type LockOutcome, type Message, outdatesEntry } from '../../protocol/message.js';
 import type { PermitGrant, PermitRequest } from '../../protocol/permits.js';
@@ -13,8 +14,6 @@ import { CrowdedSlots } from './protocol/crowded-slots.js';
 import { bodyOf, Layout, parseEntry } from './protocol/layout.js';
 import { HolderWatch } from './protocol/holder-watch.js';
 import { keepAlive } from './transport/keep-alive.js';
-import { type BackendLogger, Inbox } from './protocol/inbox.js';
-import { newSender } from './protocol/payload.js';
 import { holdPermits } from './protocol/permit-script.js';
 import { Presence } from './protocol/presence.js';
 import { Quorum } from './protocol/quorum.js';
@@ -32,8 +31,7 @@ interface RedisBackendOptions {
   readonly quorum: readonly RedisTarget[];
   readonly namespace: string;
   readonly timeout: number;
-  readonly fleetProtocol?: 1 | 2;
-  readonly logger?: BackendLogger;
+  readonly warnOnce?: (message: string) => void;
 }
 
 /** The backend that a fleet shares. Each operation is one step of a script in `scripts.ts`. */
@@ -43,9 +41,6 @@ export class RedisBackend implements Backend {
   readonly topology: Topology;
   readonly batcher: Batcher;
   readonly timeout: number;
-  readonly catchUp?: () => Promise<CatchUp>;
-  private readonly isOnProtocol2: boolean;
-  private readonly inbox: Inbox;
   private readonly subscription: Subscription;
   private readonly presence: Presence;
   private readonly holders: HolderWatch;
@@ -54,12 +49,12 @@ export class RedisBackend implements Backend {
   private readonly listeners: ((message: Message) => void)[] = [];
   private readonly failoverListeners: ((lastSeenAt: number) => void)[] = [];
 
-  constructor({ target, quorum, namespace, timeout, fleetProtocol, logger }: RedisBackendOptions) {
+  constructor({ target, quorum, namespace, timeout, warnOnce }: RedisBackendOptions) {
     Quorum.check(quorum);
     this.timeout = timeout;
     const publish = (message: Message): void => this.listeners.forEach((listener) => listener(message));
     const layout = (this.layout = new Layout(target, namespace));
-    const sender = newSender();
+    const sender = randomBytes(8).toString('hex');
     const settings: ServerSettings = {
       timeout,
       channel: layout.channel,
@@ -69,9 +64,7 @@ export class RedisBackend implements Backend {
         pattern: layout.pattern(),
         runKey: layout.run,
         onEmptied: (server) =>
-          logger?.warnOnce(
-            `${server} has restarted, perhaps from older data, so the cache's records there were deleted.`,
-          ),
+          warnOnce?.(`${server} has restarted, perhaps from older data, so the cache's records there were deleted.`),
       },
       onChange: () => {
         // A holder that has lost the main server may still hold its quorum, so there only the lease may end a lock.
@@ -82,15 +75,12 @@ export class RedisBackend implements Backend {
       onFailover: (lastSeenAt) => this.failoverListeners.forEach((listener) => listener(lastSeenAt)),
     };
     this.topology = target.cluster ? new ClusterServers(target, settings) : new SingleServer(target, settings);
-    this.batcher = new Batcher(this.topology, timeout, layout.log);
-    this.isOnProtocol2 = fleetProtocol === 2;
-    this.inbox = new Inbox(this.batcher, layout, sender, publish, this.isOnProtocol2 ? logger : undefined);
-    if (this.isOnProtocol2 && !target.cluster) this.catchUp = () => this.inbox.catchUp();
-    this.subscription = new Subscription(this.topology, target.label, layout.channelOf(sender), settings, this.inbox);
+    this.batcher = new Batcher(this.topology, timeout);
+    this.subscription = new Subscription(this.topology, target.label, layout.channelOf(sender), settings, publish);
     this.presence = new Presence(this.topology, this.batcher, layout, this.subscription, sender);
     this.holders = new HolderWatch(this.topology, this.batcher, layout, publish);
     this.onMessage((message) => message.kind === 'ended' && this.holders.forget(message.id));
-    this.crowdedSlots = target.cluster && logger && new CrowdedSlots(logger.warnOnce);
+    this.crowdedSlots = target.cluster && warnOnce && new CrowdedSlots(warnOnce);
     this.quorum =
       quorum.length > 0 ? new Quorum(quorum, { ...settings, namespace: undefined, onFailover() {} }) : undefined;
   }
@@ -140,9 +130,7 @@ export class RedisBackend implements Backend {
     const { holder } = this.presence;
     const records = this.layout.records(address);
     const { hasOwnChannel } = this.subscription;
-    // The first release waits without listing itself, and a user who has no channel may not publish on the others'.
-    const lists = this.isOnProtocol2 && hasOwnChannel && !this.inbox.hearsFirstRelease;
-    const args = [[token, holder, lease, keepFor, +force, +lists, +hasOwnChannel, replaces].join(' ')];
+    const args = [[token, holder, lease, keepFor, +force, +hasOwnChannel, replaces].join(' ')];
     const claiming = this.batcher.run(scripts.claim, records, args, (reply, clock) => {
       if (Array.isArray(reply)) return this.busy(address, lease, reply as [number, string]);
       const claim = asClaim(reply, clock);

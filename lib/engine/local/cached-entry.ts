@@ -42,8 +42,6 @@ export class CachedEntry {
   /** False for what this process has loaded or set in an outage. */
   isInStore = true;
   isBeingConfirmed = false;
-  /** A message that its entry was replaced may have overtaken the reply that brought it. */
-  mayBeReplaced = false;
   private frozenValue: unknown = NOT_FROZEN;
   private frozenPromise: Promise<unknown> | undefined;
 

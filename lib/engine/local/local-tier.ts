@@ -5,7 +5,6 @@ import type { MissReason } from '../events.js';
 import type { CacheRequest } from '../request.js';
 import type { EngineSettings } from '../settings.js';
 import type { CachedEntry } from './cached-entry.js';
-import type { Heartbeat } from './heartbeat.js';
 import type { InvalidationLog } from './invalidation-log.js';
 
 /** The heap that a copy takes apart from its value and its names, and that each of its tags does. */
@@ -24,12 +23,10 @@ export class LocalTier {
   /** By the id of their entry. */
   private readonly snapshots: LRUCache<string, Snapshot> | undefined;
   private readonly maxLag: number;
-  private droppedSeq = 0;
 
   constructor(
     settings: EngineSettings['local'],
     private readonly log: InvalidationLog,
-    private readonly heartbeat?: Heartbeat,
   ) {
     this.maxLag = settings ? settings.maxLag : 0;
     this.copies = settings ? new LRUCache({ max: settings.maxEntries, maxSize: settings.maxBytes }) : undefined;
@@ -44,9 +41,7 @@ export class LocalTier {
   /** The copy that may stand in for the store now. */
   get(request: CacheRequest, now: number): CachedEntry | undefined {
     const copy = this.last(request);
-    if (copy === undefined || now - copy.confirmedAt < this.maxLag / 2) return copy;
-    this.heartbeat?.confirm(copy, now);
-    return now - copy.confirmedAt < this.maxLag ? copy : undefined;
+    return copy !== undefined && now - copy.confirmedAt < this.maxLag ? copy : undefined;
   }
 
   /** The last copy that no known invalidation concerns, however long ago it was confirmed. */
@@ -79,7 +74,7 @@ export class LocalTier {
   }
 
   needsConfirming(copy: CachedEntry, now: number): boolean {
-    return now - copy.confirmedAt >= this.maxLag / 2 && !copy.isBeingConfirmed && !this.heartbeat?.covers(copy, now);
+    return now - copy.confirmedAt >= this.maxLag / 2 && !copy.isBeingConfirmed;
   }
 
   /**
@@ -90,13 +85,11 @@ export class LocalTier {
     const known = this.copies?.peek(address.id);
     if (known && known.seq >= seq) return;
     if (entry) this.log.noteEntry(address.key, seq);
-    if (entry && this.droppedSeq > seq) entry.mayBeReplaced = true;
     if (entry && policy.local) this.copies?.set(address.id, entry, { size: weightOf(address.id, entry) });
     else if (known && known.stored.id !== entry?.stored.id) this.drop(address.id);
   }
 
   drop(id: string): void {
-    this.droppedSeq = this.log.next();
     this.copies?.delete(id);
   }
 }

@@ -32,12 +32,9 @@ function judge(read: Read, value: Value, outer: Value[], invalidation: Invalidat
     evidence: [invalidation, read],
   });
   const excused = (excuse: string): Verdict => ({ excuse: `G4: ${excuse}${kind}` });
-  const { operation, process, release } = invalidation;
+  const { operation, process } = invalidation;
   const lag = read.isLocal ? MAX_LAG : 0;
 
-  if (operation === 'add' && release === 'first' && read.version) {
-    return excused("the first release's add does not overtake a load that has a version");
-  }
   if (operation === 'clear' && faultsDuring(invalidation, 'moves', read.key, history).length > 0) {
     return excused('a clear met a slot that was moving');
   }
@@ -93,9 +90,9 @@ function isOlder(value: Value, invalidation: Invalidation, read: Read, history: 
   if (!set) return false;
   const isOneProcess = set.process === invalidation.process && set.process === read.process;
   if ((isOneProcess ? set.end : history.doneAt(set)) < invalidation.start) return true;
-  // But not one that was held up past its deadline, which only the first release sends again.
+  // But not one that was held up past its deadline.
   const deadline = history.after(set.start, REDIS_TIMEOUT + PROMPT_MS, [set.process]);
-  return set.operation === 'set' && set.result === 'done' && set.release !== 'first' && deadline < invalidation.start;
+  return set.operation === 'set' && set.result === 'done' && deadline < invalidation.start;
 }
 
 /** The faults with this effect from an invalidation's call until it was done and had reached the replica. */
@@ -106,13 +103,13 @@ function faultsDuring(invalidation: Invalidation, effect: 'moves' | 'splits', ke
   return faults.filter((fault) => meet(fault, { start: invalidation.start, end }));
 }
 
-/** A living process repeats its invalidations on the new primary before it trusts it. The first release does not. */
+/** A living process repeats its invalidations on the new primary before it trusts it. */
 function repeatedAt(invalidation: Invalidation, failover: Fault, read: Read, history: History): number {
-  const { operation, process, release } = invalidation;
+  const { operation, process } = invalidation;
   const reach = history.reachOf(failover, process);
   const death = history.deathAfter(invalidation);
   const hasDied = death !== undefined && !death.isOrderly && death.start <= reach.end;
-  if (operation === 'add' || release === 'first' || hasDied) return Infinity;
+  if (operation === 'add' || hasDied) return Infinity;
   return Math.max(reach.end, history.reachOf(failover, read.process).end);
 }
 

@@ -105,7 +105,9 @@ export function describeEntries(pair: Pair): void {
   it("no key touches another's records, and each is announced by its own name", async () => {
     const { a, b } = pair;
     const addresses = AWKWARD_KEYS.flatMap((key) => [addressOf(key, undefined, undefined), addressOf(key, '}', '{:')]);
-    await Promise.all(addresses.map((address, index) => a.load(address, `${index}`)));
+    const leases = await Promise.all(addresses.map((address) => a.lease(address)));
+    await Promise.all(addresses.map((address) => b.claim(address)));
+    await Promise.all(leases.map((lease, index) => lease.commit(newEntryOf(`${index}`))));
     expect(await Promise.all(addresses.map((address) => b.text(address)))).toEqual(
       addresses.map((_, index) => `${index}`),
     );

@@ -60,9 +60,11 @@ export function describeLocks(pair: Pair): void {
       expect(await a.messagesFrom(b)).toEqual([]);
     });
 
-    it('G3: is freed by a commit, which is announced', async () => {
+    it('G3: is freed by a commit, of which a waiter is told', async () => {
       const { a, b } = pair;
-      await a.load(address);
+      const lease = await a.lease(address);
+      await b.claim(address);
+      await lease.commit();
       await b.lease(address, { replaces: ANY_ENTRY });
       expect(await b.messagesFrom(a)).toEqual([ended('stored')]);
     });
@@ -73,14 +75,16 @@ export function describeLocks(pair: Pair): void {
       ['answered', undefined],
       ['unstored', undefined],
     ] as const)(
-      'G3: is freed by a load that ends %s, which is announced and leaves the entry %s',
+      'G3: is freed by a load that ends %s, of which a waiter is told, and leaves the entry %s',
       async (outcome, text) => {
         const { a, b } = pair;
         const lease = await a.lease(address, { replaces: await a.load(address) });
+        await b.messagesFrom(a);
+        await b.claim(address, { replaces: ANY_ENTRY });
         await lease.release(outcome);
         expect(await b.text(address)).toBe(text);
         await b.lease(address, { replaces: ANY_ENTRY });
-        expect(await b.messagesFrom(a)).toEqual([ended('stored'), ended(outcome)]);
+        expect(await b.messagesFrom(a)).toEqual([ended(outcome)]);
       },
     );
 
@@ -98,9 +102,10 @@ export function describeLocks(pair: Pair): void {
       expect(await successor.commit()).toBe(true);
     });
 
-    it('whose load was overtaken, with no successor, is freed and announced so', async () => {
+    it('whose load was overtaken, with no successor, is freed, and a waiter is told so', async () => {
       const { a, b } = pair;
       const lease = await a.lease(address);
+      await b.claim(address);
       await a.store.change(address, { kind: 'delete' });
       await lease.commit();
       expect(await b.messagesFrom(a)).toEqual([{ kind: 'key', key: 'k' }, ended('overtaken')]);

@@ -23,36 +23,33 @@ async function hosted(rule?: Rule, port = fleet.server.port): Promise<HostedProx
   return proxy;
 }
 
-describe.each([1, 2])(
-  'with fleetProtocol %d, on a server that refuses keyless scripts and PUBLISH inside one,',
-  (fleetProtocol) => {
-    const serverless = () => hosted(allOf(refuseKeylessScripts, refuseInScripts('PUBLISH')));
+describe('on a server that refuses keyless scripts and PUBLISH inside one,', () => {
+  const serverless = () => hosted(allOf(refuseKeylessScripts, refuseInScripts('PUBLISH')));
 
-    it('every feature works', async () => {
-      const proxy = await serverless();
-      await fleet.boot({ redis: proxy.url, fleetProtocol, ...STRICT_OPTIONS });
+  it('every feature works', async () => {
+    const proxy = await serverless();
+    await fleet.boot({ redis: proxy.url, ...STRICT_OPTIONS });
 
-      await expectEveryFeature(fleet);
+    await expectEveryFeature(fleet);
 
-      expect(proxy.refusals).toEqual([]);
-    });
+    expect(proxy.refusals).toEqual([]);
+  });
 
-    it('G3: a waiter is woken', async () => {
-      const [a, b] = await fleet.boot({ redis: (await serverless()).url, fleetProtocol, lock: { lease: '5m' } });
-      const origin = new Origin('value').hold();
-      const loading = a.burst(1, 'key', origin, REMOTE);
-      await origin.started();
-      const waiting = b.burst(1, 'key', origin, { ...REMOTE, wait: '5s' });
-      await catchUp(b);
+  it('G3: a waiter is woken', async () => {
+    const [a, b] = await fleet.boot({ redis: (await serverless()).url, lock: { lease: '5m' } });
+    const origin = new Origin('value').hold();
+    const loading = a.burst(1, 'key', origin, REMOTE);
+    await origin.started();
+    const waiting = b.burst(1, 'key', origin, { ...REMOTE, wait: '5s' });
+    await catchUp(b);
 
-      origin.release();
+    origin.release();
 
-      expect(tally([...(await loading), ...(await waiting)])).toEqual({ value: 2 });
-      expect(origin.loads).toHaveLength(1);
-      expect((await waiting)[0]!.duration).toBeLessThan(5000);
-    });
-  },
-);
+    expect(tally([...(await loading), ...(await waiting)])).toEqual({ value: 2 });
+    expect(origin.loads).toHaveLength(1);
+    expect((await waiting)[0]!.duration).toBeLessThan(5000);
+  });
+});
 
 it('G6: a server that refuses TIME inside a script is an outage from the start', async () => {
   const [a] = await fleet.boot({ redis: (await hosted(refuseInScripts('TIME'))).url });
@@ -62,21 +59,18 @@ it('G6: a server that refuses TIME inside a script is an outage from the start',
   expect((await a.cache.health()).reason).toContain('not allowed from script');
 });
 
-it.each([1, 2])(
-  'with fleetProtocol %d, an idle replica that holds local copies sends only PING',
-  async (fleetProtocol) => {
-    const proxy = await hosted();
-    await fleet.boot({ redis: proxy.url, fleetProtocol, local: { maxLag: '1s' } });
-    await fleet.burst(1, 'key', () => 'value', { tags: ['tag'], maxFleetLoads: 1 });
-    await fleet.burst(1, 'key', () => 'value');
-    await catchUp(...fleet.replicas);
+it('an idle replica that holds local copies sends only PING', async () => {
+  const proxy = await hosted();
+  await fleet.boot({ redis: proxy.url, local: { maxLag: '1s' } });
+  await fleet.burst(1, 'key', () => 'value', { tags: ['tag'], maxFleetLoads: 1 });
+  await fleet.burst(1, 'key', () => 'value');
+  await catchUp(...fleet.replicas);
 
-    proxy.seen.length = 0;
-    await until(() => proxy.seen.length >= 4 * proxy.connections);
+  proxy.seen.length = 0;
+  await until(() => proxy.seen.length >= 4 * proxy.connections);
 
-    expect([...new Set(proxy.seen)]).toEqual(['PING']);
-  },
-);
+  expect([...new Set(proxy.seen)]).toEqual(['PING']);
+});
 
 it('keys with braces are cached and deleted behind a proxy that hashes a key up to its last brace', async () => {
   const proxy = await hosted(hashToLastBrace);

@@ -59,39 +59,22 @@ describe('a write that is held up for longer than redisTimeout, on a connection 
   });
 });
 
-onRedis.describe('with a version, a value that is added during a load stays,', () => {
-  const fleet = useFleet(['current', 'first']);
+onRedis.describe('with a version', () => {
+  const fleet = useFleet(2);
   const VERSIONED = { ...REMOTE, version: '1' };
 
-  it.each([
-    ['this release', 'this release', 0, 0],
-    ['this release', 'the first', 0, 1],
-    ['the first release', 'this one', 1, 0],
-  ])('when %s loads and %s adds', async (_loads, _adds, loader, adder) => {
-    const replicas = await fleet.boot();
+  it('a value that is added during a load stays', async () => {
+    const [loader] = await fleet.boot();
     const origin = new Origin('loaded').hold();
-    const loading = replicas[loader]!.cache.getOrSet('key', origin, VERSIONED);
+    const loading = loader.cache.getOrSet('key', origin, VERSIONED);
     await origin.started();
 
-    expect(await replicas[adder]!.cache.add('key', 'added', VERSIONED)).toBe(true);
+    expect(await loader.cache.add('key', 'added', VERSIONED)).toBe(true);
     origin.release();
     await loading;
     await until(async () => (await fleet.redis.keys(`${fleet.namespace}:*:l:1`)).length === 0);
 
     const values = await fleet.each(({ cache }) => cache.getOrSet('key', () => 'loaded again', VERSIONED));
     expect(values).toEqual(['added', 'added']);
-  });
-
-  it('and the first release waits for the lock of this one', async () => {
-    const [current, first] = await fleet.boot();
-    const origin = new Origin('loaded').hold();
-    const loading = current.cache.getOrSet('key', origin, VERSIONED);
-    await origin.started();
-
-    const waiting = first.cache.getOrSet('key', origin, { ...VERSIONED, wait: 0 });
-
-    await expect(waiting).rejects.toMatchObject({ code: 'WAIT_TIMEOUT' });
-    origin.release();
-    await loading;
   });
 });

@@ -6,7 +6,6 @@
  *   namespace:{key}:f          the fence        for all of its versions, and the entries built from it: g
  *   namespace:{key}:q          the lock on a quorum's server; with a version: q:version
  *   namespace:{tag}:t          the tag's version, as protocol/tag-version.ts describes it
- *   namespace:notices:log      the log of invalidations, as log-lua.ts describes it
  *   namespace:permits/name     the permits of a name, as protocol/permits.ts describes them
  *   namespace:run              the run of the server that holds these records: see transport/restart-guard.ts
  *
@@ -17,11 +16,10 @@
  * 1 is the format, and storedAt is in milliseconds by Redis's clock. An entry with a version is valid while `g` holds
  * its fence; one without has "-" there. The scripts write the first four fields. A lock is:
  *
- *   owner fence                or, on fleetProtocol 2:   owner waiters fence
+ *   owner waiters fence
  *
- * The owner is a token in small letters and digits. "P" and the name of its holder may follow: see `presence.ts`. With a
- * version, a last "N" says that the owner checks the entry's id too, which the first release does not. The waiters
- * are senders between dashes, or "*" for the whole fleet.
+ * The owner is a token in small letters and digits. "P" and the name of its holder may follow: see `presence.ts`. The
+ * waiters are senders between dashes, or "*" for the whole fleet. A lock that has no such field stands for "*".
  */
 import type { NewEntry, Entry, TagVersion } from '../../../protocol/entry.js';
 import { type Address, hintsOf, keyInTag, type KeyRange } from '../../../policy/address.js';
@@ -42,11 +40,6 @@ export class Layout {
     this.prefix = `${keyPrefix}${namespace}:{`;
     // Unlike keys, channels are common to all of a server's databases.
     this.channel = `${keyPrefix}${namespace}:notices${options.db ? `:${options.db}` : ''}`;
-  }
-
-  /** Outside the `pattern`, so that a `clear` leaves it. */
-  get log(): string {
-    return `${this.channel}:log`;
   }
 
   /** The channel that one process alone subscribes to. */

@@ -43,7 +43,7 @@ export const renew = script('renew', {
   local lock = read(lockKey)
   if not isOwn(lock, token) then return end
   redis.call('PEXPIRE', lockKey, lease)
-  local renamed = token .. holder .. string.match(lock, 'N? .*')
+  local renamed = token .. holder .. string.match(lock, ' .*')
   if renamed ~= lock then redis.call('SET', lockKey, renamed, 'PX', lease) end`,
 });
 

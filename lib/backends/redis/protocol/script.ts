@@ -1,5 +1,4 @@
 import type { Script } from '../transport/script.js';
-import { LOG } from './log-lua.js';
 
 /**
  * What every step may use. ARGV[1] is the channel and ARGV[2] names the sending process. Tokens are made here, from
@@ -42,8 +41,8 @@ local function keep(key, isThere, value, keepFor)
 end
 `;
 
-const coda = (usesLog: boolean): string => `
-if #messages > 0 then send(ARGV[1], ${usesLog ? 'logged(messages)' : 'ARGV[2] .. cjson.encode(messages)'}) end
+const CODA = `
+if #messages > 0 then send(ARGV[1], ARGV[2] .. cjson.encode(messages)) end
 for receiver, fields in pairs(messagesTo) do send(ARGV[1] .. ':' .. receiver, ARGV[2] .. cjson.encode(fields)) end
 if #unsent > 0 then replies[1] = { micros, unsent } end
 return replies
@@ -64,10 +63,9 @@ export function script(
     step: string;
     hasDeadline?: boolean;
     invalidates?: boolean;
-    usesLog?: boolean;
   },
 ): Script {
-  const { keys, words, helpers = '', step, hasDeadline = false, invalidates = false, usesLog = false } = parts;
+  const { keys, words, helpers = '', step, hasDeadline = false, invalidates = false } = parts;
   const args = words ? ['words', ...parts.args] : parts.args;
   const split = words
     ? `\nlocal ${words.join(', ')} = string.match(words, '^${'(%S*) '.repeat(words.length - 1)}(.*)')`
@@ -76,15 +74,14 @@ export function script(
     ...keys.map((_, index) => `KEYS[item * ${keys.length} + ${index + 1}]`),
     ...args.map((_, index) => `ARGV[item * ${args.length} + ${index + 3}]`),
   ];
-  const lua = `${PRELUDE}
-local logKey = ${usesLog && "KEYS[#KEYS] == ARGV[1] .. ':log' and KEYS[#KEYS]"}${usesLog ? LOG : ''}${helpers}
+  const lua = `${PRELUDE}${helpers}
 ${hasDeadline ? 'local isLate = tonumber(now) >= tonumber(ARGV[#ARGV])' : ''}
 local function step(${[...keys, ...args].join(', ')})${split}${step}
 end
 
 local replies = { micros }
-for item = 0, (#KEYS - (logKey and 1 or 0)) / ${keys.length} - 1 do
+for item = 0, #KEYS / ${keys.length} - 1 do
   replies[item + 2] = step(${values.join(', ')}) or 0
-end${coda(usesLog)}`;
-  return { command: `stampede_${name}`, lua, hasDeadline, invalidates, usesLog };
+end${CODA}`;
+  return { command: `stampede_${name}`, lua, hasDeadline, invalidates };
 }

@@ -40,12 +40,12 @@ end
 /**
  * Gives the entry, unless it is the one that the caller replaces. Else gives the lock's remaining lease and owner if a live
  * load holds it, or takes it and gives the fence, after a "+" if that entry is there. A lock whose fence has changed guards
- * a load that can't commit any more. A new lock `lists` its waiters if that is 1, and a busy one that does so takes in the
- * caller: by name if it `hasChannel`.
+ * a load that can't commit any more. A busy lock takes the caller in among its waiters. A process that lacks a channel of
+ * its own can't be told there, and may not publish on the others', so with `hasChannel` 0 the whole fleet is told.
  */
 export const claim = script('claim', {
   keys: RECORDS,
-  words: ['token', 'holder', 'lease', 'keepFor', 'force', 'lists', 'hasChannel', 'replaces'],
+  words: ['token', 'holder', 'lease', 'keepFor', 'force', 'hasChannel', 'replaces'],
   args: [],
   helpers: LOCKS + ENTRIES,
   step: `
@@ -56,7 +56,7 @@ export const claim = script('claim', {
 
   local fence = found or newToken()
   local function lockFor(waiters)
-    return token .. holder .. (hasVersion(fenceKey) and 'N ' or ' ') .. (lists == '1' and waiters .. ' ' or '') .. fence
+    return token .. holder .. ' ' .. (hasChannel == '1' and waiters or '*') .. ' ' .. fence
   end
   if not redis.call('SET', lockKey, lockFor('-'), 'NX', 'PX', lease) then
     local remaining, held = redis.call('PTTL', lockKey), read(lockKey) or ''
@@ -96,7 +96,6 @@ export const commit = script('commit', {
  * Whoever has a copy of the entry must hear that it was dropped, and that its renewal failed, in order to back off.
  */
 export const release = script('release', {
-  usesLog: true,
   keys: RECORDS,
   args: ['name', 'token', 'outdatedFence', 'outcome'],
   helpers: LOCKS + ENTRIES,
@@ -110,17 +109,14 @@ export const release = script('release', {
 
 /** Stores the entry if there is none but the one that it replaces, and gives 1 if it did, or -1 if it is late. */
 export const add = script('add', {
-  usesLog: true,
   hasDeadline: true,
   keys: RECORDS,
   args: ['name', 'replaces', 'id', 'keepFor', 'body'],
   helpers: ENTRIES,
   step: `
   if isLate then return -1 end
-  local entry, fence, lock = read(entryKey, fenceKey, lockKey)
+  local entry, fence = read(entryKey, fenceKey)
   if (idOf(entry, fence) or replaces) ~= replaces then return 0 end
-  -- Only a new fence overtakes a load of the first release. That ends the other versions' entries too.
-  if string.match(lock or '', '^[%l%d]+ (%w+)$') == fence then fence = nil end
   write(entryKey, fenceKey, asFence(fence), id, now, body, keepFor)
   publish('stored', name)
   return 1`,
@@ -133,7 +129,6 @@ export const add = script('add', {
  * one whose `plainFence`, if it has one, is no longer the key's.
  */
 export const change = script('change', {
-  usesLog: true,
   invalidates: true,
   hasDeadline: true,
   keys: ['entryKey', 'fenceKey', 'plainEntryKey', 'otherFenceKey'],
@@ -203,7 +198,6 @@ export const keepTag = script('keepTag', {
 
 /** Gives a tag a new version. It deletes first, so that a full server lets the write through. */
 export const invalidateTag = script('invalidateTag', {
-  usesLog: true,
   invalidates: true,
   keys: ['tagKey'],
   args: ['name'],
@@ -215,7 +209,6 @@ export const invalidateTag = script('invalidateTag', {
 
 /** Gives a tag a soft version, as `softVersion` does, and never less time to live. It too deletes first. */
 export const markTagStale = script('markTagStale', {
-  usesLog: true,
   invalidates: true,
   keys: ['tagKey'],
   args: ['name'],
@@ -247,7 +240,6 @@ export const sweep = script('sweep', {
 
 /** Sends the whole fleet a message. The key only picks a server. */
 export const announce = script('announce', {
-  usesLog: true,
   keys: ['key'],
   args: ['kind', 'name'],
   step: `

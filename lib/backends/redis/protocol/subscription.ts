@@ -1,8 +1,8 @@
 import type { RedisOptions } from 'ioredis';
+import { type Message, messagesIn } from '../../../protocol/message.js';
 import { Connection } from '../transport/connection.js';
 import type { ServerSettings } from '../transport/server.js';
 import type { Topology } from '../transport/topology.js';
-import type { Inbox } from './inbox.js';
 
 /** Receives what is published to the fleet, and to this process alone, on a connection of its own. */
 export class Subscription {
@@ -11,7 +11,13 @@ export class Subscription {
   place: RedisOptions = {};
   private isOwnChannelAllowed = false;
 
-  constructor(topology: Topology, label: string, ownChannel: string, settings: ServerSettings, inbox: Inbox) {
+  constructor(
+    topology: Topology,
+    label: string,
+    ownChannel: string,
+    settings: ServerSettings,
+    onMessage: (message: Message) => void,
+  ) {
     const { channel, sender } = settings;
     const connection: Connection = (this.connection = new Connection(settings.timeout, {
       locate: (attempt) => ({
@@ -19,7 +25,9 @@ export class Subscription {
         label: `the subscription to Redis at ${label}`,
       }),
       greet: async (client) => {
-        client.on('message', (_channel: string, payload: string) => inbox.receive(payload));
+        client.on('message', (_channel: string, payload: string) => {
+          if (!payload.startsWith(sender)) messagesIn(payload).forEach(onMessage);
+        });
         // Scripts pass over a refused PUBLISH, so this is where it shows.
         await client.publish(channel, `${sender}[]`);
         // An ACL may allow the common channel alone, which is enough.
@@ -40,7 +48,7 @@ export class Subscription {
           return;
         }
         // Whatever was published while it was down is lost.
-        inbox.onMessage({ kind: 'all' });
+        onMessage({ kind: 'all' });
         settings.onChange();
       },
     }));

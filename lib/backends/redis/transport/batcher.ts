@@ -52,7 +52,6 @@ export class Batcher {
   constructor(
     private readonly topology: Topology,
     private readonly timeout: number,
-    private readonly logKey?: string,
   ) {
     this.hasSlots = topology.hasSlots;
   }
@@ -105,10 +104,9 @@ export class Batcher {
       const found = this.topology.serverFor(key);
       let server = found instanceof Promise ? await found : found;
       for (let redirects = 0, isAsking = false; ; redirects++) {
-        const logKey = operation !== MGET && operation.usesLog && !this.hasSlots ? this.logKey : undefined;
         try {
           const replies = await server.send(
-            (client) => command(client, server, operation, items, isAsking, deadline, logKey),
+            (client) => command(client, server, operation, items, isAsking, deadline),
             key,
             bytes,
           );
@@ -116,10 +114,6 @@ export class Batcher {
           return;
         } catch (error) {
           if (!(error instanceof Redirect)) throw error;
-          if (error.kind === 'CROSSSLOT' && logKey) {
-            this.hasSlots = true;
-            continue;
-          }
           if (error.kind === 'CROSSSLOT') return this.splitBySlot(operation, items, deadline);
           // An invalidation that gives up is an outage, so it waits for its slot to arrive.
           const mayWait = error.kind === 'TRYAGAIN' && operation !== MGET && operation.invalidates;
@@ -171,7 +165,6 @@ function command(
   items: Item[],
   isAsking: boolean,
   deadline: number,
-  logKey: string | undefined,
 ): Promise<unknown[]> {
   const keys: string[] = [];
   const args: Argument[] = [];
@@ -179,7 +172,6 @@ function command(
     keys.push(...item.keys);
     args.push(...item.args);
   }
-  if (logKey) keys.push(logKey);
   // Its failure shows in the command that follows.
   if (isAsking) client.asking().catch(() => {});
   return operation === MGET

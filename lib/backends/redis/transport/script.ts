@@ -11,6 +11,4 @@ export interface Script {
   readonly hasDeadline: boolean;
   /** It is one that a failover must not lose. */
   readonly invalidates: boolean;
-  /** It takes the log of invalidations as a last key, wherever a script's keys need not share a slot. */
-  readonly usesLog: boolean;
 }

@@ -5,15 +5,15 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { projectRoot } from './programs.mjs';
 
-const COMMIT = '828eabfe5e092492b828efda939f61ae15f02f4d';
+/** Release 0.2.0. */
+const COMMIT = 'ca9f0e00ad8037c6a35605f175914cdb01fb03b4';
 const CACHE = join(projectRoot, '.cache');
-const TSC = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const run = promisify(execFile);
 
 let building;
 
-/** The folder of the first release's package, with its `dist/esm`. It is built from its commit when first asked for. */
-export function firstRelease() {
+/** The folder of the previous release's package, with its `dist/esm`. It is built from its commit when first asked for. */
+export function previousRelease() {
   return (building ??= build(join(CACHE, `release-${COMMIT.slice(0, 7)}`)));
 }
 
@@ -33,12 +33,13 @@ async function build(folder) {
       'tsconfig.json',
     ];
     await run('git', archive, { cwd: projectRoot }).catch((cause) => {
-      throw new Error(`Can't read the first release, ${COMMIT}. A shallow clone needs "git fetch --unshallow".`, {
+      throw new Error(`Can't read the previous release, ${COMMIT}. A shallow clone needs "git fetch --unshallow".`, {
         cause,
       });
     });
     await run('tar', ['-xf', 'source.tar'], { cwd: scratch });
-    await run(process.execPath, [TSC, '--noCheck', '--declaration', 'false'], { cwd: scratch });
+    const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+    await run(process.execPath, [tsc, '--noCheck', '--declaration', 'false'], { cwd: scratch });
     renameSync(scratch, folder);
   } catch (error) {
     rmSync(scratch, { recursive: true, force: true });
