@@ -73,7 +73,7 @@ export class Writer {
 
   clear(range?: KeyRange, onProgress?: ClearProgress): Promise<WriteResult> {
     const covers = (key: string): boolean => !range || isInRange(key, range);
-    return this.invalidate({ operation: 'clear', range }, [{ kind: 'all' }], () =>
+    return this.invalidate({ operation: 'clear', range }, [{ kind: 'all', range }], () =>
       this.order.clear(covers, () => this.backend.clear(range, onProgress)),
     );
   }

@@ -1,3 +1,5 @@
+import type { KeyRange } from '../policy/address.js';
+
 /**
  * How a load ended: its value was `stored`; an invalidation had `overtaken` it; it was returned but `unstored` (a ttl
  * of 0, a value that can't be kept, an outage); it was `answered` by an error that is no failure; or it `failed`.
@@ -15,8 +17,8 @@ export type Message =
   | { readonly kind: 'ended'; readonly id: string; readonly outcome: LockOutcome }
   | { readonly kind: 'key'; readonly key: string }
   | { readonly kind: 'tag'; readonly tag: string }
-  /** Anything may have changed: the store was cleared, or messages were missed. */
-  | { readonly kind: 'all' }
+  /** Anything may have changed, or any key of the `range`: the store was cleared, or messages were missed. */
+  | { readonly kind: 'all'; readonly range?: KeyRange }
   /** `outageReason` has changed. */
   | { readonly kind: 'health' };
 
@@ -37,6 +39,7 @@ const OUTCOMES: readonly unknown[] = [
 export function fieldsOf(message: Message): [kind: string, name: string] {
   if (message.kind === 'ended') return [message.outcome, message.id];
   if (message.kind === 'key') return [message.kind, message.key];
+  if (message.kind === 'all' && message.range) return [message.kind, JSON.stringify(message.range)];
   return [message.kind, message.kind === 'tag' ? message.tag : ''];
 }
 
@@ -51,10 +54,16 @@ export function messagesIn(payload: string): Message[] {
       if (OUTCOMES.includes(kind)) messages.push({ kind: 'ended', id: name, outcome: kind as LockOutcome });
       else if (kind === 'key') messages.push({ kind, key: name });
       else if (kind === 'tag') messages.push({ kind, tag: name });
-      else if (kind === 'all') messages.push({ kind });
+      else if (kind === 'all') messages.push({ kind, range: rangeIn(name) });
     }
     return messages;
   } catch {
     return [{ kind: 'all' }];
   }
+}
+
+function rangeIn(name: string): KeyRange | undefined {
+  const { scope, prefix } = JSON.parse(name || '{}') as Record<string, unknown>;
+  const isRange = typeof prefix === 'string' && (scope === undefined || typeof scope === 'string');
+  return isRange ? { scope, prefix } : undefined;
 }

@@ -42,8 +42,8 @@ export const DEPENDENCY_GUARDS = [
   {
     name: 'key-in-log',
     file: 'lib/engine/local/invalidation-log.ts',
-    replace: 'this.tags.peek(tag) : this.keys.peek(key)',
-    with: 'this.tags.peek(tag) : undefined',
+    replace: ': this.isKeyInvalidated(seq, key);',
+    with: ': false;',
     checks: [parts('G4')],
   },
   {

@@ -1,7 +1,9 @@
-// The guards of a dead holder's takeover, and of who hears that a load has ended.
+// The guards of a dead holder's takeover, of who hears that a load has ended, and of local copies.
 import { spec } from './checks.mjs';
 
 const PROTOCOL = 'lib/backends/redis/protocol';
+const LOG = 'lib/engine/local/invalidation-log.ts';
+const partialClear = spec('test/unit/engine/local-tier.spec.ts', 'a partial clear');
 const living = spec('test/contract/dead-holder.spec.ts', 'G1: a living holder');
 const waiters = spec('test/contract/waiters.spec.ts', 'G3');
 const copies = (title) => spec('test/contract/copies.spec.ts', title);
@@ -38,5 +40,20 @@ export const FLEET_GUARDS = [
     'await this.lookups.announceReplaced(request)',
     'void 0',
     copies('refresh() ends'),
+  ),
+  guard(
+    'range-ends-pages',
+    LOG,
+    ': this.isKeyInvalidated(seq, key);',
+    ': (this.keys.peek(key)?.seq ?? 0) > seq;',
+    partialClear,
+  ),
+  guard('range-ends-copies', LOG, 'isInRange(key, cleared.range)', 'false', partialClear),
+  guard(
+    'range-forgotten',
+    LOG,
+    'this.forgottenSeq = Math.max(this.forgottenSeq, this.ranges.shift()!.seq)',
+    'this.ranges.shift()',
+    partialClear,
   ),
 ];

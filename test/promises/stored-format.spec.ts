@@ -203,6 +203,7 @@ describe('messages', () => {
     ['delete', () => cache.delete('product:1')],
     ['invalidateTags', () => cache.invalidateTags(['products'])],
     ['clear', () => cache.clear()],
+    ['partial clear', () => cache.clear({ scope: 'acme', prefix: 'product:' })],
   ])('"%s" is still sent the same', async (name, act) => {
     const subscriber = redis.duplicate();
     const message = new Promise<string>((resolve) => subscriber.on('message', (_channel, text) => resolve(text)));
@@ -228,6 +229,20 @@ describe('messages', () => {
 
     await until(async () => (await cache.get(tagged.key)) === undefined);
     expect(await cache.get('bystander')).toBe(bystander);
+  });
+
+  it.each([
+    [messages['partial clear']!, 'kept'],
+    ['0a6e57925959557b["all","{\\"prefix\\":7}"]', undefined],
+    ['0a6e57925959557b["all","no range"]', undefined],
+  ])('G4: %s drops the copies of its range, or all if that is unreadable', async (message, bystander) => {
+    for (const scope of ['acme', 'other']) await cache.getOrSet('product:1', () => 'kept', { scope });
+    await redis.flushall();
+
+    await redis.publish(CHANNEL, message);
+
+    await until(async () => (await cache.get('product:1', { scope: 'acme' })) === undefined);
+    expect(await cache.get('product:1', { scope: 'other' })).toBe(bystander);
   });
 
   it.each([

@@ -169,7 +169,7 @@ export class GenericBackend implements Backend {
 
   clear(range?: KeyRange, onProgress?: ClearProgress): Promise<void> {
     const { settings, connection, records, layout } = this;
-    return this.announce({ kind: 'all' }, clear(settings.store, connection, records, layout, range, onProgress));
+    return this.announce({ kind: 'all', range }, clear(settings.store, connection, records, layout, range, onProgress));
   }
 
   async opened(): Promise<void> {

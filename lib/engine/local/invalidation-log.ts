@@ -1,10 +1,12 @@
 import { LRUCache } from 'lru-cache';
-import { keyInTag } from '../../policy/address.js';
+import { isInRange, keyInTag, type KeyRange } from '../../policy/address.js';
 import type { Clock } from '../../support/clock.js';
 import type { Message } from '../../protocol/message.js';
 
 /** How many invalidated keys are remembered, and how many tags. */
 const MAX_REMEMBERED = 20_000;
+/** How many partial clears are: a copy is compared with each. */
+const MAX_RANGES = 100;
 
 /** A point in this process's log. `seq` tells which of two came first, where a clock may not have moved. */
 export interface Timestamp {
@@ -28,6 +30,8 @@ export class InvalidationLog {
   private forgottenSeq = 0;
   private readonly keys = this.newLog();
   private readonly tags = this.newLog();
+  /** The oldest first. */
+  private readonly ranges: { readonly range: KeyRange; readonly seq: number }[] = [];
 
   constructor(private readonly clock: Clock) {}
 
@@ -42,6 +46,7 @@ export class InvalidationLog {
   record(message: Message): void {
     if (message.kind === 'key') this.keys.set(message.key, this.newRecord());
     else if (message.kind === 'tag') this.tags.set(message.tag, this.newRecord());
+    else if (message.kind === 'all' && message.range) this.recordRange(message.range);
     else if (message.kind === 'all') this.forgottenSeq = this.latest = this.next();
   }
 
@@ -53,9 +58,7 @@ export class InvalidationLog {
   isInvalidated(seq: number, key: string, tags: readonly string[]): boolean {
     if (!this.hasInvalidationsAfter(seq)) return false;
     return (
-      this.forgottenSeq > seq ||
-      (this.keys.peek(key)?.seq ?? 0) > seq ||
-      tags.some((tag) => (this.lastOf(tag)?.seq ?? 0) > seq)
+      this.forgottenSeq > seq || this.isKeyInvalidated(seq, key) || tags.some((tag) => this.isTagInvalidated(seq, tag))
     );
   }
 
@@ -70,9 +73,21 @@ export class InvalidationLog {
     return this.keys.peek(key)?.isRefilled === false;
   }
 
-  private lastOf(tag: string): Invalidation | undefined {
+  private isKeyInvalidated(seq: number, key: string): boolean {
+    if ((this.keys.peek(key)?.seq ?? 0) > seq) return true;
+    // The search ends at the first clear that is too old to matter.
+    const found = this.ranges.findLast((cleared) => cleared.seq <= seq || isInRange(key, cleared.range));
+    return found !== undefined && found.seq > seq;
+  }
+
+  private isTagInvalidated(seq: number, tag: string): boolean {
     const key = keyInTag(tag);
-    return key === undefined ? this.tags.peek(tag) : this.keys.peek(key);
+    return key === undefined ? (this.tags.peek(tag)?.seq ?? 0) > seq : this.isKeyInvalidated(seq, key);
+  }
+
+  private recordRange(range: KeyRange): void {
+    this.ranges.push({ range, seq: (this.latest = this.next()) });
+    if (this.ranges.length > MAX_RANGES) this.forgottenSeq = Math.max(this.forgottenSeq, this.ranges.shift()!.seq);
   }
 
   private newRecord(): Invalidation {

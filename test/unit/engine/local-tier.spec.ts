@@ -100,6 +100,51 @@ describe('the local tier', () => {
   });
 });
 
+describe('a partial clear', () => {
+  const TENANTS = [{ scope: 'a' }, { scope: 'b' }, {}];
+  let replica: Replica;
+  const clear = (scope: string | undefined, prefix = '') => clock.run(app.engine.writer.clear({ scope, prefix }));
+  const readAll = (on: Replica, value: string) =>
+    clock.run(Promise.all(TENANTS.flatMap((tenant) => ['k', 'x'].map((key) => on.read(key, () => value, tenant)))));
+  beforeEach(async () => {
+    replica = newReplica();
+    for (const each of [app, replica]) await readAll(each, 'old');
+    for (const each of [app, replica]) each.events.length = 0;
+  });
+
+  it.each([
+    ['a', '', 'new new old old old old'],
+    ['b', 'k', 'old old new old old old'],
+    [undefined, 'x', 'old old old old old new'],
+  ])('G4: of the scope %s and the prefix "%s" ends those copies, and no others', async (scope, prefix, values) => {
+    await clear(scope, prefix);
+    await clock.advance();
+
+    for (const each of [replica, app]) {
+      expect((await readAll(each, 'new')).join(' ')).toBe(values);
+      expect(each.told('hit', 'tier').filter((tier) => tier === 'local')).toHaveLength(values.match(/old/g)!.length);
+    }
+  });
+
+  it('G4: ends the copy of a page that was built from one of its keys', async () => {
+    const page = (value: string) => clock.run(replica.read('page', () => replica.read('part', () => value)));
+    await page('old');
+
+    await clear(undefined, 'part');
+    await clock.advance();
+
+    expect(await page('new')).toBe('new');
+  });
+
+  it('G4: is not forgotten among more than a process can remember', async () => {
+    await clear('a');
+    for (let count = 0; count < 100; count++) await clear('c');
+    await clock.advance();
+
+    expect((await readAll(replica, 'new')).join(' ')).toBe('new new old old old old');
+  });
+});
+
 describe('G7: the bounds of the local tier', () => {
   it.each([
     ['maxEntries', { maxEntries: 2 }],

@@ -1,5 +1,6 @@
 import { isInRange, type KeyRange } from '../../../policy/address.js';
 import type { ClearProgress } from '../../../protocol/backend.js';
+import { fieldsOf } from '../../../protocol/message.js';
 import type { Batcher } from '../transport/batcher.js';
 import { kindOfRecord, type Layout } from './layout.js';
 import { announce, sweep } from './scripts.js';
@@ -52,7 +53,7 @@ export async function clear(
       }),
     );
   }
-  await batcher.run(announce, [layout.tag('clear')], ['all', ''], Boolean);
+  await batcher.run(announce, [layout.tag('clear')], fieldsOf({ kind: 'all', range }), Boolean);
 }
 
 async function* scan(server: Server, pattern: string): AsyncGenerator<string[]> {
