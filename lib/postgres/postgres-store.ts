@@ -72,9 +72,9 @@ class PostgresStore implements CacheStore {
     if (this.closings === closings) this.stopSweeping ??= startSweeping(pool, this.sql);
   }
 
-  async read(keys: readonly string[]): Promise<(StoreRecord | undefined)[]> {
+  async read(keys: readonly string[], headsOnly: readonly string[] = []): Promise<(StoreRecord | undefined)[]> {
     const records = new Map<string, StoreRecord>();
-    for (const row of await this.pool.query(this.sql.read, [keys])) {
+    for (const row of await this.pool.query(this.sql.read, [keys, headsOnly])) {
       records.set(row[0]!, { version: row[1]!, value: row[2]! });
     }
     return keys.map((key) => records.get(key));

@@ -17,7 +17,10 @@ export function statementsFor(table: string): Record<'table' | 'create' | 'read'
 );
 CREATE INDEX ON ${table} (expires_at);`,
 
-    read: `SELECT key, version, value FROM ${table} WHERE key = ANY ($1::text[])`,
+    // Of the keys in $2, a value up to its first line break.
+    read: `SELECT key, version,
+        CASE WHEN key = ANY ($2::text[]) THEN coalesce(left(value, nullif(strpos(value, chr(10)), 0)), value) ELSE value END
+      FROM ${table} WHERE key = ANY ($1::text[])`,
 
     // Each row is locked, compared and written before the next, and the keys come in ascending order: no deadlock.
     // A row that is missing can't be locked, so another's insert may come first. Only the keys in $6 replace a row.

@@ -65,8 +65,11 @@ export interface Backend {
   /** For a backend that may tell only a load's waiters of its end. Tells everybody that the entry was replaced. */
   announceReplaced?(address: Address): Promise<void>;
 
-  /** An entry that is damaged but has an id is given as long expired, so that a claim can name it. */
-  read(address: Address): Promise<Entry | undefined>;
+  /**
+   * While the store holds the entry that is `known`, that very object is given, and its value does not travel. An entry
+   * that is damaged but has an id is given as long expired, so that a claim can name it.
+   */
+  read(address: Address, known?: Entry): Promise<Entry | undefined>;
   readTag(tag: string): Promise<string | undefined>;
   /** `timeOfMark` for the tag's present version, by this process's clock, erring early. */
   markedAt(tag: string, held: string): Promise<number | undefined>;

@@ -71,8 +71,8 @@ export class InvalidationOutbox implements Backend {
     this.listeners.push(listener);
   }
 
-  read(address: Address): Promise<Entry | undefined> {
-    return this.distrust('key', address.key) ?? this.backend.read(address);
+  read(address: Address, known?: Entry): Promise<Entry | undefined> {
+    return this.distrust('key', address.key) ?? this.backend.read(address, known);
   }
 
   readTag(tag: string): Promise<string | undefined> {

@@ -69,6 +69,37 @@ afterEach(async () => {
   await proxy.stop();
 });
 
+describe.each([
+  ['in the background', 1],
+  ['that have lapsed', 2],
+])('copies %s', (_name, halves) => {
+  const keys = Array.from({ length: 64 }, (_, index) => `k${index}`);
+  const value = 'x'.repeat(5000);
+
+  it.each<Options>([{}, { version: '1' }, { tags: ['t'] }])(
+    'are confirmed in batches, without their values, with %j',
+    async (options) => {
+      const policy = { ttl: '1h', ...options };
+      const readAll = () => Promise.all(keys.map((key) => reader.read(key, () => value, policy)));
+      await readAll();
+      await redis.config('RESETSTAT');
+
+      skipped += (halves * MAX_LAG) / 2;
+      await readAll();
+      await roundTrips();
+
+      const stats = await redis.info('stats', 'commandstats');
+      const sumOf = (pattern: RegExp) => stats.match(pattern)!.reduce((sum, count) => sum + Number(count), 0);
+      expect(sumOf(/(?<=total_net_output_bytes:)\d+/g)).toBeLessThan(value.length);
+      expect(sumOf(/(?<=cmdstat_eval(sha)?:calls=)\d+/g)).toBeLessThanOrEqual(4);
+      reader.events.length = 0;
+      skipped += MAX_LAG / 2;
+      await readAll();
+      expect(reader.told('hit', 'tier')).toEqual(keys.map(() => 'local'));
+    },
+  );
+});
+
 describe('G4: with every message lost, a copy ends within maxLag of', () => {
   it.each<[string, () => Promise<unknown>, string]>([
     ['delete', () => writer.delete('k'), 'loaded'],

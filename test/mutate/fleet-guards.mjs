@@ -2,8 +2,10 @@
 import { spec } from './checks.mjs';
 
 const PROTOCOL = 'lib/backends/redis/protocol';
+const GENERIC = 'lib/backends/generic';
 const LOG = 'lib/engine/local/invalidation-log.ts';
 const partialClear = spec('test/unit/engine/local-tier.spec.ts', 'a partial clear');
+const confirmed = spec('test/contract/backends.spec.ts', 'is confirmed by its id');
 const living = spec('test/contract/dead-holder.spec.ts', 'G1: a living holder');
 const waiters = spec('test/contract/waiters.spec.ts', 'G3');
 const copies = (title) => spec('test/contract/copies.spec.ts', title);
@@ -55,5 +57,22 @@ export const FLEET_GUARDS = [
     'this.forgottenSeq = Math.max(this.forgottenSeq, this.ranges.shift()!.seq)',
     'this.ranges.shift()',
     partialClear,
+  ),
+  guard('confirm-id', `${PROTOCOL}/scripts.ts`, 'id == knownId and 1', 'id and 1', confirmed),
+  guard(
+    'confirm-fence',
+    `${PROTOCOL}/scripts.ts`,
+    'local id = idOf(entry, fence)\n',
+    "local id = string.match(entry or '', '^1 (%w+)')\n",
+    confirmed,
+  ),
+  guard('store-confirm-id', `${GENERIC}/generic-backend.ts`, 'head?.id === known.id', 'head', confirmed),
+  guard('store-cut-value', `${GENERIC}/generic-backend.ts`, "head?.text === ''", 'false', confirmed),
+  guard(
+    'store-whole-read',
+    `${GENERIC}/store-connection.ts`,
+    'if (!isHeadEnough) this.wantedWhole.add(name);',
+    '',
+    confirmed,
   ),
 ];

@@ -4,10 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { jest } from '@jest/globals';
 import pg from 'pg';
+import { GenericBackend, SYSTEM } from '../../lib/backends/generic/generic-backend.js';
+import { addressOf } from '../../lib/policy/address.js';
 import { postgresStore } from '../../lib/postgres/index.js';
 import { tableOf } from '../../lib/postgres/options.js';
 import { statementsFor } from '../../lib/postgres/statements.js';
 import { storeContract } from '../../lib/testing/index.js';
+import { Client, LONG } from '../contract/fixtures.js';
 import { textOf } from '../docs/pages.js';
 import { until } from '../support/gate.js';
 import { ROUTES, sql, usePostgres } from '../support/postgres.js';
@@ -371,4 +374,23 @@ it('through PgBouncer, no session that the app may be lent is left listening to 
   const answers = Promise.all(Array.from({ length: 5 }, ask));
   await untilBlocked(5).finally(letGo);
   expect((await answers).flat().filter(({ channel }) => channel === 'channel')).toEqual([]);
+});
+
+it.each([undefined, '1'])('an entry with the version %s is confirmed without its value', async (version) => {
+  const store = postgresStore(postgres.server.url);
+  const settings = { ...SYSTEM, store, namespace: newName(), timeout: LONG, logger: console };
+  const client = await new Client(new GenericBackend(settings)).open();
+  const address = addressOf('k', undefined, version);
+  try {
+    await client.load(address, 'x'.repeat(100_000));
+    const known = await client.store.read(address);
+    const read = jest.spyOn(store, 'read');
+
+    expect(await client.store.read(address, known)).toBe(known);
+
+    expect(read).toHaveBeenCalledTimes(1);
+    expect(JSON.stringify(await read.mock.results[0]!.value).length).toBeLessThan(1000);
+  } finally {
+    await client.store.close();
+  }
 });

@@ -47,6 +47,17 @@ describe('the contract tells in words', () => {
       (store) => ({ read: (keys) => store.read(keys.toSorted()) }),
       /another store's "read" of '.*z' was/,
     ],
+    [
+      'cuts a head before its line break',
+      'for its head',
+      (store) => ({
+        read: async (keys, headsOnly = []) =>
+          (await store.read(keys)).map((found, index) =>
+            headsOnly.includes(keys[index]!) ? { ...found!, value: found!.value.split('\n')[0]! } : found,
+          ),
+      }),
+      /in "headsOnly", the values was/,
+    ],
     ['gives no results', 'in the order', () => ({ write: async () => undefined as never }), /true or false for each/],
     [
       'throws',

@@ -36,8 +36,10 @@ export interface CacheStore {
   /**
    * Gives each key's record, in the order of `keys`, or `undefined` where there is none. It sees every write that has
    * resolved, in any process. There are 1 to 256 keys, all different, and at most four reads are under way at once.
+   *
+   * Of the keys that are also in `headsOnly` it may cut the value after its first line break, which saves sending the rest.
    */
-  read(keys: readonly string[]): Promise<readonly (StoreRecord | undefined)[]>;
+  read(keys: readonly string[], headsOnly?: readonly string[]): Promise<readonly (StoreRecord | undefined)[]>;
 
   /**
    * Stores each record whose key has the `expected` version, and says for each, in order, whether it did. The comparison

@@ -10,7 +10,7 @@ import { WaitGroup } from '../../support/wait-group.js';
 import { Channel } from './channel.js';
 import { clear } from './clear.js';
 import { TIMEOUTS_UNTIL_OVERDUE } from './deadlines.js';
-import { Layout } from './layout.js';
+import { Layout, type Place } from './layout.js';
 import { holdPermits } from './permits.js';
 import type { CacheRecord } from './record.js';
 import { Records, type Step } from './records.js';
@@ -81,9 +81,10 @@ export class GenericBackend implements Backend {
     this.listeners.push(listener);
   }
 
-  read(address: Address): Promise<Entry | undefined> {
+  read(address: Address, known?: Entry): Promise<Entry | undefined> {
     const place = this.layout.key(address);
-    const read = (): Promise<Entry | undefined> => this.records.read(place, this.localEntryOf);
+    const read = (): Promise<Entry | undefined> =>
+      known ? this.confirm(place, known) : this.records.read(place, this.localEntryOf);
     return this.changing.key.get(address.key)?.then(read) ?? read();
   }
 
@@ -190,6 +191,13 @@ export class GenericBackend implements Backend {
 
   private pollInterval(): number {
     return POLL_INTERVAL * (1 + this.settings.random());
+  }
+
+  private async confirm(place: Place, known: Entry): Promise<Entry | undefined> {
+    const head = await this.records.read(place, this.localEntryOf, true);
+    if (head?.id === known.id) return known;
+    // No value has an empty text, so that shows that the store has left it out.
+    return head?.text === '' ? this.records.read(place, this.localEntryOf) : head;
   }
 
   private changePlain(key: string, change: Change): Promise<unknown> {

@@ -42,10 +42,11 @@ export class Records {
 
   constructor(private readonly connection: StoreConnection) {}
 
-  read<T>(place: Place, look: (record: CacheRecord) => T): Promise<T> {
+  /** With `isHeadEnough` the entry may lack its text. */
+  read<T>(place: Place, look: (record: CacheRecord) => T, isHeadEnough = false): Promise<T> {
     const { name, guards } = place;
-    if (guards.length > 0) return this.fetch(place).then((found) => look(this.open(found).record));
-    return this.connection.read(name).then((found) => {
+    if (guards.length > 0) return this.fetch(place, isHeadEnough).then((found) => look(this.open(found).record));
+    return this.connection.read(name, isHeadEnough).then((found) => {
       const record = new CacheRecord(found?.value, this.connection.now());
       if (!found) this.guesses.set(name, { found });
       return look(record);
@@ -112,8 +113,11 @@ export class Records {
     throw new CacheUnavailableError(`${this.connection.name} refused ${MAX_ATTEMPTS} writes of one record in a row`);
   }
 
-  private fetch({ name, guards }: Place): Promise<Found[]> {
-    return Promise.all([this.connection.read(name), ...guards.map((guard) => this.connection.read(guard.name))]);
+  private fetch({ name, guards }: Place, isHeadEnough = false): Promise<Found[]> {
+    return Promise.all([
+      this.connection.read(name, isHeadEnough),
+      ...guards.map((guard) => this.connection.read(guard.name)),
+    ]);
   }
 
   /** Takes a record and then its guards. */

@@ -46,6 +46,8 @@ export class StoreConnection {
   private outage: CacheUnavailableError | undefined;
   private readonly deadlines: Deadlines;
   private readonly reads: Batcher<string, StoreRecord | undefined>;
+  /** Of the reads that have yet to be sent, those of which somebody needs more than the head. */
+  private readonly wantedWhole = new Set<string>();
   private readonly writes: Batcher<StoreWrite, boolean>;
   /** Until the store has first worked or failed, calls wait for this. */
   private opening: Promise<void> | undefined;
@@ -66,7 +68,10 @@ export class StoreConnection {
     this.reads = new Batcher(
       defer,
       () => this.bytesPerRead,
-      (keys, bytes) => this.call(() => this.readNow(keys), bytes / BYTES_PER_MILLISECOND),
+      (keys, bytes) => {
+        const headsOnly = keys.filter((key) => !this.wantedWhole.delete(key));
+        return this.call(() => this.readNow(keys, headsOnly), bytes / BYTES_PER_MILLISECOND);
+      },
     );
     this.writes = new Batcher(
       defer,
@@ -95,8 +100,10 @@ export class StoreConnection {
     await attempt?.connected;
   }
 
-  read(name: string): Promise<StoreRecord | undefined> {
-    return this.outage ? Promise.reject(this.outage) : this.reads.add(name, name);
+  read(name: string, isHeadEnough = false): Promise<StoreRecord | undefined> {
+    if (this.outage) return Promise.reject(this.outage);
+    if (!isHeadEnough) this.wantedWhole.add(name);
+    return this.reads.add(name, name);
   }
 
   write(write: StoreWrite): Promise<boolean> {
@@ -212,8 +219,11 @@ export class StoreConnection {
     this.serverClock.sample(time, Number.isInteger(time) ? sentAt - 1 : sentAt, clock.now());
   }
 
-  private async readNow(keys: readonly string[]): Promise<readonly (StoreRecord | undefined)[]> {
-    const records = await this.settings.store.read(keys);
+  private async readNow(
+    keys: readonly string[],
+    headsOnly?: readonly string[],
+  ): Promise<readonly (StoreRecord | undefined)[]> {
+    const records = await this.settings.store.read(keys, headsOnly);
     const isRecord = (record: StoreRecord | undefined): boolean =>
       !record || (typeof record.value === 'string' && typeof record.version === 'string');
     if (records?.length !== keys.length || !records.every(isRecord)) {

@@ -101,7 +101,13 @@ export class RedisBackend implements Backend {
     return this.topology.confirmMasters();
   }
 
-  read(address: Address): Promise<Entry | undefined> {
+  read(address: Address, known?: Entry): Promise<Entry | undefined> {
+    if (known) {
+      const keys = [this.layout.entry(address), this.layout.fence(address)] as const;
+      return this.batcher.run(scripts.confirm, keys, [known.id], (reply, clock) =>
+        reply === 1 ? known : parseEntry(reply, clock),
+      );
+    }
     const reading = this.batcher.run(MGET, [this.layout.entry(address)], [], parseEntry);
     if (!address.version) return reading;
     return Promise.all([reading, this.batcher.run(MGET, [this.layout.fence(address)], [], asText)]).then(

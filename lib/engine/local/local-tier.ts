@@ -54,6 +54,12 @@ export class LocalTier {
     return copy;
   }
 
+  /** The entry of a copy that the store should still hold, and so need only confirm. */
+  toConfirm(request: CacheRequest, now: number): Entry | undefined {
+    const copy = this.last(request);
+    return copy?.isInStore && now < copy.fallbackUntil ? copy.stored : undefined;
+  }
+
   /** A call with `local: false` always reads the store, but need not parse the same entry again. */
   decoded(stored: Entry, decode: (stored: Entry) => Snapshot | undefined): Snapshot | undefined {
     const known = this.snapshots?.get(stored.id);

@@ -123,7 +123,8 @@ export class Lookups {
     try {
       const tags = this.knownTags.of(address.id);
       const versions = tags && this.tags.versionsOf(tags).catch(() => []);
-      const stored = await (earlyClaims ? earlyClaims.read(request) : this.backend.read(address));
+      const known = this.local.toConfirm(request, asked.time);
+      const stored = await (earlyClaims && !known ? earlyClaims.read(request) : this.backend.read(address, known));
       earlyClaims?.note(request, stored !== undefined);
       // Tags that were read beside the entry can only confirm it, for it may be the newer of the two.
       const isValid = stored && this.knownTags.note(address.id, stored, tags) && hasVersions(stored, await versions!);
@@ -153,10 +154,8 @@ export class Lookups {
     return this.tags.freshUntil(stored.tagVersions).then((until) => this.resultOf(request, stored, asked, until));
   }
 
-  /** Confirming a local copy inflates nothing. */
-  private async unpacked(request: CacheRequest, stored: Entry): Promise<Entry> {
-    const known = this.local.last(request)?.stored;
-    const text = known?.id === stored.id ? known.text : await decompress(stored.text, this.settings.maxValueBytes);
+  private async unpacked(stored: Entry): Promise<Entry> {
+    const text = await decompress(stored.text, this.settings.maxValueBytes);
     return entryOf({ ...stored, text }, stored.storedAt);
   }
 
@@ -167,7 +166,7 @@ export class Lookups {
     freshUntil: number | undefined,
   ): LookupResult | Promise<LookupResult> {
     if (stored.text[0] === COMPRESSED && freshUntil !== undefined) {
-      return this.unpacked(request, stored).then((entry) => this.resultOf(request, entry, asked, freshUntil));
+      return this.unpacked(stored).then((entry) => this.resultOf(request, entry, asked, freshUntil));
     }
     const reason = freshUntil === undefined ? 'invalidated' : 'unreadable';
     try {

@@ -22,6 +22,18 @@ export const REQUIRED: Rule[] = [
     },
   ],
   [
+    'cuts a value only if it is asked for its head, and only after its first line break',
+    async (trial) => {
+      const values = ['whole\nrest', 'é😀\nrest\nmore', 'one line'];
+      const writes = values.map((value, index) => trial.newWrite(`${index}`, { value }));
+      await trial.put(writes, 'new keys');
+      const keys = writes.map(({ key }) => key);
+      const records = await trial.call('read', () => trial.b.read(keys, keys.slice(1)));
+      const found = records.map((record) => record?.value.replace(/^é😀\n$/, values[1]!));
+      expect(found, values, 'With all but the first key in "headsOnly", the values');
+    },
+  ],
+  [
     'replaces a record that has the expected version',
     async (trial) => {
       const first = trial.newWrite('key');

@@ -37,6 +37,22 @@ export function describeEntries(pair: Pair): void {
       expect(await b.claim(address)).toMatchObject({ kind: 'entry', entry: newEntry });
     });
 
+    it('G4: is confirmed by its id, until it is replaced or deleted', async () => {
+      const { a, b } = pair;
+      await a.load(address, 'old');
+      const known = (await b.store.read(address))!;
+      const [confirmed, beside] = await Promise.all([b.store.read(address, known), b.store.read(address)]);
+      expect(confirmed).toBe(known);
+      expect(beside?.text).toBe('old');
+
+      await a.load(address, 'new');
+      const successor = (await b.store.read(address, known))!;
+      expect(successor.text).toBe('new');
+
+      await a.store.change(PLAIN, { kind: 'delete' });
+      expect(await b.store.read(address, successor)).toBeUndefined();
+    });
+
     it.each(['staleWhileRevalidate', 'staleIfError'])(
       'G7: lasts through its ttl and %s, and no longer',
       async (window) => {

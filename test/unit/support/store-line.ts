@@ -39,9 +39,13 @@ export class StoreLine {
       name: 'the test store',
       open: () => void this.calls.push('open'),
       close: () => void this.calls.push('close'),
-      read: (keys) => {
+      read: (keys, headsOnly = []) => {
         this.calls.push(`read ${keys.length}`);
-        return Promise.all(keys.map((key) => call('read', async () => (await shared.read([key]))[0])));
+        const read = async (key: string) => {
+          const [found] = await shared.read([key]);
+          return found && headsOnly.includes(key) ? { ...found, value: found.value.replace(/\n.*/s, '\n') } : found;
+        };
+        return Promise.all(keys.map((key) => call('read', () => read(key))));
       },
       write: async (writes) => {
         this.calls.push(`write ${writes.length}`);

@@ -37,6 +37,17 @@ local function write(entryKey, fenceKey, fence, id, storedAt, body, keepFor)
 end
 `;
 
+/** Gives 1 if the entry is the one that the caller knows, and else the entry, if there is one. */
+export const confirm = script('confirm', {
+  keys: ['entryKey', 'fenceKey'],
+  args: ['knownId'],
+  helpers: ENTRIES,
+  step: `
+  local entry, fence = read(entryKey, fenceKey)
+  local id = idOf(entry, fence)
+  return id == knownId and 1 or id and entry`,
+});
+
 /**
  * Gives the entry, unless it is the one that the caller replaces. Else gives the lock's remaining lease and owner if a live
  * load holds it, or takes it and gives the fence, after a "+" if that entry is there. A lock whose fence has changed guards
