@@ -50,6 +50,13 @@ export const FLEET_GUARDS = [
     ': (this.keys.peek(key)?.seq ?? 0) > seq;',
     partialClear,
   ),
+  guard(
+    'streak-ends',
+    'lib/engine/load/back-off.ts',
+    ' && now < last.retryAt + QUIET_TIME',
+    '',
+    spec('test/unit/engine/failures.spec.ts', 'starts short again'),
+  ),
   guard('range-ends-copies', LOG, 'isInRange(key, cleared.range)', 'false', partialClear),
   guard(
     'range-forgotten',

@@ -6,6 +6,8 @@ import type { InvalidationLog } from '../local/invalidation-log.js';
 import type { CacheRequest } from '../request.js';
 
 const MAX_FAILING_KEYS = 10_000;
+/** Only a load's waiters hear of its success, so a failure that comes this long after a back-off starts a new streak. */
+const QUIET_TIME = 60_000;
 
 /** Failures in a row. An invalidation of the key, or of one of the `tags`, after `seq` ends them. */
 interface Streak {
@@ -30,7 +32,7 @@ export class BackOff {
     const { seq, time: now } = this.log.timestamp();
     const last = this.streaks.get(id);
     // Loads that fail side by side, or one that is heard of twice, lengthen the back-off once.
-    const count = last ? last.count + Number(now >= last.retryAt) : 1;
+    const count = last && now < last.retryAt + QUIET_TIME ? last.count + Number(now >= last.retryAt) : 1;
     const retryAt = now + backOff(count, this.random);
     const streak = { count, lastAt: now, retryAt, seq, tags: tags ?? last?.tags ?? [], kept: last?.kept };
     this.streaks.set(id, streak);

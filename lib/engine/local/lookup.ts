@@ -107,7 +107,7 @@ export class Lookups {
 
   /** Has other processes drop their copies of an entry that this one has replaced before its time. */
   async announceReplaced({ address }: CacheRequest): Promise<void> {
-    // The value is stored, and its predecessor ends with its ttl at the latest.
+    // The value is stored, and the copies of its predecessor end within `maxLag` anyway.
     await this.backend.announceReplaced?.(address).catch(() => {});
   }
 

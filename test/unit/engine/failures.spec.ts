@@ -105,6 +105,24 @@ describe.each([undefined, 1])('the back-off of a key in version %s', (version) =
   });
 });
 
+it('a back-off starts short again after a minute without failure, in a process that heard of no success', async () => {
+  const options = { ttl: 1, staleWhileRevalidate: '1h' };
+  const replica = newReplica();
+  const readFor = async (time: number) => {
+    for (const end = clock.now() + time; clock.now() < end; await clock.advance(250)) await read(options, replica);
+  };
+  await expireInto(down, options);
+  await readFor(20_000);
+  replica.connection.delays = (leg) => (leg === 'message' ? Infinity : 0);
+  await app.refresh('k', () => 'new', options);
+  await clock.advance(70_000);
+  const { loads } = origin;
+
+  await readFor(500);
+
+  expect(origin.loads).toBe(loads + 2);
+});
+
 describe('softTimeout', () => {
   const options = { ...guarded, softTimeout: 50 };
 
