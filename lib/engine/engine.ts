@@ -4,29 +4,28 @@ import { InvalidationOutbox } from '../protocol/outbox.js';
 import { Pacer } from '../support/pacer.js';
 import { Timers } from '../support/timers.js';
 import { WaitGroup } from '../support/wait-group.js';
+import { type BatchCall, getOrSetMany } from './batch.js';
 import type { CacheHealth } from './events.js';
-import { Finder } from './find.js';
 import { Health } from './health.js';
 import { BackOff } from './load/back-off.js';
-import { BatchLoader } from './load/batch.js';
-import { Committer } from './load/commit.js';
-import { EarlyClaims } from './load/early-claims.js';
+import { Flights } from './load/flights.js';
 import { KeyGuard } from './load/key-guard.js';
 import { LoadTracker } from './load/load-tracker.js';
 import { Loads } from './load/load.js';
 import { LockWaits } from './load/lock-wait.js';
 import { Locks } from './load/lock.js';
-import { Misses } from './load/miss.js';
 import { Permits } from './load/permits.js';
 import { RefreshQueue } from './load/refresh-queue.js';
+import { Results } from './load/results.js';
+import { Runs } from './load/run.js';
 import { Slots } from './load/slots.js';
+import { Finder } from './local/finder.js';
 import { InvalidationLog } from './local/invalidation-log.js';
 import { LocalTier } from './local/local-tier.js';
 import { Lookups } from './local/lookup.js';
 import { MessageRouter } from './messages.js';
 import { EntryFactory } from './new-entry.js';
 import { Reader } from './read.js';
-import { Responder } from './respond.js';
 import type { EngineSettings } from './settings.js';
 import { Tags } from './tags.js';
 import { Telemetry } from './telemetry.js';
@@ -46,6 +45,7 @@ export class Engine {
   private readonly state: Health;
   private readonly locks: Locks;
   private readonly permits: Permits;
+  private readonly runs: Runs;
   private readonly refreshes: RefreshQueue;
   private readonly timers: Timers;
   private readonly messages = new MessageRouter();
@@ -66,7 +66,7 @@ export class Engine {
     const entries = new EntryFactory(settings, telemetry);
     const local = new LocalTier(settings.local, log);
     const lookups = new Lookups(backend, local, tags, log, health, pacer(), settings);
-    const finder = new Finder(lookups, tags, settings.classes, clock);
+    const finder = new Finder(lookups, local, tags, settings);
 
     const backOff = new BackOff(log, random);
     const guard = new KeyGuard(telemetry, settings);
@@ -74,22 +74,19 @@ export class Engine {
     const waits = new LockWaits(messages, timers);
     const locks = (this.locks = new Locks(backend, tags, waits, messages, timers, pacer(), lease));
     this.permits = new Permits(backend, messages, timers, lease);
-    const committer = new Committer(entries, tags, locks, local, log, backOff, telemetry, pacer());
-    const earlyClaims = new EarlyClaims(backend, locks, log, (id) => loads.isRunning(id) || !!waits.get(id));
-    const loads: Loads = new Loads(
-      locks,
-      earlyClaims,
-      new BatchLoader(tracker, guard, telemetry, new Slots(this.permits, timers), timers),
-      committer,
-      lookups,
-      tags,
-      log,
-      health,
+    const runs = (this.runs = new Runs(tracker, guard, telemetry, timers, new Slots(this.permits, timers)));
+    const results = new Results(entries, backOff, telemetry, pacer());
+    const loads = new Loads(locks, finder, lookups, local, results, entries, tags, log, health, pacer());
+    const flights = new Flights(loads, runs, waits, finder, backOff, log, telemetry, timers, pending, lease);
+    const refreshes = (this.refreshes = new RefreshQueue(
+      flights,
+      backOff,
+      guard,
       timers,
-      pacer(),
-    );
-    const misses = new Misses(loads, waits, finder, telemetry, timers, pending, lease);
-    this.refreshes = new RefreshQueue(loads, waits, backOff, guard, timers, telemetry, pending, settings);
+      telemetry,
+      pending,
+      settings,
+    ));
 
     const onMessage = (message: Message): void => {
       if (message.kind === 'health') health.check();
@@ -103,14 +100,17 @@ export class Engine {
     };
     backend.onMessage(onMessage);
 
-    const responder = new Responder(this.refreshes, backOff, telemetry, timers, settings);
-    this.reader = new Reader(tracker, finder, lookups, earlyClaims, misses, responder, clock);
+    this.reader = new Reader(tracker, finder, lookups, flights, refreshes, backOff, log, telemetry, timers, settings);
     const order = new WriteOrder(timers, backend.timeout);
     this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, order, onMessage);
   }
 
   get closed(): boolean {
     return this.state.isClosed;
+  }
+
+  getOrSetMany(call: BatchCall): Promise<unknown[]> {
+    return getOrSetMany(this.reader, this.runs, call);
   }
 
   health(): CacheHealth {

@@ -7,7 +7,6 @@ import { compress } from '../protocol/compression.js';
 import { NOT_FOUND, type NewEntry } from '../protocol/entry.js';
 import { nonce } from '../support/nonce.js';
 import { Capture, capture, Refusal, Snapshot, type TooLarge } from '../values/snapshot.js';
-import type { LoaderResult, Storable } from './load/result.js';
 import type { CacheRequest } from './request.js';
 import type { EngineSettings } from './settings.js';
 import { storedTags } from './tags.js';
@@ -15,6 +14,21 @@ import type { Telemetry } from './telemetry.js';
 
 /** Room for `tags`, `resultTags` and those taken on during a load, each in a scope too. */
 const MAX_ENTRY_TAGS = 5 * MAX_TAGS;
+
+/** What is to be stored for a value, or with `notFoundTtl` for its absence. */
+export interface Storable {
+  readonly newEntry: NewEntry;
+  readonly snapshot: Snapshot;
+}
+
+/** What a loader gave. It `isRefused` if it is too large, or can't be kept faithfully. */
+export type LoaderResult = { readonly storable?: Storable; readonly isRefused?: boolean } & (
+  | { readonly kind: 'value'; readonly snapshot: Snapshot }
+  /** No copy of it was made, so it is for one caller. `error` is what `onUncacheable: 'throw'` makes of that. */
+  | { readonly kind: 'uncacheable'; readonly value: unknown; readonly error?: CacheError }
+  | { readonly kind: 'absent' }
+  | { readonly kind: 'error'; readonly error: unknown; readonly isFailure: boolean }
+);
 
 /** What is known of an entry apart from its value. A `set` knows only its tags. */
 export interface EntryOptions {

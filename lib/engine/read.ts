@@ -1,105 +1,201 @@
-import type { Clock } from '../support/clock.js';
-import type { Finder } from './find.js';
-import type { EarlyClaims } from './load/early-claims.js';
-import type { Misses } from './load/miss.js';
+import { tagNamesOf } from '../policy/address.js';
+import type { Timers } from '../support/timers.js';
+import { HeldArguments } from '../values/arguments.js';
+import { type CacheEntry, unstoredEntry } from './cache-entry.js';
+import type { BackOff } from './load/back-off.js';
+import type { Answer, Flight, Flights } from './load/flights.js';
 import type { LoadTracker } from './load/load-tracker.js';
-import type { LoadResult } from './load/result.js';
+import type { RefreshQueue } from './load/refresh-queue.js';
 import type { CachedEntry } from './local/cached-entry.js';
-import type { LookupResult, Lookups } from './local/lookup.js';
-import type { CacheRequest } from './request.js';
-import type { Responder } from './respond.js';
+import type { Finder } from './local/finder.js';
+import type { InvalidationLog } from './local/invalidation-log.js';
+import type { Found, Lookups } from './local/lookup.js';
+import { ABSENT, type CacheRequest } from './request.js';
+import type { EngineSettings } from './settings.js';
+import { tagsFor } from './tags.js';
+import type { Telemetry } from './telemetry.js';
 
-/** The read path: the local copy; else a lookup in the store; else a miss, which claims, loads and commits. */
+/** What a request has found; and the flight that is loading its key, if a claim was its read. */
+export interface Look {
+  readonly request: CacheRequest;
+  readonly found: Found;
+  readonly flight?: Flight;
+}
+
+/** The read path: the local copy; else a look in the store; else a miss, which goes on in load/flights.ts. */
 export class Reader {
   constructor(
     private readonly tracker: LoadTracker,
     private readonly finder: Finder,
     private readonly lookups: Lookups,
-    private readonly earlyClaims: EarlyClaims,
-    private readonly misses: Misses,
-    private readonly responder: Responder,
-    private readonly clock: Clock,
+    private readonly flights: Flights,
+    private readonly refreshes: RefreshQueue,
+    private readonly backOff: BackOff,
+    private readonly log: InvalidationLog,
+    private readonly telemetry: Telemetry,
+    private readonly timers: Timers,
+    private readonly settings: Pick<EngineSettings, 'classes' | 'notFound' | 'random'>,
   ) {}
 
   /** Not async, and so it may throw: a further promise would double the cost of a local hit. */
-  getOrSet(request: CacheRequest): Promise<unknown> {
-    this.tracker.enter(request);
-    const now = this.clock.now();
+  getOrSet(call: CacheRequest): Promise<unknown> {
+    const request = this.tracker.enter(call);
+    const now = this.timers.now();
     const copy = this.finder.inProcess(request, now);
-    if (copy !== undefined && this.responder.mayServe(request, copy, now)) {
-      return copy.promiseOf(this.responder.serve(request, copy, 'local', now));
+    if (copy !== undefined && this.mayServe(request, copy, now)) {
+      return copy.promiseOf(this.serve(request, copy, 'local', now));
     }
-    return this.finder.inStore(request, this.earlyClaims).then((found) => this.serveOrLoad(request, found));
+    return this.lookInStore(request).then(this.answer);
+  }
+
+  /** The first half of `getOrSet`, for a caller that takes the two apart. */
+  async look(call: CacheRequest): Promise<Look> {
+    const request = this.tracker.enter(call);
+    const now = this.timers.now();
+    const entry = this.finder.inProcess(request, now);
+    const isEnough = entry && (request.mayLoad ? this.mayServe(request, entry, now) : entry.isFresh(now));
+    if (!isEnough) return this.lookInStore(request);
+    const found = { address: entry.address, id: entry.stored.id, entry, tier: 'local', seq: entry.seq } as const;
+    return { request: this.arrived(request), found };
+  }
+
+  private async lookInStore(call: CacheRequest): Promise<Look> {
+    let request = this.arrived(call);
+    if (request.dependent?.takesKeys) request = this.arrived(await this.finder.dependOnKey(request));
+    // With no copy to confirm, the claim is also the read, which saves a miss one round trip.
+    const flight =
+      request.mayLoad && this.lookups.knowsNothingOf(request) ? this.flights.claimAtOnce(request) : undefined;
+    const claimed = flight && (await flight.found);
+    // A claim that was sent before this caller arrived may have come before an invalidation that it knows of.
+    if (!claimed || claimed.seq < request.seq) return { request, found: await this.finder.inStore(request) };
+    if (claimed.id === '') return { request, found: claimed, flight };
+    const found = this.finder.settle(request, claimed);
+    return { request, found: found instanceof Promise ? await found : found };
   }
 
   /** A fresh or stale entry is served at once, and refreshed behind if that is due. Anything else is a miss. */
-  private serveOrLoad(request: CacheRequest, found: LookupResult): unknown {
-    const now = this.clock.now();
-    if (found.entry && this.responder.mayServe(request, found.entry, now)) {
-      return this.responder.serve(request, found.entry, found.tier, now);
-    }
-    try {
-      return this.responder.miss(request, found, () => this.load(request, found));
-    } finally {
-      this.earlyClaims.release(request);
-    }
+  readonly answer = (look: Look): unknown => {
+    const { request, found } = look;
+    const { entry, tier, reason = 'expired' } = found;
+    const now = this.timers.now();
+    if (entry && this.mayServe(request, entry, now)) return this.serve(request, entry, tier, now);
+
+    this.telemetry.record(request, { type: 'miss', reason });
+    // Whatever comes of the miss, and an outer load may catch its error, that load depends on these.
+    request.dependent?.inherit({ tagVersions: tagsFor(request).map((tag) => [tag, undefined]), freshUntil: Infinity });
+    const hasFallback = entry !== undefined && !entry.isNotFound && now < entry.fallbackUntil;
+    if (!hasFallback) this.backOff.rethrow(request, found.address, now);
+    const missing = hasFallback
+      ? this.loadOrFallBack(look, entry)
+      : this.load(look).then((answer) => this.deliver(request, answer));
+    return request.parent ? request.parent.waitFor(missing) : missing;
+  };
+
+  /** Joins the key's flight. Another caller's entry is taken if it may be served. */
+  private load({ request, found, flight }: Look, isUnwanted?: (entry: CachedEntry) => boolean): Promise<Answer> {
+    const accepts = (entry: CachedEntry): boolean =>
+      !isUnwanted?.(entry) && this.mayServe(request, entry, this.timers.now());
+    return this.flights.answer(request, found, accepts, flight);
   }
 
-  /** Joins the key's flight: claim, load and commit, or wait for whoever does. Their entry is taken if it may be served. */
-  private load(
-    request: CacheRequest,
-    found: LookupResult,
-    isUnwanted?: (entry: CachedEntry) => boolean,
-  ): Promise<LoadResult> {
-    return this.misses.load(
-      request,
-      found,
-      (entry) => !isUnwanted?.(entry) && this.responder.mayServe(request, entry, this.clock.now()),
-    );
+  /** Serves the fallback if the load fails or takes longer than `softTimeout`, and its window is still open then. */
+  private async loadOrFallBack(look: Look, fallback: CachedEntry): Promise<unknown> {
+    const { request, found } = look;
+    const { softTimeout } = request.policy;
+    const mayLeave = softTimeout !== undefined && this.refreshes.accepts(request);
+    const loading = mayLeave ? this.refreshes.isolate(request, () => this.load(look)) : this.load(look);
+    const answer = await (mayLeave ? this.timers.within(softTimeout, loading) : loading);
+    const now = this.timers.now();
+    const isFailedOrLate = !answer || (answer.result.kind === 'error' && answer.result.isFailure);
+    if (isFailedOrLate && now < fallback.fallbackUntil) return this.serveStale(request, fallback, found.tier, now);
+    return this.deliver(request, await loading);
   }
 
-  /** Every lookup ends before any miss begins, so that the misses load together. */
-  async getOrSetMany(requests: readonly CacheRequest[]): Promise<unknown[]> {
-    for (const request of requests) this.tracker.enter(request);
-    const lookups = requests.map((request) =>
-      this.lookUp(request, (copy, now) => this.responder.mayServe(request, copy, now), this.earlyClaims),
-    );
-    const found = await Promise.all(lookups).catch(async (error) => {
-      await Promise.allSettled(lookups);
-      for (const request of requests) this.earlyClaims.release(request);
-      throw error;
-    });
-    return Promise.all(requests.map(async (request, index) => await this.serveOrLoad(request, found[index]!)));
+  private deliver(request: CacheRequest, { result, inheritance, isShared }: Answer): unknown {
+    const now = this.timers.now();
+    const source = isShared ? 'shared' : 'load';
+    if (result.kind === 'stored' || (result.kind === 'entry' && result.entry.isFresh(now))) {
+      return this.give(request, result.entry, source, now);
+    }
+    if (result.kind === 'entry') return this.serveStale(request, result.entry, 'store', now);
+    if (inheritance) request.dependent?.inherit(inheritance);
+    if (result.kind === 'absent') return ABSENT;
+    if (result.kind === 'error' || (result.kind === 'uncacheable' && result.error)) throw result.error;
+    const value = result.kind === 'value' ? request.take(result.snapshot) : result.value;
+    if (!request.wantsEntry) return value;
+    return unstoredEntry(value, source, tagNamesOf(Array.from(inheritance?.tagVersions ?? [], ([tag]) => tag)));
   }
 
   /** Replaces the entry that is there now, or adopts the load that is replacing it. */
-  async refresh(request: CacheRequest): Promise<unknown> {
-    this.tracker.enter(request);
+  async refresh(call: CacheRequest): Promise<unknown> {
+    let request = this.arrived(this.tracker.enter(call));
+    if (request.dependent?.takesKeys) request = this.arrived(await this.finder.dependOnKey(request));
     const found = await this.finder.inStore(request);
-    const isOld = (entry: CachedEntry): boolean => entry.stored.id === found.id || !entry.isFresh(this.clock.now());
-    const result = await this.load(request, found, isOld);
+    const isOld = (entry: CachedEntry): boolean => entry.stored.id === found.id || !entry.isFresh(this.timers.now());
+    const loading = this.load({ request, found }, isOld);
+    const answer = await (request.parent?.waitFor(loading) ?? loading);
     // Also if it took the result of an early refresh, whose end only its waiters hear of.
-    if (result.kind === 'value' || result.kind === 'entry') await this.lookups.announceReplaced(request);
-    return this.responder.deliver(request, result);
+    if ('entry' in answer.result) await this.lookups.announceReplaced(answer.result.entry.address);
+    return this.deliver(request, answer);
   }
 
-  /** What is there now, else `undefined`. */
-  async get(request: CacheRequest): Promise<unknown> {
-    request.mayLoad = false;
-    this.tracker.enter(request);
-    const found = await this.lookUp(request, (copy, now) => copy.isFresh(now));
-    return this.responder.peek(request, found);
+  /** What is there now, else `undefined`. One for an entry is only a look: it takes a stale one too, and is not counted. */
+  async get(call: CacheRequest): Promise<unknown> {
+    const { request, found } = await this.look(call.with({ mayLoad: false }));
+    const { entry, tier, reason = 'expired' } = found;
+    const now = this.timers.now();
+    const until = request.wantsEntry && entry?.isConfirmed ? entry.fallbackUntil : entry?.freshUntil;
+    if (entry === undefined || entry.isNotFound || now >= until!) {
+      if (request.wantsEntry) return undefined;
+      return this.telemetry.record(request, { type: 'miss', reason: entry?.isNotFound ? 'absent' : reason });
+    }
+    if (!request.wantsEntry) this.telemetry.hit(request, tier);
+    return this.give(request, entry, tier, now);
   }
 
-  private async lookUp(
-    request: CacheRequest,
-    isEnough: (copy: CachedEntry, now: number) => boolean,
-    earlyClaims?: EarlyClaims,
-  ): Promise<LookupResult> {
-    const now = this.clock.now();
-    const entry = this.finder.inProcess(request, now);
-    if (!entry || !isEnough(entry, now)) return this.finder.inStore(request, earlyClaims);
-    this.lookups.arrive(request);
-    return { id: entry.stored.id, entry, tier: 'local', seq: entry.seq };
+  /** Fresh; stale within `staleWhileRevalidate`; or within `staleIfError` once a load has failed. */
+  private mayServe(request: CacheRequest, entry: CachedEntry, now: number): boolean {
+    if (now < entry.freshUntil && (request.mustOutlast ?? now) < entry.freshUntil) {
+      // Where a row was only left out, there is no error to throw.
+      return !entry.isNotFound || request.source.mayOmit === true || entry.snapshot.take() !== null;
+    }
+    if (now >= entry.fallbackUntil || entry.isNotFound) return false;
+    // What is not to be renewed in the background is a miss, except while its loads are to be left alone.
+    if (request.mustOutlast !== undefined || !this.refreshes.accepts(request)) {
+      return this.backOff.isBackingOff(entry.address, now);
+    }
+    return now < entry.staleUntil || this.backOff.hasFailed(entry);
+  }
+
+  /** An entry that is stale, or due for an early refresh, is replaced in the background. */
+  private serve(request: CacheRequest, entry: CachedEntry, tier: Found['tier'], now: number): unknown {
+    if (!entry.isFresh(now)) return this.serveStale(request, entry, tier, now);
+    this.telemetry.hit(request, tier);
+    const cause = entry.dueEarly(request.policy, now, this.settings.random);
+    if (cause !== undefined) this.refreshes.add(request, entry, cause, now);
+    return this.give(request, entry, tier, now);
+  }
+
+  private serveStale(request: CacheRequest, entry: CachedEntry, tier: Found['tier'], now: number): unknown {
+    const isRevalidating = now < entry.staleUntil;
+    this.telemetry.record(request, { type: 'stale', reason: isRevalidating ? 'revalidate' : 'error' });
+    this.refreshes.add(request, entry, isRevalidating ? 'stale' : 'retry', now);
+    return this.give(request, entry, tier, now);
+  }
+
+  private give(request: CacheRequest, entry: CachedEntry, source: CacheEntry['source'], now: number): unknown {
+    if (request.dependent) this.finder.passOn(request, entry);
+    if (entry.isNotFound) {
+      if (request.source.mayOmit) return ABSENT;
+      throw this.settings.notFound.codec.decode(entry.snapshot.take(), this.settings.classes);
+    }
+    const value = entry.take(request.policy.immutable);
+    return request.wantsEntry ? entry.describe(value, source, now) : value;
+  }
+
+  /** Notes how things stand for a request whose answer will take time. */
+  private arrived(request: CacheRequest): CacheRequest {
+    const held = request.held ?? HeldArguments.of(request.args, this.settings.classes);
+    return request.with({ seq: this.log.next(), held });
   }
 }

@@ -42,7 +42,7 @@ export class Tags {
    * a tag was marked stale, and `undefined` if one was invalidated.
    */
   async freshUntil(versions: readonly TagVersion[]): Promise<number | undefined> {
-    const current = await this.versionsOf(versions.map(([tag]) => tag));
+    const current = (await this.versionsOf(versions.map(([tag]) => tag))).map(([, version]) => version);
     const marked: TagVersion[] = [];
     for (const [index, [tag, version]] of versions.entries()) {
       if (current[index] === version) continue;
@@ -54,10 +54,11 @@ export class Tags {
     return times.every((time) => time !== undefined) ? Math.min(this.log.timestamp().time, ...times) : undefined;
   }
 
-  versionsOf(tags: readonly string[]): Promise<(string | undefined)[]> {
-    return Promise.all(
+  async versionsOf(tags: readonly string[]): Promise<[tag: string, version: string | undefined][]> {
+    const versions = await Promise.all(
       tags.map((tag) => this.unsentReads.join(tag, (end) => sendSoon(end, () => this.backend.readTag(tag)))),
     );
+    return tags.map((tag, index) => [tag, versions[index]]);
   }
 
   async areCurrent(versions: readonly TagVersion[]): Promise<boolean> {

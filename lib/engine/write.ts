@@ -120,12 +120,12 @@ export class Writer {
     const earlier = this.order.beforeLooking(address.key);
     const isAdded = await this.order.keys.run(address.key, 'add', async () => {
       if (earlier) await earlier;
-      const found = await this.order.noteLook(this.lookups.read(request));
+      const found = await this.order.noteLook(this.lookups.read(request, address));
       if (found.entry?.isFresh(this.log.timestamp().time) && !found.entry.isNotFound) return false;
       const newEntry = await ready;
       return newEntry !== undefined && this.backend.add(address, found.id, newEntry);
     });
-    this.lookups.forget(request);
+    this.local.drop(address.id);
     if (isAdded) this.telemetry.invalidate(() => eventOf({ operation: 'set', addresses: [address] }, 'done'));
     return isAdded;
   }
@@ -198,9 +198,11 @@ export class Writer {
     );
     if (result === 'queued' && isLatest && !precondition) {
       const asked = this.log.timestamp();
-      const copy = new CachedEntry(entryOf(entry, asked.time), snapshot, asked);
-      copy.isInStore = false;
-      this.local.update(request, copy, asked.seq);
+      this.local.update(
+        address,
+        new CachedEntry(address, entryOf(entry, asked.time), snapshot, asked, false),
+        asked.seq,
+      );
     }
     return result;
   }

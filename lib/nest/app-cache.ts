@@ -82,8 +82,7 @@ export class AppCache implements OnApplicationShutdown {
 
   entryOf(request: CacheRequest): Promise<CacheEntry | undefined> {
     if (this.transactions.pendingAt(request.address.id)) return Promise.resolve(undefined);
-    request.wantsEntry = true;
-    return this.engine.reader.get(request) as Promise<CacheEntry | undefined>;
+    return this.engine.reader.get(request.with({ wantsEntry: true })) as Promise<CacheEntry | undefined>;
   }
 
   /** In a transaction it waits for the commit, or else deletes, for the value may be rolled back. */

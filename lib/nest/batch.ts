@@ -1,7 +1,8 @@
 import { types } from 'node:util';
 import type { LoadContext } from '../engine/load/load-context.js';
-import { ABSENT, CacheRequest, type Source } from '../engine/request.js';
+import { ABSENT } from '../engine/request.js';
 import { CacheError } from '../errors.js';
+import type { Address } from '../policy/address.js';
 import { describe, invalidOption } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
 import { areEqual } from '../values/equality.js';
@@ -39,9 +40,17 @@ async function readDistinct<Id>(cache: AppCache, batch: Batch<Id>, ids: Id[]): P
   if (ids.length > MAX_BATCH) throw invalidIds(`a batch takes at most ${MAX_BATCH} ids. This one has ${ids.length}.`);
   const found = new Map<Id, unknown>();
   if (ids.length === 0) return found;
-  const requests = cache.skipsCache() ? undefined : keyedRequestsOf(ids, batch, cache);
-  const values = await (requests
-    ? cache.engine.reader.getOrSetMany(requests)
+  const { keyOf, loader, policy } = batch;
+  const keys = cache.skipsCache() ? undefined : keysOf(ids, batch, cache);
+  const addressOf = (id: unknown): Address => cache.addressOf(keyOf(id as Id), policy);
+  const values = await (keys
+    ? cache.engine.getOrSetMany({
+        ids,
+        keys,
+        policy,
+        addressOf,
+        load: (missing, context) => loader(missing as Id[], context),
+      })
     : loadAll(ids, batch, cache.bypass(batch.policy, { calls: ids.length })));
   for (const [index, id] of ids.entries()) {
     if (values[index] !== ABSENT) found.set(id, values[index]);
@@ -92,30 +101,20 @@ function firstWithKey<Id>(byKey: Map<string, Id>, key: string, id: Id, { classes
 }
 
 /** `undefined` if the batch is to run uncached. */
-function keyedRequestsOf<Id>(ids: Id[], batch: Batch<Id>, cache: AppCache): CacheRequest[] | undefined {
+function keysOf<Id>(ids: Id[], { keyOf }: Batch<Id>, cache: AppCache): string[] | undefined {
+  const names = new NameChecks(BATCH, cache.warnOnce);
+  const byKey = new Map<string, Id>();
   try {
-    return requestsOf(ids, batch, cache);
+    for (const id of ids) {
+      const key = names.key(keyOf(id));
+      if (byKey.has(key)) throw oneKeyForTwo(byKey.get(key), id);
+      byKey.set(key, id);
+    }
+    return [...byKey.keys()];
   } catch (thrown) {
     assertKeyless(thrown, cache);
     return void cache.warnOnce(keylessWarning(thrown));
   }
-}
-
-function requestsOf<Id>(ids: Id[], { keyOf, loader, policy }: Batch<Id>, cache: AppCache): CacheRequest[] {
-  const source: Source = {
-    isBatch: true,
-    load: (_request, context, missing) => loader(missing as Id[], context),
-    addressOf: (_request, [id]) => cache.addressOf(keyOf(id as Id), policy),
-  };
-  const names = new NameChecks(BATCH, cache.warnOnce);
-  const places = new Map<string, number>();
-  return ids.map((id, index) => {
-    const key = names.key(keyOf(id));
-    const earlier = places.get(key);
-    if (earlier !== undefined) throw oneKeyForTwo(ids[earlier], id);
-    places.set(key, index);
-    return new CacheRequest(key, cache.addressOf(key, policy), policy, source, undefined, [id]);
-  });
 }
 
 async function loadAll<Id>(ids: Id[], { loader }: Batch<Id>, context: LoadContext): Promise<unknown[]> {

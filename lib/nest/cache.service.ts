@@ -44,7 +44,6 @@ export class CacheService {
   private readonly policies: CallPolicies;
   private readonly sourcesByCode = new WeakMap<object, Source>();
   private readonly source: Source = {
-    isBatch: false,
     load: ({ loader }, context) => loader?.(context),
     addressOf: ({ key, policy }) => this.cache.addressOf(key, policy),
   };
@@ -91,8 +90,7 @@ export class CacheService {
     if (this.cache.skipsCache())
       return unstoredEntry(await loader(this.cache.bypass(checked, { key: () => key })), 'bypass');
     if (holdsObjectText(key)) return unstoredEntry(await runMiskeyed(this.cache, checked, loader), 'bypass');
-    const request = this.requestOf(key, checked, loader, builtBy && this.sourceOf(builtBy));
-    request.wantsEntry = true;
+    const request = this.requestOf(key, checked, loader, builtBy && this.sourceOf(builtBy)).with({ wantsEntry: true });
     return this.cache.engine.reader.getOrSet(request) as Promise<CacheEntry<Value>>;
   }
 

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { RunningLoad } from '../engine/load/running-load.js';
+import type { LoadScope } from '../engine/load/load-scope.js';
 import type { EnteredTransaction, OpenTransaction } from './cache-integration.js';
 import type { CacheContext } from './stampede.options.js';
 
@@ -26,7 +26,7 @@ interface Transaction {
   /** Missing once it has ended. */
   steps: Step[] | undefined;
   /** The load that began it. */
-  readonly load: RunningLoad | undefined;
+  readonly load: LoadScope | undefined;
   /** Whether that load has queried it. */
   isQueried?: boolean;
   hasWritten?: boolean;
@@ -50,7 +50,7 @@ export class Transactions {
 
   constructor(
     private readonly context: CacheContext,
-    private readonly currentLoad: () => RunningLoad | undefined,
+    private readonly currentLoad: () => LoadScope | undefined,
   ) {}
 
   /**

@@ -1,4 +1,4 @@
-/** It may stand in several queues. Once it is no longer waiting, they pass over it. */
+/** Once it is no longer waiting, its queue passes over it. */
 export interface Waiter {
   readonly isWaiting: boolean;
   /** Hands it a permit, which it must give back to `from`. */
@@ -28,6 +28,10 @@ export class Semaphore implements Pool {
 
   /** `onIdle` is called whenever no permit is out and nobody waits. */
   constructor(private readonly onIdle: () => void) {}
+
+  hasRoom(limit: number): boolean {
+    return !this.first && this.taken < limit;
+  }
 
   acquire(waiter: Waiter, limit: number): void {
     const place: Place = { waiter, limit };

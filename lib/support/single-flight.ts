@@ -8,8 +8,8 @@ export class SingleFlight<Flight> {
 
   constructor(private readonly isObsolete: (flight: Flight) => boolean = () => false) {}
 
-  has(key: string): boolean {
-    return this.current.get(key) !== undefined;
+  get(key: string): Flight | undefined {
+    return this.current.get(key);
   }
 
   /**

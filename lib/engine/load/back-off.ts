@@ -1,9 +1,11 @@
 import { LRUCache } from 'lru-cache';
+import type { Address } from '../../policy/address.js';
 import { backOff, type Random } from '../../policy/timing.js';
 import { isOtherCode } from '../../protocol/marks.js';
 import type { CachedEntry } from '../local/cached-entry.js';
 import type { InvalidationLog } from '../local/invalidation-log.js';
 import type { CacheRequest } from '../request.js';
+import type { Target } from './lock.js';
 
 const MAX_FAILING_KEYS = 10_000;
 /** Only a load's waiters hear of its success, so a failure that comes this long after a back-off starts a new streak. */
@@ -40,7 +42,7 @@ export class BackOff {
   }
 
   /** Counts a failure of this process, of a load that began at `seq`, and keeps its error for `errorTtl`. */
-  record({ address, policy, source }: CacheRequest, error: unknown, seq: number, tags: readonly string[]): void {
+  record({ policy, source }: CacheRequest, { address, tags }: Target, error: unknown, seq: number): void {
     const streak = this.count(address.id, tags);
     if (policy.errorTtl > 0) streak.kept = { error, until: streak.lastAt + policy.errorTtl, seq, code: source.code };
   }
@@ -50,23 +52,27 @@ export class BackOff {
   }
 
   /** Whether a load that was to replace this entry has failed. */
-  hasFailed(request: CacheRequest, entry: CachedEntry): boolean {
-    return (this.streakOf(request)?.lastAt ?? -Infinity) >= entry.stored.storedAt;
+  hasFailed(entry: CachedEntry): boolean {
+    return (this.streakOf(entry.address)?.lastAt ?? -Infinity) >= entry.stored.storedAt;
   }
 
-  isBackingOff(request: CacheRequest, now: number): boolean {
-    return now < (this.streakOf(request)?.retryAt ?? -Infinity);
+  knows(address: Address): boolean {
+    return this.streakOf(address) !== undefined;
+  }
+
+  isBackingOff(address: Address, now: number): boolean {
+    return now < (this.streakOf(address)?.retryAt ?? -Infinity);
   }
 
   /** Throws the key's last error, if its `errorTtl` is running and no invalidation has come since its load began. */
-  rethrow(request: CacheRequest, now: number): void {
-    const { kept, tags = [] } = this.streakOf(request) ?? {};
+  rethrow(request: CacheRequest, address: Address, now: number): void {
+    const { kept, tags = [] } = this.streakOf(address) ?? {};
     if (!kept || request.policy.errorTtl === 0 || now >= kept.until || isOtherCode(kept.code, request.source.code))
       return;
-    if (!this.log.isInvalidated(kept.seq, request.address.key, tags)) throw kept.error;
+    if (!this.log.isInvalidated(kept.seq, address.key, tags)) throw kept.error;
   }
 
-  private streakOf({ address }: CacheRequest): Streak | undefined {
+  private streakOf(address: Address): Streak | undefined {
     const streak = this.streaks.get(address.id);
     return streak && this.log.isInvalidated(streak.seq, address.key, streak.tags)
       ? void this.forget(address.id)

@@ -30,15 +30,15 @@ export class KeyGuard {
     private readonly settings: Pick<EngineSettings, 'classes' | 'context'>,
   ) {}
 
-  /** Gives the request the arguments to load with: its caller's own, but for those that have changed or are known to. */
-  settleArguments(request: CacheRequest): void {
-    if (request.held) request.args = request.held.forLoad(this.editedPaths.get(request.source));
+  /** The request with the arguments to load with: its caller's own, but for those that have changed or are known to. */
+  withSettledArguments(request: CacheRequest): CacheRequest {
+    return request.held ? request.with({ args: request.held.forLoad(this.editedPaths.get(request.source)) }) : request;
   }
 
   /** Whether the request would still be cached, at its address, if it were made now. Call it in the load's async context. */
   holds(request: CacheRequest): boolean {
     const address = addressNow(request);
-    if (address?.id === request.home.id) return !this.hasEnteredTransaction();
+    if (address?.id === request.address.id) return !this.hasEnteredTransaction();
 
     const edits = request.held?.edits() ?? [];
     const hasLeftScope = address ? address.scope !== request.address.scope : edits.length === 0;
@@ -89,7 +89,7 @@ export class KeyGuard {
     const lent = this.lent.get(object);
     if (!lent?.held.hasChanged(object)) return;
     for (const [request, onMismatch] of lent.loads) {
-      if (request.source === call?.source && request.home.id === call.home.id) continue;
+      if (request.source === call?.source && request.address.id === call.address.id) continue;
       this.learn(request.source, request.held!.edits());
       this.unwatch(object, request);
       onMismatch();

@@ -9,9 +9,9 @@ import { ContextReads, type ContextSource, recorded } from './context-reads.js';
 import { nearest, runUnder, type Work } from './frames.js';
 import { addressNow, type KeyGuard } from './key-guard.js';
 import { type LoadContext, uncachedContext } from './load-context.js';
-import { RunningLoad } from './running-load.js';
+import { LoadScope } from './load-scope.js';
 
-const isLoad = (work: Work): work is RunningLoad => work instanceof RunningLoad;
+const isLoad = (work: Work): work is LoadScope => work instanceof LoadScope;
 
 interface Deferral extends Work {
   readonly onRead: ((count: () => void) => void) | undefined;
@@ -50,7 +50,7 @@ export function observedStore(source: ContextSource, store: unknown): unknown {
 
 /** Knows which load a call is made under, and adds what that call reads to the load's dependencies. */
 export class LoadTracker {
-  private readonly isOwnLoad = (work: Work): work is RunningLoad => isLoad(work) && work.cache === this;
+  private readonly isOwnLoad = (work: Work): work is LoadScope => isLoad(work) && work.cache === this;
 
   constructor(
     private readonly guard: KeyGuard,
@@ -59,11 +59,11 @@ export class LoadTracker {
   ) {}
 
   /** The load of this cache that the code at hand runs under. */
-  current(): RunningLoad | undefined {
+  current(): LoadScope | undefined {
     return nearest(this.isOwnLoad);
   }
 
-  run<T>(load: RunningLoad, request: CacheRequest, work: () => T): T {
+  run<T>(load: LoadScope, request: CacheRequest, work: () => T): T {
     this.settings.context.watch();
     load.cache = this;
     if (!load.reads) this.watchContext(load, request);
@@ -71,14 +71,14 @@ export class LoadTracker {
   }
 
   /** Takes the context at hand for that of the load's caller. */
-  watchContext(load: RunningLoad, request: CacheRequest, readKey?: () => unknown): void {
-    const { policy, home } = request;
+  watchContext(load: LoadScope, request: CacheRequest, readKey?: () => unknown): void {
+    const { policy, address } = request;
     if (policy.scope === false || policy.ignore.includes('*') || !load.isRunning) return;
     load.reads = new ContextReads({
       ignore: policy.ignore,
       locators: [
-        () => addressNow(request)?.id === home.id,
-        () => this.settings.context.scope() === home.scope,
+        () => addressNow(request)?.id === address.id,
+        () => this.settings.context.scope() === address.scope,
         () => (readKey?.(), true),
       ],
       onUnaccounted: (name) =>
@@ -91,11 +91,11 @@ export class LoadTracker {
     });
   }
 
-  /** Links a request to the load that makes it. Throws if that would wait for itself. */
-  enter(request: CacheRequest): void {
+  /** The request, linked to the load that makes it. Throws if that would wait for itself. */
+  enter(request: CacheRequest): CacheRequest {
     if (this.guard.isWatching) this.guard.observe(request);
     const outer = nearest(isLoad);
-    if (outer !== undefined) this.link(request, outer);
+    return outer === undefined ? request : this.link(request, outer);
   }
 
   /**
@@ -124,33 +124,29 @@ export class LoadTracker {
     );
   }
 
-  private link(request: CacheRequest, outer: RunningLoad): void {
-    const {
-      mayLoad,
-      policy: { name },
-    } = request;
-    request.parent = this.current();
+  private link(call: CacheRequest, outer: LoadScope): CacheRequest {
+    const { mayLoad, address, policy } = call;
+    const request = call.with({ parent: this.current() });
     if (mayLoad) refuseOwnKey(request);
-    if (request.isScopedByContext) this.checkScope(outer, name, () => request.home.scope);
+    if (request.isScopedByContext) this.checkScope(outer, policy.name, () => address.scope);
     const isOwnCache = outer === request.parent;
     // A look at the entry that is being replaced.
-    if (isOwnCache && outer.address.key === request.home.key && !mayLoad) return;
+    if (isOwnCache && outer.address.key === address.key && !mayLoad) return request;
     if (isOwnCache && outer.policy.inheritTags) {
-      request.dependent = outer.dependencies;
-      request.mustOutlast = outer.mustOutlast;
-      return;
+      return request.with({ dependent: outer.dependencies, mustOutlast: outer.mustOutlast });
     }
-    request.dependent = outer.dependencies.limitedTo(isOwnCache ? this.settings.autoTagPrefixes : []);
-    if (!outer.policy.inheritTags) return;
-    this.keepPrivate(
-      outer,
-      `it read ${name} from another cache, whose invalidations can't reach it`,
-      'Keep both in one cache, or write inheritTags: false to let it outlive that part.',
-    );
+    if (outer.policy.inheritTags) {
+      this.keepPrivate(
+        outer,
+        `it read ${policy.name} from another cache, whose invalidations can't reach it`,
+        'Keep both in one cache, or write inheritTags: false to let it outlive that part.',
+      );
+    }
+    return request.with({ dependent: outer.dependencies.limitedTo(isOwnCache ? this.settings.autoTagPrefixes : []) });
   }
 
   /** The outer key may not hold the tenant that the inner call took from the context. */
-  private checkScope(outer: RunningLoad, inner: string, innerScope: () => string | undefined): void {
+  private checkScope(outer: LoadScope, inner: string, innerScope: () => string | undefined): void {
     // Another cache's context may mean something else by a scope, such as a tenant where this one means a user.
     const hasSameContext = outer.policy.scope === undefined && outer.cache === this;
     if (hasSameContext || innerScope() === outer.address.scope) return;
@@ -162,7 +158,7 @@ export class LoadTracker {
   }
 
   /** Only the first cause is told: the next may follow from it. */
-  private keepPrivate({ dependencies, policy }: RunningLoad, cause: string, remedy: string): void {
+  private keepPrivate({ dependencies, policy }: LoadScope, cause: string, remedy: string): void {
     if (dependencies.isPrivate) return;
     dependencies.isPrivate = true;
     this.telemetry.warnOnce(`${policy.name}: a result was neither stored nor shared, for ${cause}. ${remedy}`);
@@ -178,7 +174,7 @@ export interface Bypass {
 }
 
 /** A `@CachePut` method may well read the value that it replaces. */
-function isPutOf({ putKey }: RunningLoad, key: Bypass['key']): boolean {
+function isPutOf({ putKey }: LoadScope, key: Bypass['key']): boolean {
   try {
     return putKey !== undefined && putKey === key?.();
   } catch {

@@ -1,161 +1,193 @@
+import { CacheUnavailableError, LoadTimeoutError } from '../../errors.js';
+import { entryOf, type NewEntry } from '../../protocol/entry.js';
 import { type LockOutcome, outdatesEntry } from '../../protocol/message.js';
 import type { Pacer } from '../../support/pacer.js';
-import { SingleFlight } from '../../support/single-flight.js';
-import type { Timers } from '../../support/timers.js';
 import type { Health } from '../health.js';
-import type { CachedEntry } from '../local/cached-entry.js';
-import type { InvalidationLog } from '../local/invalidation-log.js';
-import type { Lookups } from '../local/lookup.js';
+import { CachedEntry } from '../local/cached-entry.js';
+import type { Finder } from '../local/finder.js';
+import type { InvalidationLog, Timestamp } from '../local/invalidation-log.js';
+import type { LocalTier } from '../local/local-tier.js';
+import type { Found, Lookups } from '../local/lookup.js';
+import type { EntryFactory, Storable } from '../new-entry.js';
 import type { CacheRequest } from '../request.js';
-import { type Tags, tagsFor } from '../tags.js';
-import type { BatchLoader } from './batch.js';
-import type { Committer } from './commit.js';
-import type { EarlyClaims } from './early-claims.js';
-import { EVERYONE, Flight, type FlightResult } from './flight.js';
-import { refuseOwnKey } from './load-tracker.js';
-import type { ClaimOptions, ClaimResult, Lease, Locks } from './lock.js';
-import type { LoadResult } from './result.js';
+import type { Tags } from '../tags.js';
+import type { Dependencies, Inheritance } from './dependencies.js';
+import type { ClaimOptions, Lease, Locks } from './lock.js';
+import { EVERYONE, type Outcome, type Result } from './outcome.js';
+import { Previous } from './previous.js';
+import type { Results } from './results.js';
+import type { Run, RunPlan } from './run.js';
 
-/** How long a load keeps its lock while it waits for a permit. */
-const LOCK_WITHOUT_PERMIT = 250;
+/** What a flight is to claim and load. */
+export interface Plan extends ClaimOptions, RunPlan {
+  /** For a claim that is also a read. Told at once that there is no entry, while the load goes on. */
+  readonly onMiss?: (found: Found) => void;
+}
 
-/** Claims a key, loads it and commits: once at a time in this process, and with the lock once in the fleet. */
+/** How a commit ended, with the entry if this process keeps it. */
+type Commit = Pick<Outcome, 'entry' | 'sharedUntil'> & { readonly ending: LockOutcome };
+
+/** Loads a key once for the fleet. */
 export class Loads {
-  private readonly flights = new SingleFlight<Flight>(({ request, startedSeq, tags }) =>
-    this.log.isInvalidated(startedSeq, request.address.key, tags),
-  );
-
   constructor(
     private readonly locks: Locks,
-    private readonly earlyClaims: EarlyClaims,
-    private readonly loader: BatchLoader,
-    private readonly committer: Committer,
+    private readonly finder: Finder,
     private readonly lookups: Lookups,
+    private readonly local: LocalTier,
+    private readonly results: Results,
+    private readonly entries: EntryFactory,
     private readonly tags: Tags,
     private readonly log: InvalidationLog,
     private readonly health: Health,
-    private readonly timers: Timers,
     private readonly pacer: Pacer,
   ) {}
 
-  isRunning(id: string): boolean {
-    return this.flights.has(id);
-  }
-
-  /** Joins the key's flight, or starts one. Throws what the request's `tags` throws; the result never rejects. */
-  join(request: CacheRequest, options: ClaimOptions, isRefresh = false): Flight {
-    refuseOwnKey(request);
-    const flight = this.flights.join(request.address.id, (end) => {
-      const tags = request.othersTags ? [...new Set([...tagsFor(request), ...request.othersTags])] : tagsFor(request);
-      const batch = this.loader.expect(request, isRefresh);
-      batch.mayBeLeftBehind ||= request.policy.softTimeout !== undefined && options.entry !== undefined;
-      const started = new Flight(request, options, tags, batch, this.log.next(), this.claim);
-      void started.result.then(end);
-      return started;
-    });
-    flight.callers++;
-    request.parent?.waitFor(flight.batch.load);
-    return flight;
-  }
-
-  /** Loads for one caller alone, with no lock, and stores nothing. */
-  async alone(request: CacheRequest, isRefused?: boolean): Promise<LoadResult> {
-    const batch = this.loader.expect(request, false);
-    request.parent?.waitFor(batch.load);
-    // Awaited even without a slot to wait for, so that the rest of its batch can gather.
-    const loading = Promise.resolve(batch.load.slot?.admitted)
-      .then(() => this.loader.permitFor(batch)?.admitted)
-      .then(() => this.loader.load(batch, request));
-    return this.committer.discard(
-      request,
-      batch,
-      loading.finally(() => this.loader.skip(batch, request)),
-      isRefused,
-    );
-  }
-
-  /** Another process may have stored the key, or be loading it. If not, this one loads. */
-  private readonly claim = async (flight: Flight): Promise<FlightResult> => {
-    const { request, batch } = flight;
+  /** Admission, claim, run and commit. Never rejects. In an outage there is no lease, and the value stays in this process. */
+  async load(request: CacheRequest, plan: Plan, run: Run): Promise<Outcome> {
+    let lease: Lease | undefined;
+    let ending: LockOutcome = 'abandoned';
     try {
-      // The slot comes before the lock, so that no other process waits while this one queues.
-      if (batch.load.slot) await batch.load.slot.admitted.catch((error) => this.committer.failInQueue(flight, error));
-      const lease = batch.load.slot ? undefined : this.earlyClaims.take(request, flight.tags);
-      // Not at once, so that the rest of its batch can gather.
-      if (lease) return await this.load(flight, await Promise.resolve(lease));
-      const turn = this.pacer.turn();
-      if (turn) await turn;
-      let asked = this.log.timestamp();
-      let claim = await this.locks.claim(request, flight.tags, flight.options);
-      if (batch.load.slot && !(await this.awaitPermit(flight, claim))) {
-        asked = this.log.timestamp();
-        claim = await this.locks.claim(request, flight.tags, flight.options);
+      // Admission. The slot comes before the lock, so that no other process waits while this one queues.
+      if (run.slot?.admitted) await run.slot.admitted;
+      // Those who call in the same turn arrive before the store is asked, and so can all take its answer.
+      await this.pacer.turn();
+
+      // Claim. Another process may have stored the key, or be loading it.
+      const asked = this.log.timestamp();
+      const aside = plan.onMiss && this.finder.mayHaveAside(request);
+      const claim = await this.locks.claim(request.policy, plan);
+      if (claim.kind === 'granted') lease = claim.lease;
+      if (claim.kind === 'entry') {
+        run.end();
+        const found = this.lookups.adopt(plan.address, claim.entry, asked, claim.tagVersions);
+        return {
+          result: { kind: 'found', found: found instanceof Promise ? await found : found },
+          sharedUntil: asked.seq,
+        };
       }
-      flight.sharedUntil = asked.seq;
-      switch (claim.kind) {
-        case 'busy':
-          return claim;
-        case 'entry': {
-          this.loader.skip(batch, request);
-          const entry = await this.lookups.adopt(request, claim.entry, asked);
-          return entry ? { kind: 'entry', entry } : { kind: 'invalid', id: claim.entry.id };
+      if (plan.onMiss) {
+        // A store that is full can still be read.
+        if (claim.kind === 'unavailable' || (aside && (await aside))) {
+          return { result: { kind: 'found' }, sharedUntil: asked.seq };
         }
-        case 'granted':
-          return await this.load(flight, claim.lease);
-        case 'unavailable':
-          this.health.rethrowUnlessOutage(claim.error);
-          return await this.load(flight, undefined);
+        plan.onMiss(this.lookups.absent(plan.address, asked));
       }
+      if (claim.kind === 'busy') return { result: claim, sharedUntil: asked.seq };
+      if (claim.kind === 'unavailable') this.health.rethrowUnlessOutage(claim.error);
+
+      // Run. A permit is for the fleet, so no other process could load the key sooner.
+      const permitted = run.slot?.permit();
+      if (permitted) await permitted;
+      const begun = this.log.timestamp();
+      const previous = lease?.isReplacing ? await this.previousOf(request, plan, lease) : undefined;
+      const loaded = await run.start(request, plan, previous);
+      const made = this.results.of(loaded, plan, lease, previous);
+      const draft = made instanceof Promise ? await made : made;
+
+      // Commit.
+      let commit: Commit = { ending: draft.ending, sharedUntil: begun.seq };
+      if (draft.storable && !lease) {
+        // 1. this load begins in an outage; 2. that ends; 3. another process invalidates, unheard; 4. a caller arrives.
+        // Health is no guide, since commands may work while the subscription or another node doesn't.
+        const probe = await this.locks.claim(request.policy, plan);
+        if (probe.kind === 'granted') lease = probe.lease;
+        commit = probe.kind === 'unavailable' ? this.keepHere(plan, draft.storable, begun) : { ...commit, ending };
+      } else if (draft.storable) {
+        commit = await this.commit(plan, lease!, draft.storable, draft.dependencies, begun);
+      }
+      ending = commit.ending;
+      return this.results.conclude(loaded, plan, draft, commit, begun);
     } catch (error) {
-      flight.sharedUntil = EVERYONE;
-      return { kind: 'error', error, isFailure: true };
+      if (error instanceof LoadTimeoutError) this.results.fail(request, plan, error, this.log.next());
+      return { result: { kind: 'error', error, isFailure: true }, sharedUntil: EVERYONE };
     } finally {
-      this.loader.skip(batch, request);
+      run.end();
+      if (lease && ending !== 'stored') await this.locks.release(lease, ending);
+      if (outdatesEntry(ending)) this.local.drop(plan.address.id);
     }
-  };
+  }
 
   /**
-   * Waits for a permit, if the claim leads to a load that needs one, and says whether the claim still stands. The lock is
-   * not kept for long: 1. pages in another process hold every permit; 2. each asks for this key; 3. they wait for the lock.
+   * The fence and the tags decide, not the lock:
+   * 1. this load reads a row; 2. another process changes the row and invalidates; 3. this load ends, with the old row.
    */
-  private async awaitPermit(flight: Flight, claim: ClaimResult): Promise<boolean> {
-    if (claim.kind === 'busy' || claim.kind === 'entry') return true;
-    if (claim.kind === 'unavailable') this.health.rethrowUnlessOutage(claim.error);
-    const permit = this.loader.permitFor(flight.batch);
-    if (!permit) return true;
-    const isAdmitted = permit.admitted.then(
-      () => true,
-      () => false,
-    );
-    if (await this.timers.within(LOCK_WITHOUT_PERMIT, isAdmitted)) return true;
-    if (claim.kind === 'granted') await this.locks.release(claim.lease, 'abandoned');
-    await permit.admitted.catch((error) => this.committer.failInQueue(flight, error));
-    return false;
+  private async commit(
+    plan: Plan,
+    lease: Lease,
+    storable: Storable,
+    { tagVersions }: Dependencies,
+    begun: Timestamp,
+  ): Promise<Commit> {
+    const { newEntry } = storable;
+    const asked = this.log.timestamp();
+    try {
+      const tagged =
+        newEntry.tagVersions.length > 0
+          ? await this.tags.reread(newEntry, lease.tagVersions, begun, tagVersions)
+          : newEntry;
+      const packed = tagged && this.entries.packed(tagged);
+      if (!packed || !(await this.locks.commit(lease, packed instanceof Promise ? await packed : packed))) {
+        return { ending: 'overtaken', sharedUntil: begun.seq };
+      }
+      return { ending: 'stored', entry: this.keep(plan, tagged, storable, asked, 'store'), sharedUntil: asked.seq };
+    } catch (error) {
+      if (!(error instanceof CacheUnavailableError)) throw error;
+      return this.keepHere(plan, storable, begun);
+    }
   }
 
-  /** In an outage there is no lease, and the value stays in this process. */
-  private async load(flight: Flight, lease: Lease | undefined): Promise<LoadResult> {
-    const begun = this.log.timestamp();
-    flight.sharedUntil = begun.seq;
-    let outcome: LockOutcome = 'abandoned';
-    try {
-      const { request, options } = flight;
-      const previous = lease?.isReplacing && options.entry?.stored.id === options.replaces ? options.entry : undefined;
-      request.previous =
-        previous && !previous.isNotFound && (await this.isValid(previous, lease!)) ? previous : undefined;
-      const loaded = await this.committer.commit(flight, this.loader.load(flight.batch, request), lease, begun);
-      outcome = loaded.outcome;
-      return loaded.result;
-    } finally {
-      if (lease && outcome !== 'stored') await this.locks.release(lease, outcome);
-      if (outdatesEntry(outcome)) this.lookups.forget(flight.request);
-    }
+  /** With no store to ask, only the invalidations that this process knows of can overtake the load. */
+  private keepHere(plan: Plan, storable: Storable, begun: Timestamp): Commit {
+    const { newEntry } = storable;
+    const tags = newEntry.tagVersions.map(([tag]) => tag);
+    if (this.log.isInvalidated(begun.seq, plan.address.key, tags))
+      return { ending: 'overtaken', sharedUntil: begun.seq };
+    const entry = this.keep(plan, newEntry, storable, this.log.timestamp(), 'process');
+    return { ending: 'abandoned', entry, sharedUntil: EVERYONE };
+  }
+
+  private keep(
+    { address }: Plan,
+    kept: NewEntry,
+    { snapshot }: Storable,
+    at: Timestamp,
+    place: 'store' | 'process',
+  ): CachedEntry {
+    const entry = new CachedEntry(address, entryOf(kept, at.time), snapshot, at, place === 'store');
+    this.local.update(address, entry, at.seq);
+    return entry;
   }
 
   /** A loader may give the previous value again, so that must not be from before an invalidation that the load is after. */
-  private async isValid({ tagVersions }: CachedEntry, lease: Lease): Promise<boolean> {
+  private async previousOf(
+    request: CacheRequest,
+    { entry, replaces }: Plan,
+    lease: Lease,
+  ): Promise<Previous | undefined> {
+    if (entry?.stored.id !== replaces || entry.isNotFound) return undefined;
     const read = new Map(lease.tagVersions);
-    const unknown = tagVersions.filter(([tag, version]) => read.get(tag) !== version);
-    return unknown.length === 0 || (await this.tags.freshUntil(unknown).catch(() => undefined)) !== undefined;
+    const unknown = entry.tagVersions.filter(([tag, version]) => read.get(tag) !== version);
+    const isValid = unknown.length === 0 || (await this.tags.freshUntil(unknown).catch(() => undefined)) !== undefined;
+    return isValid ? new Previous(request, entry) : undefined;
+  }
+
+  /** For one caller alone, with no lock. It stores nothing, as for a value whose like `isRefused`. */
+  async loadAlone(
+    request: CacheRequest,
+    run: Run,
+    isRefused?: boolean,
+  ): Promise<{ result: Result; inheritance?: Inheritance }> {
+    try {
+      // Awaited even without a slot to wait for, so that the rest of its batch can gather.
+      await run.slot?.admitted;
+      await run.slot?.permit();
+      return this.results.discard(await run.start(request, ALONE), isRefused);
+    } catch (error) {
+      return { result: { kind: 'error', error, isFailure: true } };
+    } finally {
+      run.end();
+    }
   }
 }
+
+const ALONE = { tags: [], entry: undefined, isRefresh: false };

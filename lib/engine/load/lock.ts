@@ -1,5 +1,6 @@
 import { CacheUnavailableError } from '../../errors.js';
 import type { Address } from '../../policy/address.js';
+import type { Policy } from '../../policy/policy.js';
 import { type Backend, type ClaimRequest, RENEWALS_PER_LEASE } from '../../protocol/backend.js';
 import type { Entry, NewEntry, TagVersion } from '../../protocol/entry.js';
 import type { LockOutcome } from '../../protocol/message.js';
@@ -7,20 +8,21 @@ import { nonce } from '../../support/nonce.js';
 import type { Pacer } from '../../support/pacer.js';
 import type { Timers } from '../../support/timers.js';
 import { WaitGroup } from '../../support/wait-group.js';
-import type { CachedEntry } from '../local/cached-entry.js';
 import type { MessageRouter } from '../messages.js';
-import type { CacheRequest } from '../request.js';
 import type { Tags } from '../tags.js';
 import type { LockWait, LockWaits } from './lock-wait.js';
 
 /** A renewal is light, and must not wait for many turns. */
 const RENEWAL_STEPS = 1 / 16;
 
-/** Which entry is to go, and whether to load even if another process holds the lock. */
-export interface ClaimOptions extends Pick<ClaimRequest, 'replaces' | 'force'> {
-  /** The entry that the caller has seen. */
-  readonly entry: CachedEntry | undefined;
+/** The record that a load is for, and the tags that are known before it. */
+export interface Target {
+  readonly address: Address;
+  readonly tags: readonly string[];
 }
+
+/** Which entry is to go, and whether to load even if another process holds the lock. */
+export type ClaimOptions = Target & Pick<ClaimRequest, 'replaces' | 'force'>;
 
 /** A hold on a lock, with what a commit must find unchanged: the fence and the tags' versions. */
 export interface Lease {
@@ -34,7 +36,7 @@ export interface Lease {
 }
 
 export type ClaimResult =
-  | { readonly kind: 'entry'; readonly entry: Entry }
+  | { readonly kind: 'entry'; readonly entry: Entry; readonly tagVersions?: Promise<readonly TagVersion[]> }
   | { readonly kind: 'busy'; readonly wait: LockWait }
   /** The caller must `commit` or `release` the lease. */
   | { readonly kind: 'granted'; readonly lease: Lease }
@@ -58,23 +60,24 @@ export class Locks {
   ) {}
 
   /** Never rejects. */
-  async claim({ address, policy }: CacheRequest, tags: readonly string[], options: ClaimOptions): Promise<ClaimResult> {
+  async claim(policy: Policy, { address, tags, replaces, force }: ClaimOptions): Promise<ClaimResult> {
     // A lock taken while the store drains would outlive the process.
     if (this.isClosed) return { kind: 'unavailable', error: new CacheUnavailableError('it is closing') };
-    const { replaces, force } = options;
     const token = nonce();
     const wait = this.waits.watch(address);
     let lease: Lease | undefined;
     this.claims.add();
     try {
-      const keepFor = policy.timeout + this.duration;
-      // They need only be read before the load, so they travel with the claim. Only a grant needs the answer.
-      const tagVersions = tags.length > 0 ? this.tags.read(tags, policy.timeout) : undefined;
+      // A load may wait for a permit for as long as it may run.
+      const lasts = policy.maxFleetLoads === undefined ? policy.timeout : 2 * policy.timeout;
+      const keepFor = lasts + this.duration;
+      // They need only be read before the load, so they travel with the claim.
+      const tagVersions = tags.length > 0 ? this.tags.read(tags, lasts) : undefined;
       tagVersions?.catch(() => {});
       const claim = await this.backend.claim(address, { token, replaces, force, lease: this.duration, keepFor });
       if (claim.kind === 'busy') return { kind: 'busy', wait: wait.begin(claim.retryIn) };
       wait.end('unknown');
-      if (claim.kind === 'entry') return claim;
+      if (claim.kind === 'entry') return tagVersions ? { ...claim, tagVersions } : claim;
       this.held.add((lease = { address, token, fence: claim.fence, isReplacing: claim.isReplacing, tagVersions: [] }));
       this.keepRenewing();
       if (tagVersions) this.guard(lease, await tagVersions);
@@ -88,23 +91,23 @@ export class Locks {
     }
   }
 
-  /** Whether the entry was stored. */
+  /** Says whether the entry was stored. If it rejects, the lease is still to be released. */
   async commit(lease: Lease, entry: NewEntry): Promise<boolean> {
+    const isStored = await this.backend.commit(lease.address, lease.token, lease.fence, entry);
     this.end(lease);
-    try {
-      const isStored = await this.backend.commit(lease.address, lease.token, lease.fence, entry);
-      this.wakeWaiters(lease, isStored ? 'stored' : 'overtaken');
-      return isStored;
-    } catch (error) {
-      // A store that is full, or that holds an invalidation back, can still free a lock.
-      void this.free(lease, 'abandoned');
-      throw error;
-    }
+    this.wakeWaiters(lease, isStored ? 'stored' : 'overtaken');
+    return isStored;
   }
 
   /** Frees the lock, unless that was done before. Never rejects. */
   async release(lease: Lease, outcome: LockOutcome): Promise<void> {
-    if (this.end(lease)) await this.free(lease, outcome);
+    if (!this.end(lease)) return;
+    try {
+      await this.backend.release(lease.address, lease.token, lease.fence, outcome);
+      this.wakeWaiters(lease, outcome);
+    } catch {
+      // The outbox frees it later.
+    }
   }
 
   /** Frees every lock, so that other processes take over at once. */
@@ -118,15 +121,6 @@ export class Locks {
   private guard(lease: Lease, tagVersions: readonly TagVersion[]): void {
     lease.tagVersions = tagVersions;
     lease.stopWatching = this.tags.watch(tagVersions, () => void this.release(lease, 'overtaken'));
-  }
-
-  private async free(lease: Lease, outcome: LockOutcome): Promise<void> {
-    try {
-      await this.backend.release(lease.address, lease.token, lease.fence, outcome);
-      this.wakeWaiters(lease, outcome);
-    } catch {
-      // The outbox frees it later.
-    }
   }
 
   /** A backend need not tell a process of its own doings. */

@@ -99,7 +99,7 @@ class PermitPool implements Pool {
       const admitted = this.stillWaiting().splice(0, grant.granted);
       this.held += admitted.length;
       for (const waiter of admitted) waiter.admit(this);
-      // Some have given up or borrowed a permit meanwhile.
+      // Some have given up meanwhile.
       if (admitted.length + this.waiters.length < wanted) this.hasNews = true;
     } while (this.hasNews);
     this.reporting = undefined;

@@ -4,18 +4,17 @@ import { LoadTimeoutError } from '../../errors.js';
 import { isOtherCode } from '../../protocol/marks.js';
 import type { Timers } from '../../support/timers.js';
 import type { WaitGroup } from '../../support/wait-group.js';
+import { HeldArguments } from '../../values/arguments.js';
 import type { RefreshCause } from '../events.js';
 import type { CachedEntry } from '../local/cached-entry.js';
 import type { CacheRequest, Source } from '../request.js';
 import type { EngineSettings } from '../settings.js';
 import type { Telemetry } from '../telemetry.js';
 import type { BackOff } from './back-off.js';
-import type { FlightResult } from './flight.js';
+import type { Answer, Flights } from './flights.js';
 import { runUnderNothing } from './frames.js';
 import type { KeyGuard } from './key-guard.js';
-import type { Loads } from './load.js';
-import type { LockWaits } from './lock-wait.js';
-import type { LoadResult } from './result.js';
+import type { Outcome } from './outcome.js';
 
 /** Two entries that expire together may seem this far apart, by the time that their commits took. */
 const CLOCK_SLACK = 50;
@@ -38,8 +37,7 @@ export class RefreshQueue {
   private readonly jobsOfBatches = new WeakMap<Source, Job>();
 
   constructor(
-    private readonly loads: Loads,
-    private readonly waits: LockWaits,
+    private readonly flights: Flights,
     private readonly backOff: BackOff,
     private readonly guard: KeyGuard,
     private readonly timers: Timers,
@@ -64,28 +62,32 @@ export class RefreshQueue {
 
   /** Asks for `entry` to be replaced. Does nothing if that is in hand, anywhere, or if its loads are backing off. */
   add(request: CacheRequest, entry: CachedEntry, cause: RefreshCause, now: number): void {
-    const { id } = request.address;
-    if (this.ids.has(id) || this.isUnderWay(id) || this.isUnderWay(request.home.id)) return;
-    if (this.subscription.closed || !this.accepts(request) || this.backOff.isBackingOff(request, now)) return;
+    const { address } = entry;
+    const { id } = address;
+    if (this.ids.has(id) || this.flights.isUnderWay(address) || this.flights.isUnderWay(request.address)) return;
+    if (this.subscription.closed || !this.accepts(request) || this.backOff.isBackingOff(address, now)) return;
     const job = this.jobFor(request);
     if (!job) return;
-    request.hold(this.settings.classes);
-    const refresh = request.detached();
-    // What it is built from is renewed with it, if that would otherwise end the new entry as soon as the old one.
-    refresh.mustOutlast = Math.max(now, entry.freshUntil + CLOCK_SLACK);
+    const refresh = request.with({
+      parent: undefined,
+      dependent: undefined,
+      held: request.held ?? HeldArguments.of(request.args, this.settings.classes),
+      // What it is built from is renewed with it, if that would otherwise end the new entry as soon as the old one.
+      mustOutlast: Math.max(now, entry.freshUntil + CLOCK_SLACK),
+    });
     job.items.push({ request: refresh, entry });
     this.ids.add(id);
     this.telemetry.record(request, { type: 'refresh', cause });
   }
 
   /** A load that its caller may leave behind needs a context of its own as much as a refresh does. */
-  async isolate(request: CacheRequest, load: () => Promise<LoadResult>): Promise<LoadResult> {
+  async isolate(request: CacheRequest, load: () => Promise<Answer>): Promise<Answer> {
     if (!request.isScopedByContext) return load();
-    let loading: Promise<LoadResult> | undefined;
+    let loading: Promise<Answer> | undefined;
     try {
       await this.inOwnContext(request, () => (loading = load()));
     } catch (error) {
-      if (!loading) return { kind: 'error', error, isFailure: true };
+      if (!loading) return { result: { kind: 'error', error, isFailure: true } };
     }
     return loading ?? load();
   }
@@ -97,17 +99,13 @@ export class RefreshQueue {
     this.queued.clear();
   }
 
-  private isUnderWay(id: string): boolean {
-    return this.loads.isRunning(id) || this.waits.get(id) !== undefined;
-  }
-
   /** A full queue takes no more: a later read asks again, and at worst the key expires and is loaded as a miss. */
   private jobFor(first: CacheRequest): Job | undefined {
     const open = this.jobsOfBatches.get(first.source);
     if (open && this.queued.has(open)) return open;
     if (this.queued.size >= this.settings.refresh.maxQueued) return undefined;
     const job: Job = { first, items: [], context: new AsyncResource('StampedeRefresh') };
-    if (first.source.isBatch) this.jobsOfBatches.set(first.source, job);
+    if (first.source.mayOmit) this.jobsOfBatches.set(first.source, job);
     this.queued.add(job);
     this.pending.add();
     // Even a synchronous scheduler starts it only after the read has returned, and after its batch has gathered.
@@ -122,13 +120,13 @@ export class RefreshQueue {
       const results = await this.inOwnContext(job.items[0]!.request, () =>
         Promise.all(job.items.map(async ({ request, entry }) => this.renew(request, entry))),
       );
-      if (!results?.some((result) => result.kind === 'error' && result.isFailure)) return;
+      if (!results?.some(({ result }) => result.kind === 'error' && result.isFailure)) return;
       this.telemetry.warnOnce(
         `${policy.name}: a background refresh failed. Its error is in a "failure" event on events$.`,
       );
     } catch (error) {
-      for (const { request } of job.items) {
-        this.backOff.count(request.address.id);
+      for (const { request, entry } of job.items) {
+        this.backOff.count(entry.address.id);
         this.telemetry.record(request, { type: 'failure', error });
       }
       this.telemetry.warnOnce(
@@ -140,15 +138,18 @@ export class RefreshQueue {
   }
 
   /** An entry that has stepped aside goes home once the other code has left. */
-  private async renew(request: CacheRequest, entry: CachedEntry): Promise<FlightResult> {
-    if (request.address !== request.home) {
-      const atHome = Object.assign(request.detached(), { address: request.home, mustOutlast: request.mustOutlast });
-      const result = await this.loads.join(atHome, { replaces: '', entry: undefined, force: false }, true).result;
-      const isTaken =
-        result.kind === 'invalid' || (result.kind === 'entry' && isOtherCode(result.entry.code, request.source.code));
-      if (!isTaken) return result;
+  private async renew(request: CacheRequest, entry: CachedEntry): Promise<Outcome> {
+    const { address, source } = request;
+    const options = { force: false, isRefresh: true };
+    if (entry.address.id !== address.id) {
+      const outcome = await this.flights.join(request, { address, entry: undefined }, { ...options, replaces: '' })
+        .outcome;
+      const { result } = outcome;
+      const there = result.kind === 'found' && result.found?.entry;
+      if (result.kind !== 'found' || (there && !isOtherCode(there.code, source.code))) return outcome;
     }
-    return this.loads.join(request, { replaces: entry.stored.id, entry, force: false }, true).result;
+    return this.flights.join(request, { address: entry.address, entry }, { ...options, replaces: entry.stored.id })
+      .outcome;
   }
 
   /**
@@ -160,12 +161,12 @@ export class RefreshQueue {
     const { context } = this.settings;
     const aroundRefresh = context.aroundRefresh();
     if (!aroundRefresh) return load();
-    const { home, policy } = request;
-    if (request.isScopedByContext && !this.guard.isInScope(home.scope)) return undefined;
+    const { address, policy } = request;
+    if (request.isScopedByContext && !this.guard.isInScope(address.scope)) return undefined;
     let loading: Promise<T> | undefined;
     let isOver = false;
     const run = async (): Promise<void> => void (isOver || (await (loading ??= load())));
-    const hook = (async () => (await aroundRefresh(run, { scope: home.scope }), true))();
+    const hook = (async () => (await aroundRefresh(run, { scope: address.scope }), true))();
     try {
       if (!(await this.timers.within(policy.timeout, hook)) && !loading) {
         throw new LoadTimeoutError(policy.name, policy.timeout);
@@ -177,7 +178,7 @@ export class RefreshQueue {
   }
 
   private end(job: Job): void {
-    for (const { request } of job.items) this.ids.delete(request.address.id);
+    for (const { entry } of job.items) this.ids.delete(entry.address.id);
     this.pending.done();
   }
 }

@@ -1,8 +1,9 @@
 import { LoadTimeoutError } from '../../errors.js';
 import { capsLoads, type Policy } from '../../policy/policy.js';
 import { Deferred } from '../../support/deferred.js';
-import { type Pool, Semaphore, type Waiter } from '../../support/semaphore.js';
+import { type Pool, Semaphore } from '../../support/semaphore.js';
 import type { Timers } from '../../support/timers.js';
+import type { Place } from './load-scope.js';
 import type { Permits } from './permits.js';
 
 /** Holds the loads under one name to `maxConcurrentLoads` by slots, and to `maxFleetLoads` by permits. */
@@ -10,87 +11,106 @@ export class Slots {
   private readonly byName = new Map<string, Semaphore>();
 
   constructor(
-    private readonly permits: Permits,
-    private readonly timers: Timers,
+    readonly permits: Permits,
+    readonly timers: Timers,
   ) {}
+
+  hasRoom(policy: Policy): boolean {
+    return !capsLoads(policy) || (this.byName.get(policy.name)?.hasRoom(limitOf(policy)) ?? true);
+  }
 
   /** `undefined` if the policy sets no limit. */
   request(policy: Policy): Slot | undefined {
-    if (!capsLoads(policy)) return undefined;
-    const { name, maxConcurrentLoads = Infinity, maxFleetLoads = Infinity, timeout } = policy;
+    return capsLoads(policy) ? new Slot(policy, this) : undefined;
+  }
+
+  poolOf(name: string): Pool {
     const pool: Semaphore =
       this.byName.get(name) ?? new Semaphore(() => this.byName.get(name) === pool && this.byName.delete(name));
     this.byName.set(name, pool);
-    const slot = new Slot(policy, this.timers.now() + timeout, this.timers);
-    slot.queueIn(pool, Math.min(maxConcurrentLoads, maxFleetLoads));
-    return slot;
-  }
-
-  /** A permit has what its load's slot has left of the `timeout`. The store is asked only if no lender has one to spare. */
-  requestPermit({ policy, deadline }: Slot, limit: number, lenders: readonly (Slot | undefined)[]): Slot {
-    const permit = new Slot(policy, deadline, this.timers);
-    for (const lender of lenders) permit.borrowFrom(lender);
-    if (permit.isWaiting) permit.queueIn(this.permits.poolOf(policy.name), limit);
-    return permit;
+    return pool;
   }
 }
 
-/**
- * One load's place among those of its name, in this process or in the fleet. It is lent to the loads that its holder waits for, one at a time:
- * 1. pages hold every slot; 2. each asks for a product, under the same name; 3. no product could ever start.
- */
-export class Slot implements Waiter {
-  isWaiting = true;
-  private readonly admission = new Deferred<void>();
-  private readonly cancelTimeout: () => void;
-  private pool: Pool | undefined;
-  private source: Pool | undefined;
-  private isReleased = false;
-  /** The slot goes back only once the last borrower has ended too. */
-  private readonly loan = new Semaphore(() => this.giveBack());
+function limitOf({ maxConcurrentLoads = Infinity, maxFleetLoads = Infinity }: Policy): number {
+  return Math.min(maxConcurrentLoads, maxFleetLoads);
+}
+
+/** One load's place among those of its name: in this process, and with a permit in the fleet. */
+export class Slot implements Place {
+  /** Missing if it was admitted at once. Rejects once it has waited for its `timeout`. */
+  readonly admitted: Promise<void> | undefined;
+  private readonly deadline: number;
+  private readonly held: Pool[] = [];
+  private permitted: Promise<void> | undefined;
+  private stopWaiting: (() => void) | undefined;
+  /** The nested calls that it waits for; `Infinity` once it is released. */
+  private pauses = 0;
 
   constructor(
-    readonly policy: Policy,
-    readonly deadline: number,
-    timers: Timers,
+    private readonly policy: Policy,
+    private readonly slots: Slots,
   ) {
-    this.cancelTimeout = timers.after(Math.max(deadline - timers.now(), 0), () => {
-      this.isWaiting = false;
-      this.admission.reject(new LoadTimeoutError(policy.name, policy.timeout, true));
-      this.pool?.advance();
-    });
+    this.deadline = slots.timers.now() + policy.timeout;
+    this.admitted = this.take(slots.poolOf(policy.name), limitOf(policy), this.deadline);
   }
 
-  /** Rejects once it has waited for its `timeout`. */
-  get admitted(): Promise<void> {
-    return this.admission.promise;
+  /** A permit has what its slot has left of the `timeout`. */
+  permit(): Promise<void> | undefined {
+    return (this.permitted ??= this.takePermit(this.deadline));
   }
 
-  queueIn(pool: Pool, limit: number): void {
-    this.pool = pool;
-    pool.acquire(this, limit);
+  pause(): void {
+    if (this.pauses++ > 0) return;
+    this.stopWaiting?.();
+    for (const pool of this.held.splice(0)) pool.release();
   }
 
-  admit(from: Pool): void {
-    this.isWaiting = false;
-    this.source = from;
-    this.cancelTimeout();
-    this.admission.resolve();
-  }
-
-  borrowFrom(lender: Slot | undefined): void {
-    if (this.isWaiting && lender?.source && lender.policy.name === this.policy.name) lender.loan.acquire(this, 1);
+  /** The load's own `timeout` ends this wait. */
+  resume(): Promise<void> | undefined {
+    if (--this.pauses > 0) return undefined;
+    const admitted = this.take(this.slots.poolOf(this.policy.name), limitOf(this.policy));
+    return (
+      admitted?.then(() => (this.held.length === 1 && !this.stopWaiting ? this.takePermit() : undefined)) ??
+      this.takePermit()
+    );
   }
 
   release(): void {
-    this.isReleased = true;
-    this.loan.advance();
+    this.pause();
+    this.pauses = Infinity;
   }
 
-  private giveBack(): void {
-    const { source } = this;
-    if (!this.isReleased) return;
-    this.source = undefined;
-    source?.release();
+  private takePermit(deadline?: number): Promise<void> | undefined {
+    const { name, maxFleetLoads } = this.policy;
+    return maxFleetLoads === undefined
+      ? undefined
+      : this.take(this.slots.permits.poolOf(name), maxFleetLoads, deadline);
+  }
+
+  private take(pool: Pool, limit: number, deadline?: number): Promise<void> | undefined {
+    const { timers } = this.slots;
+    let taken: Deferred<void> | undefined = undefined;
+    let cancelTimeout: (() => void) | undefined = undefined;
+    const end = (error?: Error): void => {
+      waiter.isWaiting = false;
+      this.stopWaiting = undefined;
+      cancelTimeout?.();
+      if (error) taken?.reject(error);
+      else taken?.resolve();
+    };
+    const waiter = { isWaiting: true, admit: () => (this.held.push(pool), end()) };
+    pool.acquire(waiter, limit);
+    if (!waiter.isWaiting) return undefined;
+
+    const giveUp = (error?: Error): void => (end(error), pool.advance());
+    this.stopWaiting = giveUp;
+    if (deadline !== undefined) {
+      const { name, timeout } = this.policy;
+      cancelTimeout = timers.after(Math.max(deadline - timers.now(), 0), () =>
+        giveUp(new LoadTimeoutError(name, timeout, true)),
+      );
+    }
+    return (taken = new Deferred()).promise;
   }
 }

@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { tagNamesOf } from '../../policy/address.js';
+import { type Address, tagNamesOf } from '../../policy/address.js';
 import type { CacheEntry } from '../cache-entry.js';
 import type { Policy } from '../../policy/policy.js';
 import { lengthOf, type Random, xfetch } from '../../policy/timing.js';
@@ -19,7 +19,7 @@ export interface KeyVersion {
   readonly keptUntil: number;
 }
 
-/** An entry in this process's hands: decoded, and known to have been valid when the store was `asked`. */
+/** An entry in this process's hands: decoded, and valid when the store was `asked`. Only the local tier changes it. */
 export class CachedEntry {
   readonly tags: readonly string[];
   /** The mark of the code that built it. */
@@ -27,7 +27,7 @@ export class CachedEntry {
   /** One that was taken before the store gave or took this entry, so that a load can depend on it. */
   keyVersion: KeyVersion | undefined = undefined;
   /** What a hit needs of `asked` and `stored` is repeated here: each object that it visits costs it time. */
-  confirmedAt: number;
+  readonly confirmedAt: number;
   private readonly ttl: number;
   readonly freshUntil: number;
   /** Until then it is served at once, while a refresh runs. */
@@ -39,16 +39,17 @@ export class CachedEntry {
   checkedSeq: number;
   /** Its snapshot is then that of an error, or `null` for an id that a batch left out. */
   readonly isNotFound: boolean;
-  /** False for what this process has loaded or set in an outage. */
-  isInStore = true;
   isBeingConfirmed = false;
   private frozenValue: unknown = NOT_FROZEN;
   private frozenPromise: Promise<unknown> | undefined;
 
   constructor(
+    readonly address: Address,
     readonly stored: Entry,
     readonly snapshot: Snapshot,
     asked: Timestamp,
+    /** False for what this process has loaded or set in an outage. */
+    readonly isInStore = true,
     /** False for one that the store can't confirm: it is good as a fallback alone. */
     readonly isConfirmed = true,
   ) {

@@ -1,52 +1,48 @@
 import { LRUCache } from 'lru-cache';
-import type { Entry } from '../../protocol/entry.js';
-import type { Snapshot } from '../../values/snapshot.js';
+import type { Address } from '../../policy/address.js';
 import type { MissReason } from '../events.js';
 import type { CacheRequest } from '../request.js';
 import type { EngineSettings } from '../settings.js';
-import type { CachedEntry } from './cached-entry.js';
+import type { CachedEntry, KeyVersion } from './cached-entry.js';
 import type { InvalidationLog } from './invalidation-log.js';
 
 /** The heap that a copy takes apart from its value and its names, and that each of its tags does. */
 const COPY_BYTES = 600;
 const TAG_BYTES = 150;
-/** Decoded values take this share of `maxBytes` on top of the copies, and only small ones are kept. */
-const DECODED_SHARE = 1 / 8;
-const MAX_DECODED_BYTES = 50_000;
+/** With `local: false` on the module no copy is served, and these only spare a hit its value's transfer and parsing. */
+const UNSERVED = { maxEntries: 10_000, maxBytes: 8 * 1024 * 1024, maxLag: 0 };
 
 /**
- * Copies of entries, kept in this process. One is served for at most `maxLag` after the store was last asked about it,
- * so a lost message delays an invalidation and can't undo it.
+ * One record for each key: a copy of its entry as this process last saw it. That is served for at most `maxLag` after the
+ * store was last asked about it, so a lost message delays an invalidation and can't undo it.
  */
 export class LocalTier {
-  private readonly copies: LRUCache<string, CachedEntry> | undefined;
-  /** By the id of their entry. */
-  private readonly snapshots: LRUCache<string, Snapshot> | undefined;
+  private readonly copies: LRUCache<string, CachedEntry>;
   private readonly maxLag: number;
 
   constructor(
     settings: EngineSettings['local'],
     private readonly log: InvalidationLog,
   ) {
-    this.maxLag = settings ? settings.maxLag : 0;
-    this.copies = settings ? new LRUCache({ max: settings.maxEntries, maxSize: settings.maxBytes }) : undefined;
-    this.snapshots = settings
-      ? new LRUCache({
-          maxSize: Math.ceil(settings.maxBytes * DECODED_SHARE),
-          maxEntrySize: Math.ceil(Math.min(MAX_DECODED_BYTES, settings.maxBytes * DECODED_SHARE)),
-        })
-      : undefined;
+    const { maxEntries, maxBytes, maxLag } = settings || UNSERVED;
+    this.maxLag = maxLag;
+    this.copies = new LRUCache({ max: maxEntries, maxSize: maxBytes });
+  }
+
+  /** Whether a copy may answer the request with no word from the store. */
+  serves({ policy }: CacheRequest): boolean {
+    return policy.local && this.maxLag > 0;
   }
 
   /** The copy that may stand in for the store now. */
-  get(request: CacheRequest, now: number): CachedEntry | undefined {
-    const copy = this.last(request);
+  get(address: Address, now: number): CachedEntry | undefined {
+    const copy = this.last(address);
     return copy !== undefined && now - copy.confirmedAt < this.maxLag ? copy : undefined;
   }
 
   /** The last copy that no known invalidation concerns, however long ago it was confirmed. */
-  last({ address, policy }: CacheRequest): CachedEntry | undefined {
-    const copy = policy.local ? this.copies?.get(address.id) : undefined;
+  last(address: Address): CachedEntry | undefined {
+    const copy = this.copies.get(address.id);
     if (copy === undefined || !this.log.hasInvalidationsAfter(copy.checkedSeq)) return copy;
     // Also what keeps out a reply that a message overtook: it counts from when it was asked for, not from when it came.
     if (this.log.isInvalidated(copy.checkedSeq, address.key, copy.tags)) return undefined;
@@ -54,52 +50,45 @@ export class LocalTier {
     return copy;
   }
 
-  /** The entry of a copy that the store should still hold, and so need only confirm. */
-  toConfirm(request: CacheRequest, now: number): Entry | undefined {
-    const copy = this.last(request);
-    return copy?.isInStore && now < copy.fallbackUntil ? copy.stored : undefined;
+  /** A copy that the store should still hold, and so need only confirm. */
+  toConfirm(address: Address, now: number): CachedEntry | undefined {
+    const copy = this.last(address);
+    return copy?.isInStore && now < copy.fallbackUntil ? copy : undefined;
   }
 
-  /** A call with `local: false` always reads the store, but need not parse the same entry again. */
-  decoded(stored: Entry, decode: (stored: Entry) => Snapshot | undefined): Snapshot | undefined {
-    const known = this.snapshots?.get(stored.id);
-    if (known?.text === stored.text) return known;
-    const snapshot = decode(stored);
-    if (snapshot && stored.text.length < MAX_DECODED_BYTES) {
-      this.snapshots?.set(stored.id, snapshot, { size: COPY_BYTES + snapshot.weight });
-    }
-    return snapshot;
+  /** Says, once for each copy, that it is time to ask the store about it. */
+  beginConfirming(copy: CachedEntry, now: number): boolean {
+    if (now - copy.confirmedAt < this.maxLag / 2 || copy.isBeingConfirmed) return false;
+    return (copy.isBeingConfirmed = true);
+  }
+
+  noteKeyVersion(copy: CachedEntry, keyVersion: KeyVersion): void {
+    copy.keyVersion = keyVersion;
   }
 
   /** Why the store may have no entry, as far as this process knows. */
-  whyAbsent({ address }: CacheRequest, now: number): MissReason {
-    const copy = this.copies?.peek(address.id);
+  whyAbsent(address: Address, now: number): MissReason {
+    const copy = this.copies.peek(address.id);
     if (!copy) return this.log.isKeyEmptied(address.key) ? 'invalidated' : 'absent';
     const isEnded = copy.isFresh(now) || this.log.isInvalidated(copy.checkedSeq, address.key, copy.tags);
     return isEnded ? 'invalidated' : 'expired';
   }
 
-  needsConfirming(copy: CachedEntry, now: number): boolean {
-    return now - copy.confirmedAt >= this.maxLag / 2 && !copy.isBeingConfirmed;
-  }
-
-  /**
-   * Takes in what the store held when it was asked at `seq`, unless a later answer is here already. A call with
-   * `local: false` keeps no copy, but ends one that it has found out of date.
-   */
-  update({ address, policy }: CacheRequest, entry: CachedEntry | undefined, seq: number): void {
-    const known = this.copies?.peek(address.id);
+  /** Takes in what the store held when it was asked at `seq`, unless a later answer is here already. */
+  update(address: Address, entry: CachedEntry | undefined, seq: number): void {
+    const known = this.copies.peek(address.id);
     if (known && known.seq >= seq) return;
-    if (entry) this.log.noteEntry(address.key, seq);
-    if (entry && policy.local) this.copies?.set(address.id, entry, { size: weightOf(address.id, entry) });
-    else if (known && known.stored.id !== entry?.stored.id) this.drop(address.id);
+    if (!entry) return known && this.drop(address.id);
+    this.log.noteEntry(address.key, seq);
+    this.copies.set(address.id, entry, { size: weightOf(entry) });
   }
 
   drop(id: string): void {
-    this.copies?.delete(id);
+    this.copies.delete(id);
   }
 }
 
-function weightOf(id: string, { snapshot, tags }: CachedEntry): number {
-  return tags.reduce((bytes, tag) => bytes + TAG_BYTES + 2 * tag.length, COPY_BYTES + id.length + snapshot.weight);
+function weightOf({ address, snapshot, tags }: CachedEntry): number {
+  const own = COPY_BYTES + address.id.length + snapshot.weight;
+  return tags.reduce((bytes, tag) => bytes + TAG_BYTES + 2 * tag.length, own);
 }

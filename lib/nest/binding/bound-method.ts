@@ -49,9 +49,8 @@ export class BoundMethod {
     ];
     method.checkFixedKey(this.unkeyed);
     this.source = {
-      isBatch: false,
       code: codeFor(policy),
-      load: ({ self }, context, args) => method.load(self, args, context),
+      load: ({ self, args }, context) => method.load(self, args, context),
       addressOf: ({ self }, args) => this.locate(self, args).address,
     };
     const warning = softTimeoutWarning(policy, cache.settings.defaults, declared.where);

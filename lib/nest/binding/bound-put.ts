@@ -1,5 +1,5 @@
 import { addressNow } from '../../engine/load/key-guard.js';
-import { RunningLoad } from '../../engine/load/running-load.js';
+import { LoadScope } from '../../engine/load/load-scope.js';
 import { CacheRequest, type Source } from '../../engine/request.js';
 import { tagsFor } from '../../engine/tags.js';
 import type { Precondition } from '../../engine/write.js';
@@ -36,7 +36,6 @@ export class BoundPut {
     this.names = new NameChecks(where, cache.warnOnce);
     this.policy = mergePolicy(cache.settings.defaults, this.names.withCheckedTags({ name, ...own }), where);
     this.source = {
-      isBatch: false,
       code: codeFor(this.policy),
       load: () => undefined,
       addressOf: ({ self }, args) => cache.addressOf(this.keyOf(self, args), this.policy),
@@ -55,13 +54,12 @@ export class BoundPut {
         : await cache.engine.writer.prepareSet(request, tags);
     if (!precondition) return { run: runAsWrite, end: (value) => this.end(request, value, undefined) };
 
-    const load = new RunningLoad(request.home, policy, undefined);
-    load.putKey = key;
+    const load = new LoadScope(request.address, policy, undefined, key);
     return {
       run: (method) => runAsWrite(method, (run) => cache.engine.tracker.run(load, request, run)),
       end: (value) => {
         if (load.reads?.hasViews) capture(value, cache.classes, cache.settings.engine.maxValueBytes);
-        load.end();
+        load.seal();
         // What a reader's load would have taken on from its parts, the result of a write can't.
         const { isPrivate, freshUntil, tagVersions } = load.dependencies;
         const standsAlone = !isPrivate && freshUntil === Infinity && tagVersions.size === 0;

@@ -60,7 +60,7 @@ describe('maxFleetLoads', () => {
     const error = { code: 'LOAD_TIMEOUT', message: expect.stringContaining('maxFleetLoads') };
     expect(outcomes).toMatchObject([
       { at: 702, error },
-      { at: 1102, error },
+      { at: 1104, error },
     ]);
     expect([origin.loads, b!.connection.locks.size]).toEqual([1, 0]);
   });
@@ -143,7 +143,7 @@ describe('G7: nested loads under one maxFleetLoads', () => {
       capped(cap),
     );
 
-  it('go ahead one at a time, when pages in several processes hold every permit', async () => {
+  it('go ahead, when pages in several processes hold every permit', async () => {
     origin.takes = 50;
 
     await clock.run(
@@ -153,7 +153,7 @@ describe('G7: nested loads under one maxFleetLoads', () => {
     expect([origin.mostAtOnce, origin.loads]).toEqual([2, 6]);
   });
 
-  it('lend a permit to a load that was already waiting for one', async () => {
+  it('give up their permit to a load that was already waiting for one', async () => {
     const [a, b] = replicas(2);
     const outcomes = [
       watch(page(a!, 'page a', ['product'], 2)),
@@ -167,7 +167,7 @@ describe('G7: nested loads under one maxFleetLoads', () => {
     expect(outcomes).toMatchObject([{ value: ['v1'] }, {}, { value: 'v1' }]);
   });
 
-  it('get the lock of a process that waits for their permit', async () => {
+  it('take the value of a process that waited for their permit', async () => {
     const [a, b] = replicas(2);
     const outcomes = [watch(page(a!, 'page', ['product'], 1))];
     await clock.advance(50);

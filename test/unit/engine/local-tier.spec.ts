@@ -169,6 +169,6 @@ describe('G7: the bounds of the local tier', () => {
     times(100, () => startRead({}, bare));
     await clock.advance();
     expect(bare.told('hit', 'tier')).toEqual(times(100, () => 'store'));
-    expect([bare.connection.count('read'), origin.loads]).toEqual([2, 1]);
+    expect([bare.connection.count('read'), origin.loads]).toEqual([1, 1]);
   });
 });

@@ -64,14 +64,14 @@ describe('maxConcurrentLoads with nested loads', () => {
     expect([origin.loads, origin.mostAtOnce]).toEqual([100 * pages, 5]);
   });
 
-  it('lends a slot to a load that it joins, which another caller has queued', async () => {
+  it('makes room for a load that it joins, which another caller has queued', async () => {
     const pages = times(5, (id) => page(id, () => product('shared')));
     watch(product('shared'));
     expect(await clock.run(Promise.all(pages))).toEqual(times(5, () => 'v1'));
     expect(clock.now()).toBe(110);
   });
 
-  it('lends it through a load of another name, also one that it has only joined', async () => {
+  it('does so through a load of another name, also one that it has only joined', async () => {
     const section = () => app.read('section', () => product(1));
     const pages = times(5, (id) => page(id, section));
     watch(section());
@@ -79,7 +79,7 @@ describe('maxConcurrentLoads with nested loads', () => {
     expect(clock.now()).toBe(110);
   });
 
-  it('keeps a slot taken while its borrower outlives the lender', async () => {
+  it('leaves its slot to a nested load that outlives it', async () => {
     const one: Options = { name: 'pool', maxConcurrentLoads: 1 };
     const starts = () => watch(app.read('inner', origin.load, one)) && clock.sleep(10);
     watch(app.read('outer', starts, one));
@@ -87,9 +87,18 @@ describe('maxConcurrentLoads with nested loads', () => {
     expect(origin.starts).toEqual([0, 100]);
   });
 
-  it('lends nothing to a load that it does not wait for', async () => {
-    const slowPart = (id: number) => app.read(`part ${id}`, origin.load);
-    await clock.run(app.read('site', () => Promise.all(times(10, (id) => page(id, () => slowPart(id))))));
-    expect(origin.mostAtOnce).toBe(5);
+  it('holds no slot while it waits, and takes one again before it goes on', async () => {
+    const token = () => app.read('token', () => clock.sleep(1000));
+    await clock.run(
+      Promise.all(times(20, (id) => app.read(`page ${id}`, (load) => token().then(() => origin.load(load)), capped))),
+    );
+    expect([origin.starts[0], origin.mostAtOnce]).toEqual([1000, 5]);
+  });
+
+  it('ends loads under two capped names that nest both ways round', async () => {
+    const under = (name: string, key: string, load: () => unknown) =>
+      app.read(key, () => clock.sleep(10).then(load), { name, maxConcurrentLoads: 1 });
+    const crossed = [under('a', '1', () => under('b', '2', () => 2)), under('b', '3', () => under('a', '4', () => 4))];
+    expect(await clock.run(Promise.all(crossed))).toEqual([2, 4]);
   });
 });

@@ -107,8 +107,7 @@ describe('a page', () => {
     app.connection.sent.length = 0;
     await show(many, 'first');
     await show(many, 'second');
-    // One read and one claim for each page, and one read of the part.
-    expect(app.connection.sent.filter((step) => step === 'read')).toHaveLength(3);
+    expect(app.connection.count('read')).toBe(1);
     expect(pages).toBe(2);
   });
 });

@@ -153,6 +153,6 @@ describe('the queue of refreshes', () => {
     await read(options, await staleApp({}), 'k0');
     const other = newReplica();
     for (; clock.now() < 90; await clock.advance(10)) await read(options, other, 'k0');
-    expect(other.connection.sent).toEqual(['read', 'claim']);
+    expect(other.connection.sent).toEqual(['claim', 'claim']);
   });
 });

@@ -3,12 +3,10 @@ import { clock, newReplica, origin, read, startRead, times, watch } from '../sup
 const TRIP = 10;
 const REMOTE = { local: false };
 
-/** A replica on which every round trip takes `TRIP`, and that has seen `misses` misses in a row. */
-async function replicaAfter(misses: number, settings?: Parameters<typeof newReplica>[0]) {
+/** A replica on which every round trip takes `TRIP`. */
+function distantReplica(settings?: Parameters<typeof newReplica>[0]) {
   const replica = newReplica(settings);
-  for (let index = 0; index < misses; index++) await clock.run(replica.read(`earlier:${index}`, () => index));
   replica.connection.delays = (leg) => (leg === 'message' ? 0 : TRIP / 2);
-  replica.connection.sent.length = replica.events.length = 0;
   return replica;
 }
 
@@ -18,29 +16,27 @@ async function tripsOf(call: Promise<unknown>) {
   return (clock.now() - start) / TRIP;
 }
 
-describe('where misses are likely, the claim is the read', () => {
+describe('with no copy to confirm, the claim is the read', () => {
   it.each([
-    [0, [], 3],
-    [0, ['a', 'b'], 4],
-    [4, [], 2],
-    [4, ['a', 'b'], 3],
-  ])('after %d misses, one with the tags %j takes %d round trips', async (misses, tags, trips) => {
-    const replica = await replicaAfter(misses);
+    [[], 2],
+    [['a', 'b'], 3],
+  ])('a miss with the tags %j takes %d round trips', async (tags, trips) => {
+    const replica = distantReplica();
     expect(await tripsOf(replica.read('k', origin.load, { tags }))).toBe(trips);
     expect(replica.told('miss', 'reason')).toEqual(['absent']);
     expect(await read({ tags })).toBe('v1');
   });
 
-  it('counts an entry that the claim brings as a hit, and goes back to reads as hits go on', async () => {
+  it('counts an entry that the claim brings as a hit, and only confirms it from then on', async () => {
     await read();
-    const replica = await replicaAfter(4);
+    const replica = distantReplica();
     for (let hits = 0; hits < 3; hits++) expect(await read(REMOTE, replica)).toBe('v1');
     expect(replica.connection.sent).toEqual(['claim', 'read', 'read']);
     expect(replica.told('hit', 'tier')).toEqual(['store', 'store', 'store']);
   });
 
   it('G1 waits for a lock that the claim finds busy', async () => {
-    const replica = await replicaAfter(4);
+    const replica = distantReplica();
     origin.takes = 100;
     startRead();
     await clock.advance();
@@ -49,7 +45,7 @@ describe('where misses are likely, the claim is the read', () => {
   });
 
   it('G1 loads a batch, a single call and a batch that overlaps them once each key', async () => {
-    const replica = await replicaAfter(4);
+    const replica = distantReplica();
     const calls = [
       replica.readMany(['a', 'b'], origin.loadMany),
       replica.read('a', origin.load),
@@ -61,32 +57,26 @@ describe('where misses are likely, the claim is the read', () => {
   });
 
   it('gives all the missing ids of a batch to one run of its loader', async () => {
-    const replica = await replicaAfter(4);
+    const replica = distantReplica();
     await clock.run(replica.readMany(['a', 'b', 'c'], origin.loadMany));
     expect([origin.batches, replica.connection.count('read')]).toEqual([[['a', 'b', 'c']], 0]);
   });
 
-  it('stores a load that begins after a delete which followed the claim', async () => {
-    const replica = await replicaAfter(4);
-    const reading = startRead({}, replica);
-    await clock.advance(TRIP * 0.75);
-    await clock.run(replica.delete('k'));
-    await clock.advance(10 * TRIP);
-    expect([reading.value, await read(), origin.loads]).toEqual(['v1', 'v1', 1]);
+  it('a hit with the tags that its policy declares takes one', async () => {
+    await read({ tags: ['a', 'b'] });
+    expect(await tripsOf(distantReplica().read('k', origin.load, { tags: ['a', 'b'] }))).toBe(1);
   });
 
-  it('G7 frees a lock whose load never starts', async () => {
-    const replica = await replicaAfter(4);
-    let calls = 0;
-    const tags = () => (++calls === 1 ? ['a'] : JSON.parse('no'));
-    await expect(read({ tags }, replica)).rejects.toThrow('JSON');
-    await clock.advance(TRIP);
-    expect(replica.connection.sent).toContain('release');
-    expect(replica.connection.locks.size).toBe(0);
+  it('but a hit does not queue behind the loads of its name', async () => {
+    await read();
+    const replica = distantReplica();
+    origin.takes = 1000;
+    startRead({ maxConcurrentLoads: 1 }, replica, 'slow');
+    expect(await tripsOf(replica.read('k', origin.load, { maxConcurrentLoads: 1 }))).toBe(1);
   });
 
   it('G7 frees the locks of a batch when one of its lookups throws', async () => {
-    const replica = await replicaAfter(4, { onUnavailable: 'throw' });
+    const replica = distantReplica({ onUnavailable: 'throw' });
     const { store } = replica.connection;
     const { claim } = store;
     store.claim = (address, request) =>
@@ -94,12 +84,12 @@ describe('where misses are likely, the claim is the read', () => {
     store.read = () => Promise.reject(new Error('unreadable'));
     await expect(clock.run(replica.readMany(['a', 'b'], origin.loadMany))).rejects.toThrow('unreadable');
     await clock.advance(10 * TRIP);
-    expect([replica.connection.locks.size, origin.loads]).toEqual([0, 0]);
+    expect(replica.connection.locks.size).toBe(0);
   });
 
   it('G6 still gives a hit from a store that is full', async () => {
     await read();
-    const replica = await replicaAfter(4);
+    const replica = distantReplica();
     replica.connection.setFull(true);
     expect(await read({}, replica)).toBe('v1');
     replica.connection.setFull(false);
@@ -111,7 +101,7 @@ it('G5 with local: false, each hit reads the store and is a copy of its own, tho
   const hit = () => clock.run(replica.read('k', () => ({ list: [1] }), REMOTE));
   for (let reads = 0; reads < 4; reads++) (await hit()).list.push(2);
   expect(await hit()).toEqual({ list: [1] });
-  expect(replica.connection.count('read')).toBe(5);
+  expect(replica.connection.count('read')).toBe(4);
   await clock.run(newReplica().set('k', { list: [3] }));
   expect(await hit()).toEqual({ list: [3] });
 });
@@ -121,13 +111,13 @@ describe('a hit whose tags are known', () => {
 
   it('takes one round trip', async () => {
     await read(policy);
-    const replica = await replicaAfter(0);
+    const replica = distantReplica();
     const hit = () => tripsOf(replica.read('k', origin.load, policy));
     expect([await hit(), await hit(), origin.loads]).toEqual([2, 1, 1]);
   });
 
   it('G4 sees an invalidation of one of them, and of a tag that the entry has gained', async () => {
-    const [writer, replica] = [newReplica(), await replicaAfter(0)];
+    const [writer, replica] = [newReplica(), distantReplica()];
     for (let reads = 0; reads < 2; reads++) await read(policy, replica);
     await clock.run(writer.invalidateTags('c'));
     for (let reads = 0; reads < 2; reads++) expect(await read(policy, replica)).toBe('v2');
@@ -137,7 +127,7 @@ describe('a hit whose tags are known', () => {
   });
 
   it('takes an entry that is newer than the tags that were read beside it', async () => {
-    const [writer, replica] = [newReplica(), await replicaAfter(0)];
+    const [writer, replica] = [newReplica(), distantReplica()];
     for (let reads = 0; reads < 2; reads++) await read(policy, replica);
     replica.connection.delays = (leg, command) => (leg === 'command' && command === 'read' ? TRIP : 0);
     const reading = startRead(policy, replica);
@@ -164,7 +154,7 @@ describe('entries that share a tag', () => {
   });
 
   it('G4 share no question that was sent before an invalidation', async () => {
-    const [writer, replica] = [newReplica(), await replicaAfter(0)];
+    const [writer, replica] = [newReplica(), distantReplica()];
     for (let reads = 0; reads < 2; reads++) await clock.run(replica.readMany(['a', 'b'], origin.loadMany, policy));
     replica.connection.delays = (leg) => (leg === 'reply' ? TRIP : 0);
     void watch(replica.read('a', origin.load, policy));

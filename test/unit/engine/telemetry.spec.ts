@@ -83,7 +83,7 @@ describe('events and stats', () => {
     await read(options);
     await clock.advance(1000);
     await read(options);
-    expect(app.told('miss', 'reason')).toEqual(['invalidated', 'absent']);
+    expect(app.told('miss', 'reason')).toEqual(['invalidated', 'expired']);
   });
 
   it('name the scope of a key that has one', async () => {

@@ -64,13 +64,9 @@ export class App {
   }
 
   readMany(keys: string[], load: BatchLoader, options?: Options): Promise<any[]> {
-    const source: Source = {
-      ...SINGLE,
-      code: options?.code && codeMark([options.code]),
-      isBatch: true,
-      load: (_, context, ids) => load(ids as string[], context),
-    };
-    return this.engine.reader.getOrSetMany(keys.map((key) => requestOf(key, options, undefined, source)));
+    const { policy } = requestOf('k', options);
+    const addressOf = (key: unknown) => requestOf(key as string, options).address;
+    return this.engine.getOrSetMany({ ids: keys, keys, policy, addressOf, load: load as any });
   }
 
   refresh(key: string, loader: Loader, options?: Options): Promise<any> {
@@ -78,11 +74,11 @@ export class App {
   }
 
   readEntry(key: string, loader: Loader, options?: Options): Promise<any> {
-    return this.engine.reader.getOrSet(Object.assign(requestOf(key, options, loader), { wantsEntry: true }));
+    return this.engine.reader.getOrSet(requestOf(key, options, loader).with({ wantsEntry: true }));
   }
 
   getEntry(key: string, options?: Options): Promise<any> {
-    return this.engine.reader.get(Object.assign(requestOf(key, options), { wantsEntry: true }));
+    return this.engine.reader.get(requestOf(key, options).with({ wantsEntry: true }));
   }
 
   get(key: string, options?: Options): Promise<any> {
@@ -133,9 +129,8 @@ export class App {
 }
 
 const SINGLE: Source = {
-  isBatch: false,
   load: ({ loader }, context) => loader!(context),
-  addressOf: ({ home }) => home,
+  addressOf: ({ address }) => address,
 };
 
 function requestOf(key: string, { code, ...options }: Options = {}, loader?: Loader, source?: Source): CacheRequest {

@@ -1,0 +1,103 @@
+import { type Address, asideOf, keyTagOf, withoutKeyTags } from '../../policy/address.js';
+import { codeMarkIn, isOtherCode } from '../../protocol/marks.js';
+import { NEVER_CURRENT } from '../load/dependencies.js';
+import type { CacheRequest } from '../request.js';
+import type { EngineSettings } from '../settings.js';
+import { type Tags, tagsFor } from '../tags.js';
+import type { CachedEntry } from './cached-entry.js';
+import type { LocalTier } from './local-tier.js';
+import type { Found, Lookups } from './lookup.js';
+
+/** For this long, later loads can use the version that one has taken of a key. */
+const KEY_VERSION_REUSE = 5000;
+
+/** Finds the entry that may answer a request: one that its own code built, and that has the tags which it declares. */
+export class Finder {
+  private classesDigest: string | undefined;
+
+  constructor(
+    private readonly lookups: Lookups,
+    private readonly local: LocalTier,
+    private readonly tags: Tags,
+    private readonly settings: Pick<EngineSettings, 'classes' | 'clock'>,
+  ) {}
+
+  /** The local copy. */
+  inProcess(request: CacheRequest, now: number): CachedEntry | undefined {
+    if (!this.local.serves(request)) return undefined;
+    let copy = this.lookups.inProcess(request, request.address, now);
+    if (copy === undefined || isOtherCode(copy.code, request.source.code)) {
+      copy = this.lookups.inProcess(request, this.asideOf(request), now);
+    }
+    if (copy === undefined || !this.suits(request, copy)) return undefined;
+    return request.dependent?.takesKeys && !this.dependOnCopy(request, copy, now) ? undefined : copy;
+  }
+
+  inStore(request: CacheRequest): Promise<Found> {
+    return this.lookups.read(request, request.address).then((found) => this.settle(request, found));
+  }
+
+  /**
+   * What the request is to go on with, given what is in one record. Two builds side by side would replace each other's
+   * entry at every call, so the second to come steps aside. It looks there also once the first one's entry has gone.
+   */
+  settle(request: CacheRequest, found: Found): Found | Promise<Found> {
+    const { code } = request.source;
+    const isTaken = found.isOfOtherClasses || isOtherCode(found.entry?.code ?? codeMarkIn(found.id), code);
+    const mayBeAside = found.address.id === request.address.id && (isTaken || (code !== undefined && !found.entry));
+    if (!mayBeAside) return this.withOwnTags(request, found);
+    return this.lookups
+      .read(request, this.asideOf(request))
+      .then((aside) => (isTaken || aside.entry ? this.withOwnTags(request, aside) : found));
+  }
+
+  /** For a claim that is also a read, which would otherwise load a value that its build has. Never rejects. */
+  mayHaveAside(request: CacheRequest): Promise<boolean> | undefined {
+    return request.source.code === undefined ? undefined : this.lookups.mayHold(this.asideOf(request));
+  }
+
+  /** No invalidation of a tag that the entry lacks would end it. */
+  suits(request: CacheRequest, entry: CachedEntry): boolean {
+    if (isOtherCode(entry.code, request.source.code)) return false;
+    const { tags } = request.policy;
+    return (typeof tags !== 'function' && tags.length === 0) || !request.mayLoad || entry.hasTags(tagsFor(request));
+  }
+
+  /**
+   * Has the load that makes the request depend on its key. The version comes before the read, or else: 1. the part is
+   * read; 2. it is deleted; 3. its key's next version is taken.
+   */
+  async dependOnKey(request: CacheRequest): Promise<CacheRequest> {
+    const tag = keyTagOf(request.address.key);
+    const keepFor = request.parent!.policy.timeout + KEY_VERSION_REUSE;
+    const keptUntil = this.settings.clock.now() + keepFor;
+    // The read that follows meets the same error, if it is one.
+    const [taken] = await this.tags.read([tag], keepFor).catch(() => []);
+    request.dependent!.inherit({ tagVersions: [taken ?? [tag, NEVER_CURRENT]], freshUntil: Infinity });
+    return taken ? request.with({ keyVersion: { version: taken[1], keptUntil } }) : request;
+  }
+
+  /** Has that load depend on the entry which the request is given. */
+  passOn({ dependent, keyVersion }: CacheRequest, entry: CachedEntry): void {
+    dependent!.inherit(entry);
+    if (keyVersion) this.local.noteKeyVersion(entry, keyVersion);
+  }
+
+  /** Says whether the load can depend on the copy's key. In an outage it needs no version, as it stores nothing. */
+  private dependOnCopy(request: CacheRequest, { keyVersion }: CachedEntry, now: number): boolean {
+    const isKept = keyVersion !== undefined && keyVersion.keptUntil >= now + request.parent!.policy.timeout;
+    if (!isKept && !this.lookups.isInOutage) return false;
+    const version = isKept ? keyVersion.version : NEVER_CURRENT;
+    request.dependent!.inherit({ tagVersions: [[keyTagOf(request.address.key), version]], freshUntil: Infinity });
+    return true;
+  }
+
+  private withOwnTags(request: CacheRequest, found: Found): Found {
+    if (!found.entry || this.suits(request, found.entry)) return found;
+    return { ...found, entry: undefined, reason: 'unreadable', othersTags: withoutKeyTags(found.entry.tags) };
+  }
+
+  private asideOf({ address, source }: CacheRequest): Address {
+    return asideOf(address, (source.code ?? '') + (this.classesDigest ??= this.settings.classes.digest()));
+  }
+}
