@@ -35,6 +35,23 @@ const layers = [
   ['errors.ts', []],
 ];
 
+/** The folders of lib/engine, lowest first. Each imports only from those before it, and none from the files beside them. */
+const engineFolders = ['scope', 'common', 'admission', 'lookup', 'write', 'load'];
+
+function engineRules(folder, index) {
+  const { rules } = layerRules(layers.find(([part]) => part === 'engine'));
+  const [, { patterns }] = rules['no-restricted-imports'];
+  const above = engineFolders.slice(index + 1).map((name) => `${name}/`);
+  const upward = {
+    regex: `^\\.\\./(${[...above, '[^/]+$'].join('|')})`,
+    message: `lib/engine/${folder} may import only the folders below it: ${engineFolders.slice(0, index).join(', ')}.`,
+  };
+  return {
+    files: [`lib/engine/${folder}/**`],
+    rules: { 'no-restricted-imports': ['error', { patterns: [...patterns, upward] }] },
+  };
+}
+
 function layerRules([part, allowed]) {
   const isFile = (name) => name.endsWith('.ts');
   const isForbidden = (name) => name !== part && !allowed.includes(name);
@@ -83,4 +100,5 @@ export default defineConfig(
   { files: ['demo/lab/public/**'], languageOptions: { globals: globals.browser } },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
   layers.map(layerRules),
+  engineFolders.map(engineRules),
 );

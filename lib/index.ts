@@ -1,7 +1,7 @@
-export type { LoadContext } from './engine/load/load-context.js';
+export type { LoadContext } from './engine/scope/load-context.js';
 export { deferContextReads } from './engine/load/load-tracker.js';
-export type { CacheEntry } from './engine/cache-entry.js';
-export type { CacheCounters, CacheEvent, CacheHealth, CacheStats } from './engine/events.js';
+export type { CacheEntry } from './engine/common/cache-entry.js';
+export type { CacheCounters, CacheEvent, CacheHealth, CacheStats } from './engine/common/events.js';
 export {
   CacheError,
   type CacheErrorCode,
@@ -9,7 +9,7 @@ export {
   LoadTimeoutError,
   WaitTimeoutError,
 } from './errors.js';
-export type { WriteResult } from './engine/write.js';
+export type { WriteResult } from './engine/write/write.js';
 export { CacheEvict, type CacheEvictOptions } from './nest/decorators/cache-evict.decorator.js';
 export { CachePut, type CachePutOptions } from './nest/decorators/cache-put.decorator.js';
 export { type BatchPolicy, type CacheLoader, CacheService } from './nest/cache.service.js';

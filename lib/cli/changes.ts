@@ -1,4 +1,4 @@
-import type { Writer } from '../engine/write.js';
+import type { Writer } from '../engine/write/write.js';
 import { addressOf, tagsOf, unqualify } from '../policy/address.js';
 import type { Invocation } from './arguments.js';
 import type { Cache } from './cache.js';

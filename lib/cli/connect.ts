@@ -4,7 +4,7 @@ import { RedisBackend } from '../backends/redis/redis-backend.js';
 import { isReplyError } from '../backends/redis/transport/reasons.js';
 import type { RedisTarget } from '../backends/redis/transport/target.js';
 import { Engine } from '../engine/engine.js';
-import { type EngineSettings, NO_CONTEXT } from '../engine/settings.js';
+import { type EngineSettings, NO_CONTEXT } from '../engine/common/settings.js';
 import { systemClock } from '../support/clock.js';
 import { ClassRegistry } from '../values/classes.js';
 import { ErrorCodec } from '../values/errors.js';

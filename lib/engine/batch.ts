@@ -3,10 +3,10 @@ import type { Address } from '../policy/address.js';
 import { invalidOption } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
 import { Deferred } from '../support/deferred.js';
-import type { LoadContext } from './load/load-context.js';
+import type { LoadContext } from './scope/load-context.js';
 import type { Gatherer, Loaded, Run, RunPlan, Runs, SingleRun } from './load/run.js';
 import type { Reader } from './read.js';
-import { ABSENT, CacheRequest, type Source } from './request.js';
+import { ABSENT, CacheRequest, type Source } from './common/request.js';
 
 /** A `getOrSetMany`, with one key for each id. */
 export interface BatchCall {

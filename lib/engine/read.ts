@@ -1,19 +1,19 @@
 import { tagNamesOf } from '../policy/address.js';
 import type { Timers } from '../support/timers.js';
 import { HeldArguments } from '../values/arguments.js';
-import { type CacheEntry, unstoredEntry } from './cache-entry.js';
+import { type CacheEntry, unstoredEntry } from './common/cache-entry.js';
 import type { BackOff } from './load/back-off.js';
 import type { Answer, Flight, Flights } from './load/flights.js';
 import type { LoadTracker } from './load/load-tracker.js';
 import type { RefreshQueue } from './load/refresh-queue.js';
-import type { CachedEntry } from './local/cached-entry.js';
-import type { Finder } from './local/finder.js';
-import type { InvalidationLog } from './local/invalidation-log.js';
-import type { Found, Lookups } from './local/lookup.js';
-import { ABSENT, type CacheRequest } from './request.js';
-import type { EngineSettings } from './settings.js';
-import { tagsFor } from './tags.js';
-import type { Telemetry } from './telemetry.js';
+import type { CachedEntry } from './common/cached-entry.js';
+import type { Finder } from './lookup/finder.js';
+import type { InvalidationLog } from './common/invalidation-log.js';
+import type { Found, Lookups } from './lookup/lookup.js';
+import { ABSENT, type CacheRequest } from './common/request.js';
+import type { EngineSettings } from './common/settings.js';
+import { tagsFor } from './common/tags.js';
+import type { Telemetry } from './common/telemetry.js';
 
 /** What a request has found; and the flight that is loading its key, if a claim was its read. */
 export interface Look {

@@ -1,10 +1,10 @@
 import type { Logger, OnApplicationShutdown } from '@nestjs/common';
-import type { CacheEntry } from '../engine/cache-entry.js';
-import type { LoadContext } from '../engine/load/load-context.js';
+import type { CacheEntry } from '../engine/common/cache-entry.js';
+import type { LoadContext } from '../engine/scope/load-context.js';
 import type { Bypass } from '../engine/load/load-tracker.js';
-import type { CacheRequest } from '../engine/request.js';
+import type { CacheRequest } from '../engine/common/request.js';
 import { Engine } from '../engine/engine.js';
-import type { WriteResult } from '../engine/write.js';
+import type { WriteResult } from '../engine/write/write.js';
 import { systemClock } from '../support/clock.js';
 import type { Backend } from '../protocol/backend.js';
 import { SCOPED_TAGS } from '../protocol/marks.js';

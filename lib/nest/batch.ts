@@ -1,6 +1,6 @@
 import { types } from 'node:util';
-import type { LoadContext } from '../engine/load/load-context.js';
-import { ABSENT } from '../engine/request.js';
+import type { LoadContext } from '../engine/scope/load-context.js';
+import { ABSENT } from '../engine/common/request.js';
 import { CacheError } from '../errors.js';
 import type { Address } from '../policy/address.js';
 import { describe, invalidOption } from '../policy/checks.js';

@@ -1,4 +1,4 @@
-import type { LoadContext } from '../engine/load/load-context.js';
+import type { LoadContext } from '../engine/scope/load-context.js';
 import type { CachedClass, RestoreListener } from '../values/classes.js';
 
 /** Teaches the cache about a data library. Pass it in the module's `integrations`. */

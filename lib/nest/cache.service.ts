@@ -1,9 +1,9 @@
 import type { Observable } from 'rxjs';
-import { type CacheEntry, unstoredEntry } from '../engine/cache-entry.js';
-import type { CacheEvent, CacheHealth, CacheStats } from '../engine/events.js';
-import type { LoadContext } from '../engine/load/load-context.js';
-import { CacheRequest, type Source } from '../engine/request.js';
-import type { WriteResult } from '../engine/write.js';
+import { type CacheEntry, unstoredEntry } from '../engine/common/cache-entry.js';
+import type { CacheEvent, CacheHealth, CacheStats } from '../engine/common/events.js';
+import type { LoadContext } from '../engine/scope/load-context.js';
+import { CacheRequest, type Source } from '../engine/common/request.js';
+import type { WriteResult } from '../engine/write/write.js';
 import { holdsObjectText, tagsOf } from '../policy/address.js';
 import type { CachePolicy, Duration, KeyOptions, ReadOptions, ResolvedPolicy } from '../policy/cache-policy.js';
 import { checkOption, functionCheck } from '../policy/checks.js';

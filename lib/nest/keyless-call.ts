@@ -1,4 +1,4 @@
-import type { LoadContext } from '../engine/load/load-context.js';
+import type { LoadContext } from '../engine/scope/load-context.js';
 import { objectTextIn } from '../policy/address.js';
 import type { Policy } from '../policy/policy.js';
 import { NoKey } from '../values/no-key.js';

@@ -1,7 +1,7 @@
 import { isObservable, lastValueFrom } from 'rxjs';
-import type { CacheEntry } from '../engine/cache-entry.js';
+import type { CacheEntry } from '../engine/common/cache-entry.js';
 import { invalidOption } from '../policy/checks.js';
-import type { WriteResult } from '../engine/write.js';
+import type { WriteResult } from '../engine/write/write.js';
 import type { BoundMethod } from './binding/bound-method.js';
 import { NoValue } from './binding/observables.js';
 

@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.js';
-import type { CacheRequest } from '../engine/request.js';
+import type { CacheRequest } from '../engine/common/request.js';
 import type { ClassRegistry } from '../values/classes.js';
 import { capture, Snapshot } from '../values/snapshot.js';
 import type { PendingSet } from './transactions.js';

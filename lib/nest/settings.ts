@@ -1,7 +1,7 @@
 import { GoneException, HttpException, NotFoundException } from '@nestjs/common';
 import { asyncScheduler } from 'rxjs';
-import { unobserved } from '../engine/load/context-reads.js';
-import type { EngineSettings } from '../engine/settings.js';
+import { unobserved } from '../engine/scope/context-reads.js';
+import type { EngineSettings } from '../engine/common/settings.js';
 import type { Sizes } from '../protocol/entry.js';
 import { autoTagsMark } from '../protocol/marks.js';
 import {

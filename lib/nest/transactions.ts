@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { LoadScope } from '../engine/load/load-scope.js';
+import type { LoadScope } from '../engine/scope/load-scope.js';
 import type { EnteredTransaction, OpenTransaction } from './cache-integration.js';
 import type { CacheContext } from './stampede.options.js';
 

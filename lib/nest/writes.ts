@@ -1,6 +1,6 @@
 // A write never builds on a cached value: while one runs, calls that have a loader run it, in every cache.
 import { finalize, isObservable, Observable } from 'rxjs';
-import { nearest, runUnder, type Work } from '../engine/load/frames.js';
+import { nearest, runUnder, type Work } from '../engine/scope/frames.js';
 
 class Write implements Work {
   /** Its call, until that has returned; and its Observable's subscriptions. */

@@ -1,6 +1,6 @@
 import type { Attributes, BatchObservableCallback, Meter, ValueType } from '@opentelemetry/api';
 import type { Engine } from '../engine/engine.js';
-import type { CacheCounters } from '../engine/events.js';
+import type { CacheCounters } from '../engine/common/events.js';
 
 type Reading = readonly [count: number, attributes?: Attributes];
 

@@ -1,5 +1,5 @@
 import type { Attributes, Histogram, Meter, SpanStatusCode, Tracer } from '@opentelemetry/api';
-import type { Trace } from '../engine/telemetry.js';
+import type { Trace } from '../engine/common/telemetry.js';
 
 /** In seconds, up to the default `timeout` and `wait`. The SDK's own suit milliseconds. */
 const BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];

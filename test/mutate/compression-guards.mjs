@@ -11,7 +11,7 @@ export const COMPRESSION_GUARDS = [
   },
   {
     name: 'clear-after-set',
-    file: 'lib/engine/write-order.ts',
+    file: 'lib/engine/write/write-order.ts',
     replace: 'earlier.length > 0',
     with: 'false',
     checks: [spec('test/unit/engine/compression.spec.ts', 'G4')],

@@ -34,14 +34,14 @@ export const DEPENDENCY_GUARDS = [
   },
   {
     name: 'key-at-commit',
-    file: 'lib/engine/tags.ts',
+    file: 'lib/engine/common/tags.ts',
     replace: 'return inherited?.get(tag) !== version;',
     with: 'return false;',
     checks: [parts('G4')],
   },
   {
     name: 'key-in-log',
-    file: 'lib/engine/local/invalidation-log.ts',
+    file: 'lib/engine/common/invalidation-log.ts',
     replace: ': this.isKeyInvalidated(seq, key);',
     with: ': false;',
     checks: [parts('G4')],
@@ -76,7 +76,7 @@ export const DEPENDENCY_GUARDS = [
   },
   {
     name: 'code-of-entry',
-    file: 'lib/engine/new-entry.ts',
+    file: 'lib/engine/common/new-entry.ts',
     replace: " + (source.code ?? '')",
     with: '',
     checks: [suited('its own code'), chaos("G10: a call got a value of the other build's shape")],

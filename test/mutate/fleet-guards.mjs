@@ -3,7 +3,7 @@ import { spec } from './checks.mjs';
 
 const PROTOCOL = 'lib/backends/redis/protocol';
 const GENERIC = 'lib/backends/generic';
-const LOG = 'lib/engine/local/invalidation-log.ts';
+const LOG = 'lib/engine/common/invalidation-log.ts';
 const partialClear = spec('test/unit/engine/local-tier.spec.ts', 'a partial clear');
 const confirmed = spec('test/contract/backends.spec.ts', 'is confirmed by its id');
 const living = spec('test/contract/dead-holder.spec.ts', 'G1: a living holder');

@@ -56,7 +56,7 @@ export const GUARDS = [
   },
   {
     name: 'tag-reread',
-    file: 'lib/engine/tags.ts',
+    file: 'lib/engine/common/tags.ts',
     replace: 'return isOvertaken',
     with: 'return false',
     checks: [simulation('G4')],
@@ -70,7 +70,7 @@ export const GUARDS = [
   },
   {
     name: 'unsent-tag-reads',
-    file: 'lib/engine/tags.ts',
+    file: 'lib/engine/common/tags.ts',
     replace: 'end();\n    return send();',
     with: 'return send().finally(end);',
     checks: [spec('test/unit/engine/round-trips.spec.ts', 'G4 share no question')],
@@ -126,7 +126,7 @@ export const GUARDS = [
   },
   {
     name: 'copy-confirmation',
-    file: 'lib/engine/local/local-tier.ts',
+    file: 'lib/engine/lookup/local-tier.ts',
     replace: 'now - copy.confirmedAt < this.maxLag ?',
     with: 'true ?',
     checks: [simulation('G4')],
@@ -140,7 +140,7 @@ export const GUARDS = [
   },
   {
     name: 'put-tags',
-    file: 'lib/engine/write.ts',
+    file: 'lib/engine/write/write.ts',
     replace: 'this.tags.reread(entry, tagVersions, begun)',
     with: 'this.tags.reread(entry, [])',
     checks: [spec('test/e2e/put.spec.ts', 'G4: deletes if')],
@@ -252,7 +252,7 @@ export const GUARDS = [
   },
   {
     name: 'marked-is-stale',
-    file: 'lib/engine/tags.ts',
+    file: 'lib/engine/common/tags.ts',
     replace: 'Math.min(this.log.timestamp().time, ...times)',
     with: 'Infinity',
     checks: [chaos(`${SERVED} (markTagsStale)`)],
@@ -281,7 +281,7 @@ export const GUARDS = [
   },
   {
     name: 'late-tags',
-    file: 'lib/engine/tags.ts',
+    file: 'lib/engine/common/tags.ts',
     replace: 'if (before.has(tag)) return before.get(tag) !== version;',
     with: 'if (before.has(tag)) return before.get(tag) !== version; if (inherited?.get(tag)) return false;',
     checks: [spec('test/unit/engine/inherited-tags.spec.ts', 'also when its own row')],
@@ -323,7 +323,7 @@ export const GUARDS = [
   },
   {
     name: 'arguments-of-tags',
-    file: 'lib/engine/tags.ts',
+    file: 'lib/engine/common/tags.ts',
     replace: 'held?.asCalled()',
     with: 'held?.forLoad()',
     checks: [spec('test/e2e/wrong-arguments.spec.ts', 'G10')],

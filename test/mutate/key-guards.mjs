@@ -42,7 +42,7 @@ export const KEY_GUARDS = [
   },
   {
     name: 'object-in-entry',
-    file: 'lib/engine/new-entry.ts',
+    file: 'lib/engine/common/new-entry.ts',
     replace: 'return kind !== false;',
     with: 'return false;',
     checks: [spec(MISTAKES, 'an object turned into text')],

@@ -2,7 +2,7 @@
 import { simulation } from './checks.mjs';
 
 const GENERIC = 'lib/backends/generic';
-const TAGS = 'lib/engine/tags.ts';
+const TAGS = 'lib/engine/common/tags.ts';
 
 const guard = (name, guarantee, file, replace, without) => ({
   name,
@@ -25,5 +25,5 @@ export const SIMULATION_GUARDS = [
   guard('store-lock', 'G1', `${GENERIC}/steps.ts`, 'isBusy && !force', 'false'),
   guard('store-claim-reads', 'G1', `${GENERIC}/steps.ts`, 'replaces !== entry.id && replaces !== ANY_ENTRY', 'false'),
   guard('locks-freed-on-close', 'G7', 'lib/engine/engine.ts', 'this.locks.close(), ', ''),
-  guard('listeners-removed', 'G7', 'lib/engine/messages.ts', 'listeners?.delete(listener)', 'listeners'),
+  guard('listeners-removed', 'G7', 'lib/engine/common/messages.ts', 'listeners?.delete(listener)', 'listeners'),
 ];

@@ -1,5 +1,5 @@
 import { jest } from '@jest/globals';
-import { Dependencies } from '../../lib/engine/load/dependencies.js';
+import { Dependencies } from '../../lib/engine/scope/dependencies.js';
 import { keyInTag } from '../../lib/policy/address.js';
 import { InProcessBackend } from '../../lib/backends/generic/in-process-backend.js';
 import { MemoryStore } from '../../lib/backends/generic/memory-store.js';

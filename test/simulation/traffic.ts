@@ -1,4 +1,4 @@
-import { ABSENT } from '../../lib/engine/request.js';
+import { ABSENT } from '../../lib/engine/common/request.js';
 import type { Options } from '../unit/support/app.js';
 import { NEVER, type Read, type Source } from './history.js';
 import type { Process, World } from './process.js';

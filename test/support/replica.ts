@@ -1,6 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import type { CacheEvent } from '../../lib/engine/events.js';
+import type { CacheEvent } from '../../lib/engine/common/events.js';
 import { endChild, spawnOwned, untilOutput } from '../../scripts/lib/child.mjs';
 import { previousRelease } from '../../scripts/lib/previous-release.mjs';
 import { until } from './gate.js';

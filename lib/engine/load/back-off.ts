@@ -2,9 +2,9 @@ import { LRUCache } from 'lru-cache';
 import type { Address } from '../../policy/address.js';
 import { backOff, type Random } from '../../policy/timing.js';
 import { isOtherCode } from '../../protocol/marks.js';
-import type { CachedEntry } from '../local/cached-entry.js';
-import type { InvalidationLog } from '../local/invalidation-log.js';
-import type { CacheRequest } from '../request.js';
+import type { CachedEntry } from '../common/cached-entry.js';
+import type { InvalidationLog } from '../common/invalidation-log.js';
+import type { CacheRequest } from '../common/request.js';
 import type { Target } from './lock.js';
 
 const MAX_FAILING_KEYS = 10_000;

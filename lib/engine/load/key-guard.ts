@@ -1,9 +1,9 @@
 import type { Address } from '../../policy/address.js';
 import type { HeldArguments } from '../../values/arguments.js';
 import { nearestObjects } from '../../values/nearest-objects.js';
-import type { CacheRequest, Source } from '../request.js';
-import type { EngineSettings } from '../settings.js';
-import type { Telemetry } from '../telemetry.js';
+import type { CacheRequest, Source } from '../common/request.js';
+import type { EngineSettings } from '../common/settings.js';
+import type { Telemetry } from '../common/telemetry.js';
 
 /** How many places in one method's arguments are remembered as being edited. */
 const MAX_EDITED_PATHS = 100;

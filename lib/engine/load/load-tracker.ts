@@ -2,14 +2,14 @@ import { CacheError } from '../../errors.js';
 import type { Policy } from '../../policy/policy.js';
 import { viewOf } from '../../support/view.js';
 import { isObject } from '../../values/kinds.js';
-import type { CacheRequest } from '../request.js';
-import type { EngineSettings } from '../settings.js';
-import type { Telemetry } from '../telemetry.js';
-import { ContextReads, type ContextSource, recorded } from './context-reads.js';
-import { nearest, runUnder, type Work } from './frames.js';
+import type { CacheRequest } from '../common/request.js';
+import type { EngineSettings } from '../common/settings.js';
+import type { Telemetry } from '../common/telemetry.js';
+import { ContextReads, type ContextSource, recorded } from '../scope/context-reads.js';
+import { nearest, runUnder, type Work } from '../scope/frames.js';
 import { addressNow, type KeyGuard } from './key-guard.js';
-import { type LoadContext, uncachedContext } from './load-context.js';
-import { LoadScope } from './load-scope.js';
+import { type LoadContext, uncachedContext } from '../scope/load-context.js';
+import { LoadScope } from '../scope/load-scope.js';
 
 const isLoad = (work: Work): work is LoadScope => work instanceof LoadScope;
 

@@ -1,7 +1,7 @@
 import type { Address } from '../../policy/address.js';
 import { Deferred } from '../../support/deferred.js';
 import type { Timers } from '../../support/timers.js';
-import type { MessageRouter } from '../messages.js';
+import type { MessageRouter } from '../common/messages.js';
 import type { LockOutcome, Message } from '../../protocol/message.js';
 
 /** Why a wait ended: how the load under the lock did, or `'unknown'` if it is simply time to look again. */

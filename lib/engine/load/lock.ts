@@ -8,8 +8,8 @@ import { nonce } from '../../support/nonce.js';
 import type { Pacer } from '../../support/pacer.js';
 import type { Timers } from '../../support/timers.js';
 import { WaitGroup } from '../../support/wait-group.js';
-import type { MessageRouter } from '../messages.js';
-import type { Tags } from '../tags.js';
+import type { MessageRouter } from '../common/messages.js';
+import type { Tags } from '../common/tags.js';
 import type { LockWait, LockWaits } from './lock-wait.js';
 
 /** A renewal is light, and must not wait for many turns. */

@@ -1,7 +1,7 @@
-import type { Inheritance } from './dependencies.js';
-import type { CachedEntry } from '../local/cached-entry.js';
-import type { Found } from '../local/lookup.js';
-import type { LoaderResult } from '../new-entry.js';
+import type { Inheritance } from '../scope/dependencies.js';
+import type { CachedEntry } from '../common/cached-entry.js';
+import type { Found } from '../lookup/lookup.js';
+import type { LoaderResult } from '../common/new-entry.js';
 import type { LockWait } from './lock-wait.js';
 
 /** What a caller can be given. */

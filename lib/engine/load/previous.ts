@@ -1,5 +1,5 @@
-import type { CachedEntry } from '../local/cached-entry.js';
-import type { CacheRequest } from '../request.js';
+import type { CachedEntry } from '../common/cached-entry.js';
+import type { CacheRequest } from '../common/request.js';
 
 /** The entry that a load replaces. Its value is copied only if the loader asks for it. */
 export class Previous {

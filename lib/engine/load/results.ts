@@ -2,12 +2,18 @@ import { CacheError } from '../../errors.js';
 import { keyInTag } from '../../policy/address.js';
 import type { LoadOutcome, LockOutcome } from '../../protocol/message.js';
 import type { Pacer } from '../../support/pacer.js';
-import type { Timestamp } from '../local/invalidation-log.js';
-import { type EntryFactory, finished, type LoaderResult, type PendingResult, type Storable } from '../new-entry.js';
-import { ABSENT, type CacheRequest } from '../request.js';
-import type { Telemetry } from '../telemetry.js';
+import type { Timestamp } from '../common/invalidation-log.js';
+import {
+  type EntryFactory,
+  finished,
+  type LoaderResult,
+  type PendingResult,
+  type Storable,
+} from '../common/new-entry.js';
+import { ABSENT, type CacheRequest } from '../common/request.js';
+import type { Telemetry } from '../common/telemetry.js';
 import type { BackOff } from './back-off.js';
-import { Dependencies } from './dependencies.js';
+import { Dependencies } from '../scope/dependencies.js';
 import type { Lease, Target } from './lock.js';
 import { EVERYONE, type Outcome } from './outcome.js';
 import type { Previous } from './previous.js';

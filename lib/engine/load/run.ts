@@ -1,16 +1,16 @@
 import { LoadTimeoutError } from '../../errors.js';
 import { tagNamesOf } from '../../policy/address.js';
 import type { Timers } from '../../support/timers.js';
-import type { CachedEntry } from '../local/cached-entry.js';
-import { ABSENT, type CacheRequest, type Source } from '../request.js';
-import { storedTags } from '../tags.js';
-import type { Telemetry } from '../telemetry.js';
-import type { Dependencies } from './dependencies.js';
+import type { CachedEntry } from '../common/cached-entry.js';
+import { ABSENT, type CacheRequest, type Source } from '../common/request.js';
+import { storedTags } from '../common/tags.js';
+import type { Telemetry } from '../common/telemetry.js';
+import type { Dependencies } from '../scope/dependencies.js';
 import type { KeyGuard } from './key-guard.js';
-import { Context, type LoadControls } from './load-context.js';
-import { LoadScope } from './load-scope.js';
+import { Context, type LoadControls } from '../scope/load-context.js';
+import { LoadScope } from '../scope/load-scope.js';
 import type { LoadTracker } from './load-tracker.js';
-import type { Slot, Slots } from './slots.js';
+import type { Slot, Slots } from '../admission/slots.js';
 
 /** What a run must know of its load. */
 export interface RunPlan {

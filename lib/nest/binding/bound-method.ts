@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import { CacheRequest, type Source } from '../../engine/request.js';
+import { CacheRequest, type Source } from '../../engine/common/request.js';
 import { type Address, checkName, withSortOrders } from '../../policy/address.js';
 import { mergePolicy, type Policy, softTimeoutWarning } from '../../policy/policy.js';
 import { HeldArguments } from '../../values/arguments.js';

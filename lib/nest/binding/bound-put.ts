@@ -1,8 +1,8 @@
 import { addressNow } from '../../engine/load/key-guard.js';
-import { LoadScope } from '../../engine/load/load-scope.js';
-import { CacheRequest, type Source } from '../../engine/request.js';
-import { tagsFor } from '../../engine/tags.js';
-import type { Precondition } from '../../engine/write.js';
+import { LoadScope } from '../../engine/scope/load-scope.js';
+import { CacheRequest, type Source } from '../../engine/common/request.js';
+import { tagsFor } from '../../engine/common/tags.js';
+import type { Precondition } from '../../engine/write/write.js';
 import type { Address } from '../../policy/address.js';
 import { mergePolicy, type OptionFunction, type Policy } from '../../policy/policy.js';
 import { capture } from '../../values/snapshot.js';

@@ -1,5 +1,5 @@
 import { isObservable } from 'rxjs';
-import { type LoadContext, uncachedContext } from '../../engine/load/load-context.js';
+import { type LoadContext, uncachedContext } from '../../engine/scope/load-context.js';
 import { checkOptions, type Checks, either, functionCheck, invalidOption } from '../../policy/checks.js';
 import {
   asOptions,

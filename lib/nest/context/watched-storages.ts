@@ -4,7 +4,7 @@ import type { ModulesContainer } from '@nestjs/core';
 import { STATIC_CONTEXT } from '@nestjs/core/injector/constants.js';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { ContextSource } from '../../engine/load/context-reads.js';
+import type { ContextSource } from '../../engine/scope/context-reads.js';
 import { observedStore } from '../../engine/load/load-tracker.js';
 import { isObject } from '../../values/kinds.js';
 import { providersOf } from '../binding/providers.js';

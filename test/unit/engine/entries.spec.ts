@@ -1,4 +1,4 @@
-import { ABSENT } from '../../../lib/engine/request.js';
+import { ABSENT } from '../../../lib/engine/common/request.js';
 import type { Options } from '../support/app.js';
 import { app, clock, newReplica, origin, read, store, times, watch } from '../support/rig.js';
 

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { queueScheduler, type SchedulerLike, VirtualTimeScheduler } from 'rxjs';
-import { type AroundRefresh, type EngineSettings, NO_CONTEXT } from '../../../lib/engine/settings.js';
+import { type AroundRefresh, type EngineSettings, NO_CONTEXT } from '../../../lib/engine/common/settings.js';
 import { clock, newApp, newReplica, origin, read, startRead, times } from '../support/rig.js';
 import { schedulerOn } from '../support/virtual-clock.js';
 

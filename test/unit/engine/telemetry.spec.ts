@@ -1,5 +1,5 @@
 import { filter, map, type Observable, share, tap } from 'rxjs';
-import type { CacheEvent } from '../../../lib/engine/events.js';
+import type { CacheEvent } from '../../../lib/engine/common/events.js';
 import { app, clock, newReplica, origin, read, startRead, store, times } from '../support/rig.js';
 import { registryOf } from '../values/helpers.js';
 

@@ -1,10 +1,10 @@
 import { Engine } from '../../../lib/engine/engine.js';
-import type { CacheEvent } from '../../../lib/engine/events.js';
-import type { LoadContext } from '../../../lib/engine/load/load-context.js';
-import { CacheRequest, type Source } from '../../../lib/engine/request.js';
-import { tagsFor } from '../../../lib/engine/tags.js';
+import type { CacheEvent } from '../../../lib/engine/common/events.js';
+import type { LoadContext } from '../../../lib/engine/scope/load-context.js';
+import { CacheRequest, type Source } from '../../../lib/engine/common/request.js';
+import { tagsFor } from '../../../lib/engine/common/tags.js';
 import type { Clock } from '../../../lib/support/clock.js';
-import { type EngineSettings, NO_CONTEXT } from '../../../lib/engine/settings.js';
+import { type EngineSettings, NO_CONTEXT } from '../../../lib/engine/common/settings.js';
 import type { Backend } from '../../../lib/protocol/backend.js';
 import { codeMark } from '../../../lib/protocol/marks.js';
 import { addressOf } from '../../../lib/policy/address.js';

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { Subscription } from 'rxjs';
 import type { Engine } from '../../../lib/engine/engine.js';
-import { Telemetry } from '../../../lib/engine/telemetry.js';
+import { Telemetry } from '../../../lib/engine/common/telemetry.js';
 import { ClassRegistry } from '../../../lib/values/classes.js';
 import { ErrorCodec } from '../../../lib/values/errors.js';
 

@@ -1,5 +1,5 @@
-import type { LoadContext } from '../../../lib/engine/load/load-context.js';
-import type { EngineSettings } from '../../../lib/engine/settings.js';
+import type { LoadContext } from '../../../lib/engine/scope/load-context.js';
+import type { EngineSettings } from '../../../lib/engine/common/settings.js';
 import { InProcessBackend } from '../../../lib/backends/generic/in-process-backend.js';
 import { MemoryStore } from '../../../lib/backends/generic/memory-store.js';
 import { App, type Options, SIZES } from './app.js';

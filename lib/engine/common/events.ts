@@ -1,4 +1,4 @@
-import type { LoadOutcome } from '../protocol/message.js';
+import type { LoadOutcome } from '../../protocol/message.js';
 
 /** Why a background load was started. */
 export type RefreshCause = 'xfetch' | 'refreshAhead' | 'stale' | 'retry';

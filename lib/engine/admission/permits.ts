@@ -3,7 +3,7 @@ import type { PermitGrant } from '../../protocol/permits.js';
 import { nonce } from '../../support/nonce.js';
 import type { Pool, Waiter } from '../../support/semaphore.js';
 import type { Timers } from '../../support/timers.js';
-import type { MessageRouter } from '../messages.js';
+import type { MessageRouter } from '../common/messages.js';
 
 /** This process's part of each name's `maxFleetLoads`. */
 export class Permits {

@@ -1,9 +1,9 @@
 import type { SchedulerLike } from 'rxjs';
-import type { Random } from '../policy/timing.js';
-import type { ClassRegistry } from '../values/classes.js';
-import type { ErrorCodec } from '../values/errors.js';
-import type { Sizes } from '../protocol/entry.js';
-import type { Clock } from '../support/clock.js';
+import type { Random } from '../../policy/timing.js';
+import type { ClassRegistry } from '../../values/classes.js';
+import type { ErrorCodec } from '../../values/errors.js';
+import type { Sizes } from '../../protocol/entry.js';
+import type { Clock } from '../../support/clock.js';
 
 /** Wraps a background load, to give it a context of its own. */
 export type AroundRefresh = (run: () => Promise<void>, refresh: { scope: string | undefined }) => unknown;

@@ -2,10 +2,12 @@ import { checkTags } from '../../policy/address.js';
 import type { Duration } from '../../policy/cache-policy.js';
 import { checkOption, functionCheck } from '../../policy/checks.js';
 import { lifetimeCheck } from '../../policy/policy.js';
-import type { CacheEntry } from '../cache-entry.js';
 
 /** What is known of an entry while it is being loaded. */
-type EntryPreview = Pick<CacheEntry, 'tags' | 'freshFor'>;
+interface EntryPreview {
+  readonly tags: readonly string[];
+  readonly freshFor: number;
+}
 
 /** What a loader is given. Its functions may be taken from it, and do nothing once the load has ended. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the value's type is inferred from what the loader gives

@@ -1,7 +1,7 @@
-import { CacheUnavailableError } from '../errors.js';
-import type { Backend } from '../protocol/backend.js';
+import { CacheUnavailableError } from '../../errors.js';
+import type { Backend } from '../../protocol/backend.js';
 import type { CacheHealth } from './events.js';
-import type { InvalidationLog } from './local/invalidation-log.js';
+import type { InvalidationLog } from './invalidation-log.js';
 import type { EngineSettings } from './settings.js';
 import type { Telemetry } from './telemetry.js';
 

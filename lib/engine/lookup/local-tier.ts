@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import type { Address } from '../../policy/address.js';
-import type { MissReason } from '../events.js';
-import type { CacheRequest } from '../request.js';
-import type { EngineSettings } from '../settings.js';
-import type { CachedEntry, KeyVersion } from './cached-entry.js';
-import type { InvalidationLog } from './invalidation-log.js';
+import type { MissReason } from '../common/events.js';
+import type { CacheRequest } from '../common/request.js';
+import type { EngineSettings } from '../common/settings.js';
+import type { CachedEntry, KeyVersion } from '../common/cached-entry.js';
+import type { InvalidationLog } from '../common/invalidation-log.js';
 
 /** The heap that a copy takes apart from its value and its names, and that each of its tags does. */
 const COPY_BYTES = 600;

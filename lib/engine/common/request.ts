@@ -1,11 +1,11 @@
-import type { Address } from '../policy/address.js';
-import type { Policy } from '../policy/policy.js';
-import type { HeldArguments } from '../values/arguments.js';
-import type { Snapshot } from '../values/snapshot.js';
-import type { Dependent } from './load/dependencies.js';
-import type { LoadContext } from './load/load-context.js';
-import type { LoadScope } from './load/load-scope.js';
-import type { KeyVersion } from './local/cached-entry.js';
+import type { Address } from '../../policy/address.js';
+import type { Policy } from '../../policy/policy.js';
+import type { HeldArguments } from '../../values/arguments.js';
+import type { Snapshot } from '../../values/snapshot.js';
+import type { Dependent } from '../scope/dependencies.js';
+import type { LoadContext } from '../scope/load-context.js';
+import type { LoadScope } from '../scope/load-scope.js';
+import type { KeyVersion } from './cached-entry.js';
 
 /** Where a value comes from, and how its key is made. The calls of one method, or of one batch, share one. */
 export interface Source {

@@ -1,7 +1,7 @@
 import { type Observable, Subject } from 'rxjs';
 import type { CacheRequest } from './request.js';
 import type { CacheCounters, CacheEvent, CacheStats, InvalidateEvent, KeyEvent } from './events.js';
-import { GuardedObservable } from '../support/guarded-observable.js';
+import { GuardedObservable } from '../../support/guarded-observable.js';
 import type { EngineSettings } from './settings.js';
 
 /** Names past this many are counted together, under `OTHER_NAMES`. */

@@ -1,4 +1,4 @@
-import { Deferred } from '../support/deferred.js';
+import { Deferred } from '../../support/deferred.js';
 
 /** A `set` and a `delete` both `replace`: what they leave doesn't depend on what was there. */
 export type WriteKind = 'replace' | 'markStale' | 'add';

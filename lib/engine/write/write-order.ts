@@ -1,5 +1,5 @@
-import { Deferred } from '../support/deferred.js';
-import type { Timers } from '../support/timers.js';
+import { Deferred } from '../../support/deferred.js';
+import type { Timers } from '../../support/timers.js';
 import { KeyQueues } from './key-queues.js';
 
 type Covers = (key: string) => boolean;

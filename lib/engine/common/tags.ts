@@ -1,11 +1,11 @@
-import { keyInTag, tagsOf } from '../policy/address.js';
-import { TAG_MEMORY } from '../policy/policy.js';
-import type { Backend, TagState } from '../protocol/backend.js';
-import { lifetimeOf, type NewEntry, type TagVersion } from '../protocol/entry.js';
-import type { Message } from '../protocol/message.js';
-import { isOnlyMarked } from '../protocol/tag-version.js';
-import { SingleFlight } from '../support/single-flight.js';
-import type { InvalidationLog, Timestamp } from './local/invalidation-log.js';
+import { keyInTag, tagsOf } from '../../policy/address.js';
+import { TAG_MEMORY } from '../../policy/policy.js';
+import type { Backend, TagState } from '../../protocol/backend.js';
+import { lifetimeOf, type NewEntry, type TagVersion } from '../../protocol/entry.js';
+import type { Message } from '../../protocol/message.js';
+import { isOnlyMarked } from '../../protocol/tag-version.js';
+import { SingleFlight } from '../../support/single-flight.js';
+import type { InvalidationLog, Timestamp } from './invalidation-log.js';
 import type { MessageRouter } from './messages.js';
 import type { CacheRequest } from './request.js';
 

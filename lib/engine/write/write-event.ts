@@ -1,5 +1,5 @@
-import { type Address, type KeyRange, tagNamesOf, unqualify } from '../policy/address.js';
-import type { InvalidateEvent } from './events.js';
+import { type Address, type KeyRange, tagNamesOf, unqualify } from '../../policy/address.js';
+import type { InvalidateEvent } from '../common/events.js';
 
 /** A write, in the store's names. Its keys, or its tags, are all of one scope. */
 export type Write =

@@ -3,7 +3,7 @@ import { capsLoads, type Policy } from '../../policy/policy.js';
 import { Deferred } from '../../support/deferred.js';
 import { type Pool, Semaphore } from '../../support/semaphore.js';
 import type { Timers } from '../../support/timers.js';
-import type { Place } from './load-scope.js';
+import type { Place } from '../scope/load-scope.js';
 import type { Permits } from './permits.js';
 
 /** Holds the loads under one name to `maxConcurrentLoads` by slots, and to `maxFleetLoads` by permits. */

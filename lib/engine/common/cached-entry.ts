@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { type Address, tagNamesOf } from '../../policy/address.js';
-import type { CacheEntry } from '../cache-entry.js';
+import type { CacheEntry } from './cache-entry.js';
 import type { Policy } from '../../policy/policy.js';
 import { lengthOf, type Random, xfetch } from '../../policy/timing.js';
 import type { Snapshot } from '../../values/snapshot.js';

@@ -7,13 +7,13 @@ import { SingleFlight } from '../../support/single-flight.js';
 import { OtherCodeError } from '../../values/errors.js';
 import { fingerprintIn } from '../../values/fingerprints.js';
 import { restore, type Snapshot } from '../../values/snapshot.js';
-import type { MissReason } from '../events.js';
-import type { Health } from '../health.js';
-import type { CacheRequest } from '../request.js';
-import type { EngineSettings } from '../settings.js';
-import type { Tags } from '../tags.js';
-import { CachedEntry } from './cached-entry.js';
-import type { InvalidationLog, Timestamp } from './invalidation-log.js';
+import type { MissReason } from '../common/events.js';
+import type { Health } from '../common/health.js';
+import type { CacheRequest } from '../common/request.js';
+import type { EngineSettings } from '../common/settings.js';
+import type { Tags } from '../common/tags.js';
+import { CachedEntry } from '../common/cached-entry.js';
+import type { InvalidationLog, Timestamp } from '../common/invalidation-log.js';
 import type { LocalTier } from './local-tier.js';
 
 /** What is in one record. */

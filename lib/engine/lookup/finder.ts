@@ -1,10 +1,10 @@
 import { type Address, asideOf, keyTagOf, withoutKeyTags } from '../../policy/address.js';
 import { codeMarkIn, isOtherCode } from '../../protocol/marks.js';
-import { NEVER_CURRENT } from '../load/dependencies.js';
-import type { CacheRequest } from '../request.js';
-import type { EngineSettings } from '../settings.js';
-import { type Tags, tagsFor } from '../tags.js';
-import type { CachedEntry } from './cached-entry.js';
+import { NEVER_CURRENT } from '../scope/dependencies.js';
+import type { CacheRequest } from '../common/request.js';
+import type { EngineSettings } from '../common/settings.js';
+import { type Tags, tagsFor } from '../common/tags.js';
+import type { CachedEntry } from '../common/cached-entry.js';
 import type { LocalTier } from './local-tier.js';
 import type { Found, Lookups } from './lookup.js';
 
