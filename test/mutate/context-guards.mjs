@@ -51,8 +51,8 @@ export const CONTEXT_GUARDS = [
   },
   {
     name: 'context-in-value',
-    file: 'lib/engine/load/commit.ts',
-    replace: '(dependencies.isPrivate = batch.load.dependencies.isPrivate) ? finished(plain) : pending',
+    file: 'lib/engine/load/results.ts',
+    replace: '(dependencies.isPrivate = loaded.dependencies.isPrivate) ? finished(plain) : pending',
     with: 'pending',
     checks: [reads('G10')],
   },
@@ -80,7 +80,7 @@ export const CONTEXT_GUARDS = [
   {
     name: 'scope-before-hook',
     file: 'lib/engine/load/refresh-queue.ts',
-    replace: 'request.isScopedByContext && !this.guard.isInScope(home.scope)',
+    replace: 'request.isScopedByContext && !this.guard.isInScope(address.scope)',
     with: 'false',
     checks: [reads('G10')],
   },

@@ -1,11 +1,11 @@
 import { spec } from './checks.mjs';
 
-const order = (title) => spec('test/unit/engine/write-order.spec.ts', title);
+const order = (title) => spec('test/unit/engine/write/write-order.spec.ts', title);
 const restart = (title) => spec('test/fleet/outage/restarts.spec.ts', title);
 const failover = (title) => spec('test/fleet/outage/lost-writes.spec.ts', title);
 const shutdown = (title) => spec('test/fleet/shutdown.spec.ts', title);
 const anyThree = order('any three writes');
-const ORDER = 'engine/write-order';
+const ORDER = 'engine/write/write-order';
 const RESTARTS = 'backends/redis/transport/restart-guard';
 const RUN = 'backends/redis/transport/server-run';
 
@@ -18,9 +18,9 @@ export const DURABILITY_GUARDS = [
   ['add-after-tag', ORDER, 'this.tagChanges.values()', '[]', order('only the entry in its way')],
   ['tag-after-add', ORDER, 'this.looks.add(looking);', '', order('only invalidated after it')],
   ['busy-tag', ORDER, 'earlier?.over.resolve();', '', order('a few round trips')],
-  ['key-queue', 'engine/key-queues', 'this.queues.set(key, queue);', '', anyThree],
-  ['superseded-fence', 'engine/key-queues', 'turn.hasSuperseded = true;', '', order('two puts')],
-  ['set-after-long-list', 'engine/write', 'this.longLists.add(sendAhead)', '0', order('long list')],
+  ['key-queue', 'engine/write/key-queues', 'this.queues.set(key, queue);', '', anyThree],
+  ['superseded-fence', 'engine/write/key-queues', 'turn.hasSuperseded = true;', '', order('two puts')],
+  ['set-after-long-list', 'engine/write/write', 'this.longLists.add(sendAhead)', '0', order('long list')],
   ['restart-record', RESTARTS, '[this.known, stored]', '[this.known]', restart('no process has outlived')],
   ['restart-memory', RESTARTS, '[this.known, stored]', '[stored]', restart('names no run')],
   ['restart-of-new-master', RESTARTS, 'this.known ??= ', '', restart('had no slot')],

@@ -39,7 +39,7 @@ export const FLEET_GUARDS = [
   guard(
     'refresh-announced',
     'lib/engine/read.ts',
-    'await this.lookups.announceReplaced(request)',
+    'await this.lookups.announceReplaced(answer.result.entry.address)',
     'void 0',
     copies('refresh() ends'),
   ),

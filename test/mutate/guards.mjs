@@ -62,13 +62,6 @@ export const GUARDS = [
     checks: [simulation('G4')],
   },
   {
-    name: 'known-tags',
-    file: 'lib/engine/local/known-tags.ts',
-    replace: 'tagVersions.every(([tag], index) => tag === known[index])',
-    with: 'true',
-    checks: [spec('test/fleet/invalidation.spec.ts', 'the same version')],
-  },
-  {
     name: 'unsent-tag-reads',
     file: 'lib/engine/common/tags.ts',
     replace: 'end();\n    return send();',
@@ -76,17 +69,10 @@ export const GUARDS = [
     checks: [spec('test/unit/engine/round-trips.spec.ts', 'G4 share no question')],
   },
   {
-    name: 'early-claim-release',
-    file: 'lib/engine/load/early-claims.ts',
-    replace: 'if (grant?.request !== request) return;',
-    with: 'if (grant?.request !== request || request) return;',
-    checks: [spec('test/unit/engine/round-trips.spec.ts', 'G7 frees')],
-  },
-  {
     name: 'early-claim-batch',
-    file: 'lib/engine/load/load.ts',
-    replace: 'await Promise.resolve(lease)',
-    with: 'lease',
+    file: 'lib/engine/batch.ts',
+    replace: ' || (!this.isOpen && round === this.round)',
+    with: '',
     checks: [spec('test/unit/engine/round-trips.spec.ts', 'all the missing ids')],
   },
   {
@@ -98,15 +84,15 @@ export const GUARDS = [
   },
   {
     name: 'copy-before-pause',
-    file: 'lib/engine/load/commit.ts',
+    file: 'lib/engine/load/results.ts',
     replace: 'const pending = this.begin(',
     with: 'await this.pacer.turn(); const pending = this.begin(',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'in the pause')],
   },
   {
     name: 'sharing-rule',
-    file: 'lib/engine/load/miss.ts',
-    replace: 'flight.sharedUntil < request.seq',
+    file: 'lib/engine/load/flights.ts',
+    replace: 'outcome.sharedUntil < request.seq',
     with: 'false',
     checks: [simulation('G4')],
   },
@@ -259,14 +245,14 @@ export const GUARDS = [
   },
   {
     name: 'inherited-tags',
-    file: 'lib/engine/load/commit.ts',
-    replace: 'dependencies.inherit(batch.load.dependencies)',
-    with: 'dependencies.inherit({ tagVersions: [], freshUntil: batch.load.dependencies.freshUntil })',
+    file: 'lib/engine/load/results.ts',
+    replace: 'dependencies.inherit(takenOn)',
+    with: 'dependencies.inherit({ tagVersions: [], freshUntil: takenOn.freshUntil })',
     checks: [chaos(`${SERVED} (nested)`)],
   },
   {
     name: 'inherited-versions',
-    file: 'lib/engine/load/commit.ts',
+    file: 'lib/engine/load/load.ts',
     replace: 'lease.tagVersions, begun, tagVersions)',
     with: 'lease.tagVersions, begun)',
     // Chaos notices this only if a row is invalidated while a process hears no messages, which a short run may miss.
@@ -275,8 +261,8 @@ export const GUARDS = [
   {
     name: 'previous-value',
     file: 'lib/engine/load/load.ts',
-    replace: 'lease?.isReplacing &&',
-    with: 'lease &&',
+    replace: 'lease?.isReplacing ?',
+    with: 'lease ?',
     checks: [spec('test/unit/engine/load-context.spec.ts', 'between the lookup and the claim')],
   },
   {
@@ -288,9 +274,9 @@ export const GUARDS = [
   },
   {
     name: 'outage-over',
-    file: 'lib/engine/load/commit.ts',
-    replace: "return claim.kind !== 'unavailable';",
-    with: 'return false;',
+    file: 'lib/engine/load/load.ts',
+    replace: "probe.kind === 'unavailable' ?",
+    with: 'true ?',
     checks: [spec('test/unit/engine/outages.spec.ts', 'that ends during a load')],
   },
   {
@@ -303,8 +289,8 @@ export const GUARDS = [
   {
     name: 'load-of-another-cache',
     file: 'lib/engine/load/load-tracker.ts',
-    replace: 'const outer = nearest(isLoad);\n    if (outer !== undefined)',
-    with: 'const outer = this.current();\n    if (outer !== undefined)',
+    replace: 'const outer = nearest(isLoad);\n    return outer',
+    with: 'const outer = this.current();\n    return outer',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {
@@ -330,8 +316,8 @@ export const GUARDS = [
   },
   {
     name: 'soft-timeout-arguments',
-    file: 'lib/engine/load/batch.ts',
-    replace: ' || batch.mayBeLeftBehind',
+    file: 'lib/engine/load/run.ts',
+    replace: ' || (policy.softTimeout !== undefined && plan.entry !== undefined)',
     with: '',
     checks: [spec('test/e2e/wrong-arguments.spec.ts', 'G10')],
   },
@@ -344,15 +330,15 @@ export const GUARDS = [
   },
   {
     name: 'soft-timeout-context',
-    file: 'lib/engine/respond.ts',
-    replace: 'this.refreshes.isolate(request, load)',
-    with: 'load()',
+    file: 'lib/engine/read.ts',
+    replace: 'this.refreshes.isolate(request, () => this.load(look))',
+    with: 'this.load(look)',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {
     name: 'G10',
     file: 'lib/engine/load/key-guard.ts',
-    replace: 'if (address?.id === request.home.id)',
+    replace: 'if (address?.id === request.address.id)',
     with: 'if (true)',
     checks: [chaos('G10')],
   },

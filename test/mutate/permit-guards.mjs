@@ -5,14 +5,12 @@ const CONTRACT = spec('test/contract/backends.spec.ts', 'permits');
 
 /** @type {import('./guards.mjs').Guard[]} */
 export const PERMIT_GUARDS = [
-  ['cap', 'engine/load/load', 'if (!permit) return true;', 'return true;', engine('holds the loads of all')],
-  ['alone', 'engine/load/load', 'this.loader.permitFor(batch)?.admitted', '0', engine('may not share')],
-  ['lock', 'engine/load/load', 'LOCK_WITHOUT_PERMIT = 250', 'LOCK_WITHOUT_PERMIT = 1e6', engine('get the lock')],
-  ['loan', 'engine/load/slots', 'permit.borrowFrom(lender);', ';', engine('one at a time')],
-  ['late-loan', 'engine/load/running-load', 'permit?.borrowFrom(lender.permit);', '', engine('already waiting')],
+  ['cap', 'engine/load/load', 'if (permitted) await permitted;', '', engine('holds the loads of all')],
+  ['alone', 'engine/load/load', 'await run.slot?.permit();', '', engine('may not share')],
+  ['yield', 'engine/scope/load-scope', 'place?.pause();', '', engine('hold every permit')],
   [
     'renewal',
-    'engine/load/permits',
+    'engine/admission/permits',
     'this.renewEvery)',
     'this.held > 0 ? 1e6 : this.renewEvery)',
     engine('many leases'),
