@@ -11,6 +11,8 @@ const addOns = [
   'integrations/mongoose',
   'integrations/prisma',
 ];
+/** The stateless helpers that add-ons share with the core. They cache through index.ts alone. */
+const helpers = ['policy/checks.ts', 'support'];
 const pure = ['policy', 'values', 'support', 'errors.ts'];
 const backends = ['backends/redis', 'backends/generic'];
 const core = ['nest', 'engine', ...backends, 'protocol', ...pure];
@@ -19,7 +21,7 @@ const libraries = ['@nestjs', '@opentelemetry', 'ioredis', 'rxjs'];
 /** Each part of lib/, with the other parts and the `libraries` that it may import. .oxlintrc.json forbids cycles. */
 const layers = [
   ['cli', ['index.ts', ...addOns, ...core, 'ioredis', 'rxjs']],
-  ...addOns.map((addOn) => [addOn, ['index.ts', 'reads', '@nestjs', 'rxjs']]),
+  ...addOns.map((addOn) => [addOn, ['index.ts', ...helpers, 'reads', '@nestjs', 'rxjs']]),
   ['reads', ['@nestjs']],
   ['index.ts', core],
   ['testing', [...core, '@nestjs', 'rxjs']],
@@ -58,11 +60,15 @@ function layerRules([part, allowed]) {
   const toRoot = isFile(part) ? '\\./' : '(\\.\\./)+';
   // A neighbour in backends/ or integrations/ is reached without that folder's name.
   const pathOf = (name) => (isFile(name) ? name.replace('.ts', '\\.js$') : `${name.replace(/^.+\//, '($&)?')}/`);
+  const exceptAllowedFiles = allowed
+    .filter(isFile)
+    .map((name) => `(?!${pathOf(name)})`)
+    .join('');
   const patterns = [
     ...layers
       .map(([name]) => name)
       .filter(isForbidden)
-      .map((name) => `^${toRoot}${pathOf(name)}`),
+      .map((name) => `^${toRoot}${exceptAllowedFiles}${pathOf(name)}`),
     ...['nestjs-stampede', ...libraries].filter(isForbidden).map((name) => `^${name}(/|$)`),
   ].map((regex) => ({ regex, message: `lib/${part} may import only: ${allowed.join(', ') || 'nothing'}.` }));
   return {

@@ -4,6 +4,7 @@ import { GenericBackend, SYSTEM } from '../backends/generic/generic-backend.js';
 import { KEPT_OF_NAME } from '../backends/generic/layout.js';
 import { CacheError } from '../errors.js';
 import { Address } from '../policy/address.js';
+import { storeOnExistingTable } from '../postgres/postgres-store.js';
 import type { Connected, Versions } from './cache.js';
 import { emptyNamespace } from './namespace.js';
 import { UsageError } from './output.js';
@@ -20,7 +21,7 @@ interface Target {
 const KEY_RECORD = /^([^:]*):k:/;
 
 export async function connectToPostgres({ url, table, namespace, timeout }: Target): Promise<Connected> {
-  const store = await storeFor(url, table);
+  const store = storeFor(url, table);
   const backend = new GenericBackend({ ...SYSTEM, store, namespace, timeout, logger: { warn() {} } });
   await backend.opened();
   const { outageReason, layout, records } = backend;
@@ -71,9 +72,7 @@ export async function connectToPostgres({ url, table, namespace, timeout }: Targ
 }
 
 /** It makes no table: one of a misspelt name would take every change, and one of the operator's would shut the app out. */
-async function storeFor(url: string, table: string | undefined): Promise<CacheStore> {
-  // eslint-disable-next-line no-restricted-syntax -- An add-on loads NestJS, which the commands on Redis are spared.
-  const { storeOnExistingTable } = await import('../postgres/postgres-store.js');
+function storeFor(url: string, table: string | undefined): CacheStore {
   try {
     return storeOnExistingTable(url, { table });
   } catch (error) {

@@ -3,7 +3,7 @@ import { ModulesContainer } from '@nestjs/core';
 import type { MeterProvider, TracerProvider } from '@opentelemetry/api';
 import { APP_CACHE, type AppCache } from '../nest/app-cache.js';
 import { DEFAULT_CACHE } from '../nest/cache-name.js';
-import { checkOptions, invalidOption, methodCheck } from '../policy/checks.js';
+import { checkOptions, invalidOption, methodCheck, missingPackage } from '../policy/checks.js';
 import { observeCounters } from './counters.js';
 import { traceWith } from './spans.js';
 
@@ -52,8 +52,7 @@ class Instrumentation implements OnModuleInit {
     if (caches.length === 0) throw invalidOption(MODULE, 'the app imports no StampedeModule.forRoot().');
 
     const { metrics, trace, SpanStatusCode, ValueType } = await import('@opentelemetry/api').catch((cause: unknown) => {
-      const problem = 'it needs the package "@opentelemetry/api". Run: npm install @opentelemetry/api';
-      throw Object.assign(invalidOption(MODULE, problem), { cause });
+      throw missingPackage(MODULE, '@opentelemetry/api', cause);
     });
     const { meterProvider = metrics.getMeterProvider(), tracerProvider = trace.getTracerProvider() } = this.providers;
     const meter = meterProvider.getMeter(LIBRARY);

@@ -1,3 +1,4 @@
+// How options are read, by the core and by its add-ons. It keeps no state.
 import ms from 'ms';
 import { inspect } from 'node:util';
 import { CacheError } from '../errors.js';
@@ -23,6 +24,27 @@ export function isNumeric(value: unknown): boolean {
   return typeof value === 'number' || (typeof value === 'string' && DECIMAL.test(value));
 }
 
+/** For an option that is taken as it is given. */
+export function plainCheck<T>(accepts: string, isValid: (value: unknown) => boolean): Check<T> {
+  return { accepts, parse: (value) => (isValid(value) ? (value as T) : undefined) };
+}
+
+export function textCheck(maxLength: number): Check<string> {
+  const isText = (value: unknown): boolean => typeof value === 'string' && value !== '' && value.length <= maxLength;
+  return plainCheck(`a string of 1 to ${maxLength} characters`, isText);
+}
+
+/** For an option that is on, off, or on for the `items` that it lists. */
+export function switchOrListCheck<Item>(
+  items: string,
+  isItem: (item: unknown) => boolean = () => true,
+): Check<boolean | readonly Item[]> {
+  return plainCheck(
+    `true, false or a list of one or more ${items}`,
+    (value) => typeof value === 'boolean' || (Array.isArray(value) && value.length > 0 && value.every(isItem)),
+  );
+}
+
 export function numberCheck(accepts: string, isInRange: (value: number) => boolean): Check<number> {
   return { accepts, parse: (value) => (isNumeric(value) && isInRange(Number(value)) ? Number(value) : undefined) };
 }
@@ -40,10 +62,7 @@ export function durationCheck(min: number, max: number): Check<number> {
 }
 
 export function functionCheck<F>(signature: string): Check<F> {
-  return {
-    accepts: `a function, ${signature}`,
-    parse: (value) => (typeof value === 'function' ? (value as F) : undefined),
-  };
+  return plainCheck(`a function, ${signature}`, (value) => typeof value === 'function');
 }
 
 export function choiceCheck<const T extends string>(...choices: T[]): Check<T> {
@@ -70,10 +89,7 @@ export const booleanCheck: Check<boolean> = {
   parse: (value) => [true, false].find((choice) => value === choice || value === String(choice)),
 };
 
-export const arrayCheck: Check<never[]> = {
-  accepts: 'an array',
-  parse: (value) => (Array.isArray(value) ? (value as never[]) : undefined),
-};
+export const arrayCheck: Check<never[]> = plainCheck('an array', Array.isArray);
 
 /** For an option that its user checks, where the usual message might show a password. */
 export const checkedLater: Check<unknown> = { accepts: 'anything', parse: (value) => value };
@@ -88,10 +104,7 @@ export function groupCheck<T>(where: string, checks: Checks<T>): Check<Partial<T
 
 /** For an object of another library, known by one of its methods. */
 export function methodCheck<T>(accepts: string, method: keyof T): Check<T> {
-  return {
-    accepts,
-    parse: (value) => (typeof (value as T | null)?.[method] === 'function' ? (value as T) : undefined),
-  };
+  return plainCheck(accepts, (value) => typeof (value as T | null)?.[method] === 'function');
 }
 
 /** Reads one option. `where` names the method or module that was given it. */
@@ -121,8 +134,14 @@ export function checkOptions<T>(checks: Checks<T>, input: unknown, where: string
   return options;
 }
 
-export function invalidOption(where: string, problem: string): CacheError {
-  return new CacheError('INVALID_OPTION', `${where}: ${problem}`);
+/** The error for a mistake in what `where` was given. */
+export function invalidOption(where: string, problem: string, cause?: unknown): CacheError {
+  return Object.assign(new CacheError('INVALID_OPTION', `${where}: ${problem}`), cause ? { cause } : {});
+}
+
+/** The error for an optional peer that could not be loaded. */
+export function missingPackage(where: string, name: string, cause?: unknown): CacheError {
+  return invalidOption(where, `it needs the package "${name}". Run: npm install ${name}`, cause);
 }
 
 /** Shows a refused value on one short line. An object's fields stay out of it, for they may hold secrets. */

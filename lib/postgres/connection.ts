@@ -1,5 +1,6 @@
 import type { Client, ClientConfig } from 'pg';
-import { invalid, type Server } from './options.js';
+import { missingPackage } from '../policy/checks.js';
+import type { Server } from './options.js';
 
 /** Each field is the server's own text. */
 export type Row = readonly string[];
@@ -16,7 +17,7 @@ const PLAN_ONCE = 'SET plan_cache_mode = force_generic_plan; SET enable_seqscan 
 /** Gives the function that starts a connection. `pg` is loaded here, so that its absence can be explained. */
 export async function loadDriver({ options }: Server): Promise<() => Connection> {
   const { default: pg } = await import('pg').catch(() => {
-    throw invalid('it needs the package "pg". Run: npm install pg');
+    throw missingPackage('postgresStore', 'pg');
   });
   const config = { fallback_application_name: 'nestjs-stampede', ...options, types: AS_TEXT, binary: false };
   return () => new Connection(new pg.Client(config));

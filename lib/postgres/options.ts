@@ -1,5 +1,5 @@
 import type { ConnectionOptions } from 'node:tls';
-import { CacheError } from '../index.js';
+import { invalidOption } from '../policy/checks.js';
 
 /** The options of a `pg` client or pool. Those that are not listed here are passed on to each client too. */
 export interface PostgresConnection {
@@ -48,9 +48,7 @@ const UNESCAPED_PASSWORD = /^\w+:\/\/[^/?#]*[/?#].*@/s;
 /** Other libraries' names, which `pg` would pass over in silence. */
 const MISNAMED = { url: 'connectionString', uri: 'connectionString', username: 'user', table: undefined };
 
-export function invalid(problem: string): CacheError {
-  return new CacheError('INVALID_OPTION', `postgresStore: ${problem}`);
-}
+export const invalid = invalidOption.bind(undefined, 'postgresStore');
 
 /** No error repeats what it was given, which may hold a password. */
 export function serverOf(connection: string | PostgresConnection): Server {

@@ -151,7 +151,7 @@ describe('TypeORM 1', () => {
         'Await dataSource.initialize()',
         'use tags and @CacheEvict',
         'must be an object',
-        'no option "autoinvalidate"',
+        '"autoinvalidate" is not an option',
         'one or more entities',
         '[class Address], which is no entity',
         '"name" must be',

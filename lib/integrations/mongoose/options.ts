@@ -1,5 +1,5 @@
 import type { Connection } from 'mongoose';
-import { CacheError } from '../../index.js';
+import { checkOptions, type Checks, invalidOption, plainCheck, switchOrListCheck } from '../../policy/checks.js';
 
 /** The options of `mongooseIntegration`. */
 export interface MongooseIntegrationOptions {
@@ -18,6 +18,20 @@ export interface Settings {
   readonly autoInvalidate: boolean | readonly string[];
 }
 
+const WHERE = 'mongooseIntegration';
+export const invalid = invalidOption.bind(undefined, WHERE);
+
+const checks: Checks<MongooseIntegrationOptions> = {
+  autoInvalidate: switchOrListCheck(
+    'models or their names, as in [Cat.name]',
+    (model) => typeof nameOf(model) === 'string',
+  ),
+  name: plainCheck(
+    '1 to 100 letters, digits, dots, dashes or underscores',
+    (name) => typeof name === 'string' && /^[\w.-]{1,100}$/.test(name),
+  ),
+};
+
 export function checkConnection(connection: Connection): void {
   const { base, getClient } = (connection ?? {}) as Partial<Connection>;
   if (typeof getClient === 'function' && base?.mongo) {
@@ -31,28 +45,11 @@ export function checkConnection(connection: Connection): void {
 }
 
 export function parseOptions(options: MongooseIntegrationOptions): Settings {
-  if (typeof options !== 'object' || options === null) throw invalid('its options must be an object.');
-  const { autoInvalidate = false, name = 'default', ...others } = options;
-  const [unknown] = Object.keys(others);
-  if (unknown !== undefined) {
-    throw invalid(`${JSON.stringify(unknown)} is not an option. Accepted: autoInvalidate, name.`);
-  }
-  if (typeof name !== 'string' || !/^[\w.-]{1,100}$/.test(name)) {
-    throw invalid('"name" must be 1 to 100 letters, digits, dots, dashes or underscores.');
-  }
-  return { name, autoInvalidate: typeof autoInvalidate === 'boolean' ? autoInvalidate : modelNames(autoInvalidate) };
+  const { autoInvalidate = false, name = 'default' } = checkOptions(checks, options, WHERE);
+  if (typeof autoInvalidate === 'boolean') return { name, autoInvalidate };
+  return { name, autoInvalidate: [...new Set(autoInvalidate.map(nameOf) as string[])].sort() };
 }
 
-function modelNames(models: unknown): string[] {
-  const nameOf = (model: unknown): unknown =>
-    typeof model === 'string' ? model : (model as { modelName?: unknown } | undefined)?.modelName;
-  const names = Array.isArray(models) ? models.map(nameOf) : [];
-  if (names.length > 0 && names.every((name) => typeof name === 'string')) return [...new Set(names)].sort();
-  throw invalid(
-    '"autoInvalidate" must be true, false or a list of one or more models or their names, as in [Cat.name].',
-  );
-}
-
-export function invalid(problem: string): CacheError {
-  return new CacheError('INVALID_OPTION', `mongooseIntegration: ${problem}`);
+function nameOf(model: unknown): unknown {
+  return typeof model === 'string' ? model : (model as { modelName?: unknown } | undefined)?.modelName;
 }

@@ -3,7 +3,7 @@
  * injected one as it was, and it says nothing of commits. These parts are shared by a client, every client extended
  * from it and every `tx`, and they see a query as the app's own extensions have left it.
  */
-import { CacheError } from '../../index.js';
+import { invalidOption } from '../../policy/checks.js';
 
 export type Fields = Readonly<Record<string, unknown>>;
 
@@ -65,9 +65,8 @@ type Method = (...args: never[]) => unknown;
 
 export type Unhook = () => void;
 
-export function invalid(problem: string): CacheError {
-  return new CacheError('INVALID_OPTION', `prismaIntegration: ${problem}`);
-}
+export const WHERE = 'prismaIntegration';
+export const invalid = invalidOption.bind(undefined, WHERE);
 
 /** The client that `given` is, or was extended from. Throws unless it has every part that is hooked. */
 export function originalClient(given: unknown): Client {

@@ -1,5 +1,6 @@
 import { CacheError, type CacheIntegration, type IntegrationHost, type OpenTransaction } from '../../index.js';
-import { type Client, hook, invalid, originalClient, type Unhook } from './client.js';
+import { checkOptions, type Checks, describe, switchOrListCheck, textCheck } from '../../policy/checks.js';
+import { type Client, hook, invalid, originalClient, type Unhook, WHERE } from './client.js';
 import { Commits } from './commits.js';
 import { TableTags, type TableTagsOptions, TAG_PREFIX } from './table-tags.js';
 import { loadValues } from './values.js';
@@ -15,10 +16,14 @@ export interface PrismaIntegrationOptions {
   database?: string;
 }
 
-const MAX_DATABASE_LENGTH = 200;
 const READ = /^(find|aggregate|groupBy)/;
 /** Raw SQL after which a transaction's commit no longer vouches for what was read in it. */
 const UNSOUND = /\b(rollback|abort|uncommitted|transaction\s+snapshot)\b/i;
+
+const checks: Checks<PrismaIntegrationOptions> = {
+  autoInvalidate: switchOrListCheck('model names'),
+  database: textCheck(200),
+};
 
 /**
  * Caches what Prisma 7 returns and follows its transactions. It covers `prisma` itself, and every client extended from it.
@@ -34,9 +39,12 @@ export function prismaIntegration(
   options: PrismaIntegrationOptions = {},
 ): CacheIntegration {
   const client = originalClient(prisma);
-  checkOptions(options, client);
-  const { autoInvalidate = false, database } = options;
-  const models = typeof autoInvalidate === 'boolean' ? undefined : [...new Set(autoInvalidate)].sort();
+  const { autoInvalidate = false, database } = checkOptions(checks, options, WHERE);
+  const { _activeProvider: provider } = client;
+  if (autoInvalidate && provider !== 'postgresql') {
+    throw invalid(`"autoInvalidate" needs PostgreSQL, not ${provider}. Leave it out, and use tags and @CacheEvict.`);
+  }
+  const models = typeof autoInvalidate === 'boolean' ? undefined : modelNames(autoInvalidate, client);
   const unhooks: Unhook[] = [];
   return {
     name: 'Prisma',
@@ -104,28 +112,15 @@ async function loadTableTags(client: Client, options: TableTagsOptions): Promise
   } catch (cause) {
     if (cause instanceof CacheError) throw cause;
     const problem = `"autoInvalidate" could not read the database's catalog. The database must be up at boot.`;
-    throw Object.assign(invalid(`${problem} ${String(cause)}`), { cause });
+    throw invalid(`${problem} ${String(cause)}`, cause);
   }
 }
 
-function checkOptions(options: unknown, { _activeProvider: provider, _runtimeDataModel: { models } }: Client): void {
-  if (typeof options !== 'object' || options === null) throw invalid('its options must be an object.');
-  const { autoInvalidate = false, database, ...others } = options as Record<string, unknown>;
-  const [other] = Object.keys(others);
-  if (other !== undefined) throw invalid(`it has no option "${other}". Accepted: autoInvalidate, database.`);
-  if (database !== undefined && (typeof database !== 'string' || !database || database.length > MAX_DATABASE_LENGTH)) {
-    throw invalid(`"database" must be a string of 1 to ${MAX_DATABASE_LENGTH} characters.`);
-  }
-  if (autoInvalidate && provider !== 'postgresql') {
-    throw invalid(`"autoInvalidate" needs PostgreSQL, not ${provider}. Leave it out, and use tags and @CacheEvict.`);
-  }
-  if (typeof autoInvalidate === 'boolean') return;
-  if (!Array.isArray(autoInvalidate) || autoInvalidate.length === 0) {
-    throw invalid('"autoInvalidate" must be true, false or a list of one or more model names.');
-  }
-  for (const name of autoInvalidate as unknown[]) {
+function modelNames(listed: readonly string[], { _runtimeDataModel: { models } }: Client): string[] {
+  for (const name of listed) {
     if (typeof name === 'string' && Object.hasOwn(models, name)) continue;
-    const given = typeof name === 'string' ? `"${name}"` : `a value of type ${typeof name}`;
+    const given = typeof name === 'string' ? `"${name}"` : describe(name);
     throw invalid(`"autoInvalidate" lists ${given}, which is no model's name. Use: ${Object.keys(models).join(', ')}.`);
   }
+  return [...new Set(listed)].sort();
 }

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import type { DataSource, EntityTarget, ObjectLiteral } from 'typeorm';
-import { CacheError } from '../../index.js';
+import { checkOptions, type Checks, invalidOption, switchOrListCheck, textCheck } from '../../policy/checks.js';
 
 /** The options of `typeormIntegration`. */
 export interface TypeormIntegrationOptions {
@@ -13,28 +13,19 @@ export interface TypeormIntegrationOptions {
   name?: string;
 }
 
-const MAX_NAME_LENGTH = 200;
+export const WHERE = 'typeormIntegration';
+export const invalid = invalidOption.bind(undefined, WHERE);
 
-export function invalid(problem: string, cause?: unknown): CacheError {
-  return Object.assign(new CacheError('INVALID_OPTION', `typeormIntegration: ${problem}`), cause ? { cause } : {});
-}
+const checks: Checks<TypeormIntegrationOptions> = {
+  autoInvalidate: switchOrListCheck('entities'),
+  name: textCheck(200),
+};
 
 export function checkArguments(dataSource: DataSource, options: TypeormIntegrationOptions): void {
   if (dataSource?.['@instanceof'] !== Symbol.for('DataSource')) {
     throw invalid('needs a TypeORM DataSource. Inject one in forRootAsync: inject: [DataSource].');
   }
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw invalid('its options must be an object, such as { autoInvalidate: true }.');
-  }
-  const { autoInvalidate = false, name = 'default', ...rest } = options;
-  const [unknown] = Object.keys(rest);
-  if (unknown !== undefined) throw invalid(`has no option "${unknown}". Accepted: autoInvalidate, name.`);
-  if (typeof name !== 'string' || name === '' || name.length > MAX_NAME_LENGTH) {
-    throw invalid(`"name" must be a string of 1 to ${MAX_NAME_LENGTH} characters.`);
-  }
-  if (typeof autoInvalidate !== 'boolean' && !(Array.isArray(autoInvalidate) && autoInvalidate.length > 0)) {
-    throw invalid('"autoInvalidate" must be true, false or a list of one or more entities.');
-  }
+  const { autoInvalidate } = checkOptions(checks, options, WHERE);
   if (autoInvalidate && dataSource.options.type !== 'postgres') {
     throw invalid(
       `"autoInvalidate" reads PostgreSQL's SQL, and this data source is of type "${dataSource.options.type}". ` +

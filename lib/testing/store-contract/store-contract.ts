@@ -1,5 +1,5 @@
 import type { CacheStore } from '../../backends/generic/cache-store.js';
-import { checkOptions, invalidOption } from '../../policy/checks.js';
+import { checkOptions, invalidOption, plainCheck } from '../../policy/checks.js';
 import { OPTIONAL, type OptionalPart } from './optional.js';
 import { REQUIRED } from './required.js';
 import { Breach, type Rule, Trial } from './trial.js';
@@ -21,11 +21,10 @@ export interface StoreContractOptions {
 const PARTS = Object.keys(OPTIONAL) as OptionalPart[];
 
 const checks = {
-  without: {
-    accepts: `an array of some of ${PARTS.map((part) => `'${part}'`).join(', ')}`,
-    parse: (value: unknown) =>
-      Array.isArray(value) && value.every((part: OptionalPart) => PARTS.includes(part)) ? value : undefined,
-  },
+  without: plainCheck<unknown[]>(
+    `an array of some of ${PARTS.map((part) => `'${part}'`).join(', ')}`,
+    (value) => Array.isArray(value) && value.every((part: OptionalPart) => PARTS.includes(part)),
+  ),
 };
 
 /**

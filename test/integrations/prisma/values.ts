@@ -170,7 +170,7 @@ export function describeValues(fleet: Fleet, prisma: OrmUnderTest): void {
         'needs PostgreSQL, not mysql',
         'lists "author", which .* Use: Author, Profile',
         'one or more',
-        'no option "autoinvalidate"',
+        '"autoinvalidate" is not an option',
       ].map((text) => expect.stringMatching(`^INVALID_OPTION .*${text}`)),
     );
     const missing = { ...prisma, url: () => `${prisma.url()}_missing` };
