@@ -1,5 +1,6 @@
 import { ConfigurableModuleBuilder, type DynamicModule, Logger, Module } from '@nestjs/common';
 import { CacheService, getCacheToken, StampedeModule, type StampedeOptions } from '../index.js';
+import { invalidOption } from '../policy/checks.js';
 import { Cache } from './cache.js';
 import { CacheManager } from './cache-manager.js';
 import { CACHE_MANAGER, CACHE_MODULE_OPTIONS } from './constants.js';
@@ -46,7 +47,7 @@ export class CacheModule {
   /** `register` with options that other providers help to make. */
   static registerAsync({ isGlobal, cache, extraProviders = [], ...source }: CacheModuleAsyncOptions): DynamicModule {
     if (!(source.useFactory ?? source.useClass ?? source.useExisting)) {
-      throw invalid('give one of "useFactory", "useClass" and "useExisting".', 'CacheModule.registerAsync');
+      throw invalidOption('CacheModule.registerAsync', 'give one of "useFactory", "useClass" and "useExisting".');
     }
     const made = CacheOptionsModule.registerAsync(source);
     const options = {

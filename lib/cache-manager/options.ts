@@ -1,6 +1,6 @@
 import type { ConfigurableModuleAsyncOptions, Provider } from '@nestjs/common';
-import { inspect } from 'node:util';
-import { CacheError, type StampedeOptions } from '../index.js';
+import type { StampedeOptions } from '../index.js';
+import { describe, invalidOption } from '../policy/checks.js';
 
 /**
  * What `registerAsync` makes. `redis`, `store` and `namespace` are as in `StampedeModule`, and go there instead if the
@@ -52,9 +52,7 @@ export const NO_EXPIRY = 10 * 365.25 * 24 * 3_600_000;
 const OPTIONS =
   'ttl refreshThreshold redis store namespace local cacheId nonBlocking refreshAllStores max isGlobal'.split(' ');
 
-export function invalid(problem: string, where = 'CacheModule'): CacheError {
-  return new CacheError('INVALID_OPTION', `${where}: ${problem}`);
-}
+export const invalid = invalidOption.bind(undefined, 'CacheModule');
 
 /** Shows no value but a ttl, for the others may hold a password. The core checks those that it is handed. */
 export function checkOptions(input: unknown): CacheOptions {
@@ -85,6 +83,5 @@ export function millisecondsOf(value: unknown, option: string, where: string): n
   if (value === undefined || value === null) return undefined;
   const parsed = typeof value === 'string' && value.trim() !== '' ? Number(value) : value;
   if (typeof parsed === 'number' && !Number.isNaN(parsed)) return parsed;
-  const shown = inspect(value, { depth: 0, maxStringLength: 40, breakLength: Infinity });
-  throw invalid(`"${option}" must be a number of milliseconds. It is ${shown}.`, where);
+  throw invalidOption(where, `"${option}" must be a number of milliseconds. It is ${describe(value)}.`);
 }

@@ -1,8 +1,9 @@
 import { Inject, Injectable, UseInterceptors } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { type CacheService, type Duration, InjectCache } from '../index.js';
+import { invalidOption } from '../policy/checks.js';
 import { decoratorsOn, ResponseInterceptor } from './interceptor.js';
-import { type CachedResponseOptions, invalid, readOptions } from './options.js';
+import { type CachedResponseOptions, readOptions } from './options.js';
 
 /**
  * Caches the whole response of a `GET` handler, or of each in a controller: `@CachedResponse('1m')`. Requests that come
@@ -20,8 +21,8 @@ export function CachedResponse<Request = any, Value = any>(
     const checked = readOptions(options, where);
     if (property !== undefined) {
       const handler: unknown = descriptor?.value;
-      if (typeof handler !== 'function') throw invalid(where, 'it fits handlers and controllers only.');
-      if (decoratorsOn(handler).length > 0) throw invalid(where, 'a handler takes only one.');
+      if (typeof handler !== 'function') throw invalidOption(where, 'it fits handlers and controllers only.');
+      if (decoratorsOn(handler).length > 0) throw invalidOption(where, 'a handler takes only one.');
     }
 
     @Injectable()

@@ -2,7 +2,8 @@
 import type { Type } from '@nestjs/common';
 import { GUARDS_METADATA, PIPES_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import { type CachedResponseOptions, invalid } from './options.js';
+import { invalidOption } from '../policy/checks.js';
+import type { CachedResponseOptions } from './options.js';
 
 /** A method of a controller. */
 export type Handler = { readonly name: string };
@@ -58,9 +59,9 @@ export function checkDeclaration(
   where: string,
 ): void {
   if (options.private === undefined && metadataOf(declared, GUARDS_METADATA).length > 0)
-    throw invalid(where, `it has a guard, so its response may depend on who asks. ${CHOICE}`);
+    throw invalidOption(where, `it has a guard, so its response may depend on who asks. ${CHOICE}`);
   if (options.private === false && declared.isOnController && Reflect.hasMetadata(GUARDS_METADATA, declared.handler)) {
-    throw invalid(
+    throw invalidOption(
       where,
       `its controller says "private": false, but it has a guard of its own. Give it a @CachedResponse of its own. ${CHOICE}`,
     );
@@ -71,7 +72,7 @@ export function checkDeclaration(
     const field = typeof data === 'string' ? data : undefined;
     if (!holder || ignored.has(holder) || (holder === 'query' && field && ignored.has(field.toLowerCase()))) continue;
     const read = `request.${holder}${field ? `.${field}` : ''}`;
-    throw invalid(
+    throw invalidOption(
       where,
       `"key" is one text for all its URLs, but the handler takes ${read}. Leave "key" out, or write ` +
         `key: (request) => \`${options.key}:\${${field ? read : `JSON.stringify(${read})`}}\`.`,

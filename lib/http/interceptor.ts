@@ -11,13 +11,14 @@ import { type ApplicationConfig, type HttpAdapterHost, MetadataScanner, type Mod
 import { Observable } from 'rxjs';
 import type { CacheService } from '../index.js';
 import { perRequestParts } from '../reads/scoped-providers.js';
+import { invalidOption } from '../policy/checks.js';
 import { messagesOf, quietly, readsAround, watchInterceptorsAround } from './around.js';
 import { runIfReplay } from './background-load.js';
 import { Chain, handleNoting } from './chain.js';
 import type { Declaration, Handler } from './declaration.js';
 import { filterEmptyStreams } from './end-without-value.js';
 import { Exchange } from './exchange.js';
-import { type CachedResponseOptions, invalid } from './options.js';
+import type { CachedResponseOptions } from './options.js';
 import { addSendHook, type HttpRequest, type HttpResponse, PLATFORMS } from './platform.js';
 import { Route } from './route.js';
 
@@ -54,7 +55,7 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
     const platform = PLATFORMS[type];
     if (!platform) {
       const known = 'Express, Fastify and @nestjs/platform-node';
-      throw invalid(
+      throw invalidOption(
         '@CachedResponse',
         `it works on ${known}, but this app's adapter is "${type}". Use @Cached on the method behind the route.`,
       );
@@ -96,7 +97,10 @@ export abstract class ResponseInterceptor implements NestInterceptor, OnModuleIn
       if ([...decoratorsOn(controller), ...own].at(-1) !== this.constructor) continue;
       const method: unknown = Reflect.getMetadata(METHOD_METADATA, handler);
       if (own.length > 0 && !READS.includes(method))
-        throw invalid(`@CachedResponse on ${controller.name}.${name}`, 'it fits @Get() and @All() handlers only.');
+        throw invalidOption(
+          `@CachedResponse on ${controller.name}.${name}`,
+          'it fits @Get() and @All() handlers only.',
+        );
       if (!READS.includes(method) || Reflect.getMetadata(SSE_METADATA, handler)) continue;
       filterEmptyStreams(handler);
       Reflect.defineMetadata(DECLARED_HANDLER, handler, handler);

@@ -1,5 +1,5 @@
-import { inspect } from 'node:util';
-import { CacheError, type CachePolicy, type Duration } from '../index.js';
+import type { CachePolicy, Duration } from '../index.js';
+import { booleanCheck, checkOption, describe, invalidOption, plainCheck } from '../policy/checks.js';
 
 /**
  * The options of `@CachedResponse`. `Request` is Express's or Fastify's. `ttl` and `resultTags` are given what the
@@ -30,7 +30,6 @@ export interface CachedResponseOptions<Request = any, Value = any> extends Omit<
 }
 
 type Options = CachedResponseOptions<unknown, unknown>;
-type Check = [accepts: string, isValid: (value: unknown) => boolean];
 
 /** RFC 9110's token, but for "*", which is no header's name. */
 const HEADER_NAME = /^[\w!#$%&'+.^`|~-]+$/;
@@ -38,45 +37,41 @@ const isFunction = (value: unknown): boolean => typeof value === 'function';
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
 const isListOf = (value: unknown, isItem: (item: unknown) => boolean): boolean =>
   Array.isArray(value) && value.every(isItem);
-const booleanCheck: Check = ['true or false', (value) => ['true', 'false'].includes(String(value))];
 
 export const MAX_KEY_LENGTH = 1024;
 
-const checks: Readonly<Record<string, Check>> = {
-  cache: ["a cache's name", isText],
-  vary: [
-    "an array of header names, like ['Accept-Language']",
-    (value) => isListOf(value, (name) => isText(name) && HEADER_NAME.test(name)),
-  ],
-  query: ["an array of parameter names, like ['page']", (value) => isListOf(value, isText)],
-  key: [
+const checks = {
+  cache: plainCheck("a cache's name", isText),
+  vary: plainCheck("an array of header names, like ['Accept-Language']", (value) =>
+    isListOf(value, (name) => isText(name) && HEADER_NAME.test(name)),
+  ),
+  query: plainCheck("an array of parameter names, like ['page']", (value) => isListOf(value, isText)),
+  key: plainCheck(
     `a string of 1 to ${MAX_KEY_LENGTH} characters; or a function, (request) => string`,
     (value) => isFunction(value) || (isText(value) && value.length <= MAX_KEY_LENGTH),
-  ],
-  private: ['false; or a function, (request) => userId', (value) => value === false || isFunction(value)],
+  ),
+  private: plainCheck('false; or a function, (request) => userId', (value) => value === false || isFunction(value)),
   cacheControl: booleanCheck,
   surrogateKeys: booleanCheck,
-  immutable: ['left out, for no caller is given the value', () => false],
+  immutable: plainCheck('left out, for no caller is given the value', () => false),
 };
-
-export function invalid(where: string, problem: string): CacheError {
-  return new CacheError('INVALID_OPTION', `${where}: ${problem}`);
-}
 
 /** Checks the add-on's own options. The policy's are checked by the cache, at boot. */
 export function readOptions(input: unknown, where: string): Options {
   if (typeof input === 'string' || typeof input === 'number') return { ttl: input satisfies Duration };
   if (typeof input !== 'object' || input === null || Array.isArray(input)) {
-    throw invalid(where, `the options must be an object or a duration. They are ${describe(input)}.`);
+    throw invalidOption(where, `the options must be an object or a duration. They are ${describe(input)}.`);
   }
-  for (const [name, [accepts, isValid]] of Object.entries(checks)) {
+  for (const [name, check] of Object.entries(checks)) {
     const value: unknown = Reflect.get(input, name);
-    if (value !== undefined && !isValid(value))
-      throw invalid(where, `"${name}" must be ${accepts}. It is ${describe(value)}.`);
+    if (value !== undefined) checkOption(check, value, name, where);
   }
   const options: Options = { ...input };
   if (options.key !== undefined && options.query)
-    throw invalid(where, '"key" takes the place of the whole URL, so "query" would have no effect. Give one of them.');
+    throw invalidOption(
+      where,
+      '"key" takes the place of the whole URL, so "query" would have no effect. Give one of them.',
+    );
   options.cacheControl = String(options.cacheControl) === 'true';
   options.surrogateKeys = String(options.surrogateKeys) === 'true';
   return options;
@@ -88,7 +83,3 @@ export function policyOf(options: object): CachePolicy {
 }
 
 export const OWN_OPTIONS = Object.keys(checks).filter((name) => name !== 'immutable');
-
-export function describe(value: unknown): string {
-  return inspect(value, { depth: Array.isArray(value) ? 0 : -1, maxStringLength: 40, breakLength: Infinity });
-}

@@ -1,6 +1,7 @@
 import { CacheError } from '../index.js';
 import { digest } from '../reads/inputs.js';
-import { describe, MAX_KEY_LENGTH } from './options.js';
+import { describe } from '../policy/checks.js';
+import { MAX_KEY_LENGTH } from './options.js';
 import { hasUser, type HttpRequest, routePathOf } from './platform.js';
 import { normalEscapes, normalQuery } from './query.js';
 import type { RequestKey, Route } from './route.js';
