@@ -4,7 +4,7 @@
  */
 import type { mongo, Mongoose } from 'mongoose';
 import { type Command, fieldsOf } from './commands.js';
-import { wrap } from './wrap.js';
+import { wrap } from './internals.js';
 
 export interface Operation {
   readonly client: mongo.MongoClient;
@@ -124,7 +124,7 @@ class DriverHooks {
 
   /** A cursor sends nothing until it is first read, and its pipeline can grow until then. */
   private hookCursors({ FindCursor, AggregationCursor }: typeof mongo): void {
-    const hook = (prototype: object, commandOf: (cursor: Cursor) => Command): void =>
+    const hook = (prototype: object, commandOf: (cursor: Cursor) => Command): unknown =>
       wrap<Cursor>(prototype, '_initialize', (cursor, [session], run) =>
         this.report({ client: cursor.client, database: cursor.namespace.db }, commandOf(cursor), { session }, run),
       );
@@ -136,7 +136,7 @@ class DriverHooks {
   }
 
   private hookDatabases({ Db, Admin, MongoClient }: typeof mongo): void {
-    const hook = (method: string, place: number, commandOf: (args: unknown[], database: string) => Command): void =>
+    const hook = (method: string, place: number, commandOf: (args: unknown[], database: string) => Command): unknown =>
       wrap<WithClient<mongo.Db>>(Db.prototype, method, ({ client, databaseName: database }, args, run) =>
         this.report({ client, database }, commandOf(args, database), args[place], run),
       );

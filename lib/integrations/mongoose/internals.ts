@@ -1,5 +1,7 @@
 // What a document is made of, in Mongoose 8 and 9. Mongoose's own types leave most of it out.
 import type { Connection } from 'mongoose';
+import { internalsHook } from '../../support/hook.js';
+import { invalid } from './options.js';
 
 export type Fields = Record<string, unknown>;
 
@@ -87,3 +89,7 @@ export interface Types {
 
 /** Why a document can't be kept as it is. The message holds nothing of its values. */
 export class UnfitDocument extends Error {}
+
+export const wrap = internalsHook((name) =>
+  invalid(`this release of Mongoose or its driver has no "${name}" to hook. Use Mongoose 8 or 9.`),
+);

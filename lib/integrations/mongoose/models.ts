@@ -1,6 +1,5 @@
 import type { Connection, Mongoose } from 'mongoose';
-import { type ModelClass, UnfitDocument } from './internals.js';
-import { wrap } from './wrap.js';
+import { type ModelClass, UnfitDocument, wrap } from './internals.js';
 
 /** Names a model alike in every process. */
 export type ModelAddress = readonly [connection: string, database: string, model: string];

@@ -7,8 +7,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Document, Model, mongo, Mongoose } from 'mongoose';
 import { fieldsOf } from './commands.js';
-import type { Doc, Fields } from './internals.js';
-import { wrap } from './wrap.js';
+import { type Doc, type Fields, wrap } from './internals.js';
 
 type SavedDoc = Doc & Omit<Document, 'get'> & { $__setValue(path: string, value: unknown): void };
 

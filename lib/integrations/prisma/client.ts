@@ -61,10 +61,6 @@ export interface Client {
   $queryRawUnsafe(sql: string): PromiseLike<unknown>;
 }
 
-type Method = (...args: never[]) => unknown;
-
-export type Unhook = () => void;
-
 export const WHERE = 'prismaIntegration';
 export const invalid = invalidOption.bind(undefined, WHERE);
 
@@ -91,25 +87,4 @@ export function originalClient(given: unknown): Client {
     );
   }
   return client as Client;
-}
-
-/** Puts `around` in front of a method of one object. */
-export function hook<Name extends string, Owner extends Record<Name, Method>>(
-  owner: Owner,
-  name: Name,
-  around: (proceed: () => ReturnType<Owner[Name]>, ...args: Parameters<Owner[Name]>) => ReturnType<Owner[Name]>,
-): Unhook {
-  type Result = ReturnType<Owner[Name]>;
-  const original = owner[name];
-  let isHooked = true;
-  function hooked(this: unknown, ...args: Parameters<Owner[Name]>): Result {
-    const proceed = (): Result => original.apply(this, args) as Result;
-    return isHooked ? around(proceed, ...args) : proceed();
-  }
-  Object.assign(owner, { [name]: hooked });
-  return () => {
-    isHooked = false;
-    // Another cache may have hooked it since.
-    if (owner[name] === hooked) owner[name] = original;
-  };
 }

@@ -1,4 +1,5 @@
-import { type Engine, hook, type Query, type Unhook } from './client.js';
+import { hook, type Unhook } from '../../support/hook.js';
+import type { Engine, Query } from './client.js';
 
 /**
  * Prisma's codes for a write that was refused and left nothing behind: bad input, a broken constraint, a missing row, a
@@ -20,16 +21,16 @@ export class Commits {
 
   hookInto(engine: Engine): Unhook[] {
     return [
-      hook(engine, 'request', (send, query, { interactiveTransaction }) =>
+      hook(engine, 'request', (_, [query, { interactiveTransaction }], send) =>
         this.send(send, this.writtenBy(query), interactiveTransaction?.id),
       ),
-      hook(engine, 'requestBatch', (send, queries, { transaction }) => {
+      hook(engine, 'requestBatch', (_, [queries, { transaction }], send) => {
         const tags = [...new Set(queries.flatMap(this.writtenBy))];
         if (transaction?.kind === 'itx') return this.send(send, tags, transaction.options.id);
         const isAtomic = transaction?.kind === 'batch';
         return this.send(send, tags, undefined, (results) => isAtomic && results.some(isRefusal));
       }),
-      hook(engine, 'transaction', (send, action, _headers, { id }) =>
+      hook(engine, 'transaction', (_, [action, , { id }], send) =>
         action === 'start' ? this.start(send) : action === 'commit' ? this.commit(send, id) : this.rollBack(send, id),
       ),
     ];

@@ -1,6 +1,7 @@
 import { CacheError, type CacheIntegration, type IntegrationHost, type OpenTransaction } from '../../index.js';
 import { checkOptions, type Checks, describe, switchOrListCheck, textCheck } from '../../policy/checks.js';
-import { type Client, hook, invalid, originalClient, type Unhook, WHERE } from './client.js';
+import { hook, type Unhook } from '../../support/hook.js';
+import { type Client, invalid, originalClient, WHERE } from './client.js';
 import { Commits } from './commits.js';
 import { TableTags, type TableTagsOptions, TAG_PREFIX } from './table-tags.js';
 import { loadValues } from './values.js';
@@ -66,7 +67,7 @@ function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undef
   /** By id, which a savepoint shares with the transaction around it. */
   const open = new Map<string, OpenTransaction>();
   const unhooks = [
-    hook(client, '_transactionWithCallback', (run, params) =>
+    hook(client, '_transactionWithCallback', (_, [params], run) =>
       host.transaction((transaction) => {
         const { callback, options } = params;
         if (options?.isolationLevel === 'ReadUncommitted') host.currentLoad()?.keepPrivate();
@@ -87,7 +88,7 @@ function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undef
         return run();
       }),
     ),
-    hook(client._requestHandler, 'request', (send, { protocolQuery, transaction }) => {
+    hook(client._requestHandler, 'request', (_, [{ protocolQuery, transaction }], send) => {
       const load = host.currentLoad();
       if (tags) load?.addTags(...tags.readBy(protocolQuery));
       // A transaction that is given as a list needs no more care: it has ended before any of its rows is returned.

@@ -2,8 +2,9 @@ import type { Readable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import type { DataSource, QueryRunner } from 'typeorm';
 import type { IntegrationHost, LoadContext } from '../../index.js';
+import type { Unhook } from '../../support/hook.js';
 import { Catalog, CATALOG_QUERY, type CatalogRow } from './catalog.js';
-import { intercept, interceptRunners, type Undo } from './intercept.js';
+import { hookRunners, type Proceed, wrap } from './hooks.js';
 import { Session } from './session.js';
 import { loadParser } from './statements.js';
 import { type Effect, TableTags, wildcardOf } from './table-tags.js';
@@ -21,21 +22,21 @@ export async function autoInvalidateWrites(
   host: IntegrationHost,
   prefix: string,
   tables: readonly string[] | undefined,
-): Promise<Undo[]> {
+): Promise<Unhook[]> {
   const parse = await loadParser();
   const tagsFor = (rows: CatalogRow[]): TableTags => new TableTags(new Catalog(rows), parse, prefix, tables);
   const rows = await dataSource.query<CatalogRow[]>(CATALOG_QUERY);
   const observer = new QueryObserver(dataSource, host, wildcardOf(prefix), tagsFor, rows);
   const { queryResultCache } = dataSource;
   // A load that TypeORM's own cache answered would get no tags, and rows that may be older than the last write.
-  const skipUnderLoad = (proceed: () => Promise<unknown>): Promise<unknown> =>
+  const skipUnderLoad = (_cache: unknown, _args: unknown, proceed: () => unknown): unknown =>
     host.currentLoad() ? Promise.resolve() : proceed();
 
   return [
-    interceptRunners(dataSource, 'query', (proceed, runner, sql) => observer.query(proceed, runner, sql)),
-    interceptRunners(dataSource, 'stream', (proceed, runner, sql) => observer.stream(proceed, runner, sql)),
+    hookRunners(dataSource, 'query', (proceed, runner, sql) => observer.query(proceed, runner, sql)),
+    hookRunners(dataSource, 'stream', (proceed, runner, sql) => observer.stream(proceed, runner, sql)),
     ...(['getFromCache', 'storeInCache'] as const).flatMap((method) =>
-      queryResultCache ? intercept(queryResultCache, method, skipUnderLoad) : [],
+      queryResultCache ? wrap(queryResultCache, method, skipUnderLoad) : [],
     ),
   ];
 }
@@ -59,7 +60,7 @@ class QueryObserver {
     this.tags = tagsFor(rows);
   }
 
-  query(proceed: () => Promise<unknown>, runner: QueryRunner, sql: unknown): Promise<unknown> {
+  query(proceed: Proceed, runner: QueryRunner, sql: unknown): Promise<unknown> {
     // A runner that is released refuses the query, yet would take a connection if it were asked to.
     if (runner.isReleased || sql === CATALOG_QUERY) return proceed();
     const maxAge = this.isCatalogInDoubt ? CATALOG_RETRY : CATALOG_MAX_AGE;
@@ -70,7 +71,7 @@ class QueryObserver {
   }
 
   /** A stream's statement is committed only when it has been read, so its writes count again then. */
-  async stream(proceed: () => Promise<unknown>, runner: QueryRunner, sql: unknown): Promise<unknown> {
+  async stream(proceed: Proceed, runner: QueryRunner, sql: unknown): Promise<unknown> {
     const stream = (await this.query(proceed, runner, sql)) as Readable;
     const tags = this.effectsOf(sql).flatMap(({ writes }) => writes);
     if (tags.length > 0) stream.once('close', () => void this.host.invalidateTags(tags));
@@ -78,7 +79,7 @@ class QueryObserver {
   }
 
   private async follow(
-    proceed: () => Promise<unknown>,
+    proceed: Proceed,
     runner: QueryRunner,
     sql: unknown,
     load: LoadContext | undefined,

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { DataSource, EntityMetadata, FindOperator, FindOperatorType, ObjectLiteral } from 'typeorm';
 import type { CachedClass } from '../../index.js';
-import type { Undo } from './intercept.js';
+import type { Unhook } from '../../support/hook.js';
 
 /** Stands for the column in the SQL that a `Raw` operator's function gives. No SQL has this character. */
 const ALIAS = '\0';
@@ -28,7 +28,7 @@ const operators = (Operator: typeof FindOperator): CachedClass<FindOperator<unkn
 /** The data sources that have an integration. */
 const claimants = new Set<DataSource>();
 
-export function claimEntities(dataSource: DataSource): Undo {
+export function claimEntities(dataSource: DataSource): Unhook {
   claimants.add(dataSource);
   return () => void claimants.delete(dataSource);
 }

@@ -6,20 +6,22 @@
 import type { EntityMetadata, ObjectLiteral } from 'typeorm';
 import type { Subject } from 'typeorm/persistence/Subject.js';
 import { type Column, Hit, isList, itemsOf, keyOf, type Member, type Relation, setValueOf, valueOf } from './hit.js';
-import { invalid } from './options.js';
+import { wrap } from './hooks.js';
 import type { Library } from './peers.cjs';
-
-type Around<Self, First> = (self: Self, first: First, proceed: (first: First) => unknown) => unknown;
 
 const hooked = new WeakSet<object>();
 
 /** The hooks stay for the life of the process, as a hit may. They do nothing to any other entity. */
 export function saveOnlyChanges(typeorm: Library): void {
-  const { SubjectDatabaseEntityLoader: Loader, SubjectChangedColumnsComputer: Computer, SubjectExecutor } = typeorm;
+  const {
+    SubjectDatabaseEntityLoader: Loader,
+    SubjectChangedColumnsComputer: Computer,
+    SubjectExecutor: Executor,
+  } = typeorm;
   if (hooked.has(Loader)) return;
 
-  wrap<{ subjects: Subject[] }, string>(Loader, 'load', async ({ subjects }, mode, proceed) => {
-    await proceed(mode);
+  wrap<{ subjects: Subject[] }>(Loader.prototype, 'load', async ({ subjects }, [mode], proceed) => {
+    await proceed();
     if (mode === 'remove') return;
     for (const [subject, hit] of hitsOf(subjects)) {
       if (subject.databaseEntity) catchUp(subject, hit);
@@ -28,10 +30,14 @@ export function saveOnlyChanges(typeorm: Library): void {
   });
 
   // It runs again after the listeners, whose assignments count as the caller's.
-  wrap<unknown, Subject[]>(Computer, 'compute', (_, subjects, proceed) => proceed(subjects.map(withTouchedOnly)));
+  wrap(Computer.prototype, 'compute', (_, args, proceed) => {
+    const subjects = args[0] as Subject[];
+    args[0] = subjects.map(withTouchedOnly);
+    return proceed();
+  });
 
   // Here TypeORM sets versions and dates of update, and `null` for each nullable column that was not selected.
-  wrap<{ allSubjects: Subject[] }, void>(SubjectExecutor, 'updateSpecialColumnsInPersistedEntities', (self, _, run) => {
+  wrap<{ allSubjects: Subject[] }>(Executor.prototype, 'updateSpecialColumnsInPersistedEntities', (self, _, run) => {
     const returns = hitsOf(self.allSubjects).map(([{ metadata }, hit]) => hit.lend(membersOf(metadata)));
     run();
     for (const giveBack of returns) giveBack();
@@ -129,13 +135,4 @@ function isField(column: Column): boolean {
 
 function membersOf({ columns, relations }: EntityMetadata): Member[] {
   return [...columns.filter(isField), ...relations];
-}
-
-function wrap<Self, First>(type: { prototype: object }, name: string, around: Around<Self, First>): void {
-  const methods = type.prototype as Record<string, ((this: Self, first: First) => unknown) | undefined>;
-  const original = methods[name];
-  if (!original) throw invalid(`this release of TypeORM has no "${name}" to hook. Use TypeORM 0.3 or 1.`);
-  methods[name] = function (first) {
-    return around(this, first, (given) => original.call(this, given));
-  };
 }

@@ -1,8 +1,7 @@
 import type { DataSource, QueryRunner } from 'typeorm';
 import type { EnteredTransaction, IntegrationHost } from '../../index.js';
-import { intercept, interceptRunners, type Undo } from './intercept.js';
-
-type Proceed = () => Promise<unknown>;
+import type { Unhook } from '../../support/hook.js';
+import { hookRunners, type Proceed, wrap } from './hooks.js';
 
 /** A transaction or a savepoint. */
 interface Level {
@@ -25,7 +24,7 @@ const MAY_WRITE =
 const FOREIGN_VIEW = /\b(read\s+uncommitted|transaction\s+snapshot)\b/i;
 
 /** Tells the cache of each transaction, from its start on, and of the queries in it. */
-export function followTransactions(dataSource: DataSource, host: IntegrationHost): Undo[] {
+export function followTransactions(dataSource: DataSource, host: IntegrationHost): Unhook[] {
   const levelsByRunner = new WeakMap<QueryRunner, Level[]>();
 
   function join(runner: QueryRunner): void {
@@ -96,14 +95,14 @@ export function followTransactions(dataSource: DataSource, host: IntegrationHost
   }
 
   return [
-    interceptRunners(dataSource, 'startTransaction', start),
-    interceptRunners(dataSource, 'commitTransaction', (proceed, runner) => finish(proceed, runner, true)),
-    interceptRunners(dataSource, 'rollbackTransaction', (proceed, runner) => finish(proceed, runner, false)),
-    interceptRunners(dataSource, 'release', release),
-    interceptRunners(dataSource, 'query', query),
-    interceptRunners(dataSource, 'stream', query),
+    hookRunners(dataSource, 'startTransaction', start),
+    hookRunners(dataSource, 'commitTransaction', (proceed, runner) => finish(proceed, runner, true)),
+    hookRunners(dataSource, 'rollbackTransaction', (proceed, runner) => finish(proceed, runner, false)),
+    hookRunners(dataSource, 'release', release),
+    hookRunners(dataSource, 'query', query),
+    hookRunners(dataSource, 'stream', query),
     // Begun in its caller's own async context, a transaction would also cover what the caller does beside it.
-    intercept(dataSource.manager, 'transaction', (proceed) => Promise.resolve().then(proceed)),
+    wrap(dataSource.manager, 'transaction', (_manager, _args, proceed) => Promise.resolve().then(proceed)),
   ];
 }
 

@@ -1,9 +1,10 @@
 import type { DataSource } from 'typeorm';
 import type { CacheIntegration } from '../../index.js';
+import type { Unhook } from '../../support/hook.js';
 import { autoInvalidateWrites } from './auto-invalidate.js';
 import { claimEntities, classesOf, isNamedClass } from './classes.js';
 import { Hit } from './hit.js';
-import { intercept, type Undo } from './intercept.js';
+import { wrap } from './hooks.js';
 import { checkArguments, invalid, tablesOf, type TypeormIntegrationOptions } from './options.js';
 import { type Library, requireTypeorm } from './peers.cjs';
 import { saveOnlyChanges } from './saves.js';
@@ -26,7 +27,7 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
   const { autoInvalidate = false, name = dataSource.driver.database } = options;
   const prefix = `typeorm:${name}:`;
   const tables = typeof autoInvalidate === 'boolean' ? undefined : tablesOf(dataSource, autoInvalidate);
-  const undos: Undo[] = [];
+  const unhooks: Unhook[] = [];
 
   return {
     name: 'typeorm',
@@ -43,11 +44,11 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
       for (const metadata of dataSource.entityMetadatas) {
         if (isNamedClass(metadata.target)) host.onRestore(metadata.target, Hit.watcherOf(metadata));
       }
-      if (autoInvalidate) undos.push(...(await autoInvalidateWrites(dataSource, host, prefix, tables)));
-      undos.push(...followTransactions(dataSource, host), claimEntities(dataSource));
+      if (autoInvalidate) unhooks.push(...(await autoInvalidateWrites(dataSource, host, prefix, tables)));
+      unhooks.push(...followTransactions(dataSource, host), claimEntities(dataSource));
     },
     tearDown() {
-      for (const undo of undos.splice(0).reverse()) undo();
+      for (const unhook of unhooks.splice(0).reverse()) unhook();
     },
   };
 }
@@ -56,9 +57,9 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
 export async function whenInitialized(dataSource: DataSource, work: () => Promise<void>): Promise<void> {
   if (dataSource.isInitialized) return work();
   // Not `initialize`, which may be under way. It calls this once the entities are known.
-  const undo = intercept(dataSource.driver, 'afterConnect', async (proceed) => {
+  const unhook = wrap(dataSource.driver, 'afterConnect', async (_driver, _args, proceed) => {
     await proceed();
-    undo();
+    unhook();
     await work();
   });
 }
