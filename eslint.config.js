@@ -21,7 +21,8 @@ const libraries = ['@nestjs', '@opentelemetry', 'ioredis', 'rxjs'];
 /** Each part of lib/, with the other parts and the `libraries` that it may import. .oxlintrc.json forbids cycles. */
 const layers = [
   ['cli', ['index.ts', ...addOns, ...core, 'ioredis', 'rxjs']],
-  ...addOns.map((addOn) => [addOn, ['index.ts', ...helpers, 'reads', '@nestjs', 'rxjs']]),
+  ...addOns.map((addOn) => [addOn, ['index.ts', ...helpers, 'reads', 'integrations/shared', '@nestjs', 'rxjs']]),
+  ['integrations/shared', helpers],
   ['reads', ['@nestjs']],
   ['index.ts', core],
   ['testing', [...core, '@nestjs', 'rxjs']],

@@ -1,6 +1,6 @@
 /*
  * How each ORM is told by its objects, so that none is imported. An integration is loaded only for an app that has its
- * ORM. Bundlers follow these imports in every app, so an integration may reach its packages only through a peers.cts.
+ * ORM. Bundlers follow these imports in every app, so an integration may reach its packages only through peers.cts.
  */
 import type { CacheIntegration } from './cache-integration.js';
 

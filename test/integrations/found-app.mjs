@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { NestFactory } from '@nestjs/core';
 
-/** Each integration but Mongoose's has such a file, which is CommonJS and so is listed. */
+/** Each integration but Mongoose's loads this file, which is CommonJS and so is listed. */
 export const loadedPeersFiles = () =>
   Object.keys(createRequire(import.meta.url).cache).filter((file) => file.endsWith('peers.cjs'));
 

@@ -1,8 +1,6 @@
-import type { ParseResult } from 'libpg-query';
 import { LRUCache } from 'lru-cache';
+import type { SqlParser } from '../shared/sql-parser.js';
 import type { Catalog, Change } from './catalog.js';
-import { invalid } from './client.js';
-import { requireParser } from './peers.cjs';
 
 /** What some SQL names. Either is `undefined` if it can't be told. */
 export interface Statement {
@@ -23,8 +21,6 @@ interface Node {
 
 const MAX_STATEMENTS = 1000;
 const MAX_CHARACTERS = 4_000_000;
-/** Parsing blocks the event loop, and the parser's memory never shrinks. */
-const MAX_PARSED_LENGTH = 1_000_000;
 
 const IS_STATEMENT = /^[A-Z]\w*Stmt$/;
 const WRITES_NOTHING = /^(Select|Explain|VariableSet|VariableShow|ConstraintsSet|Lock|Notify|Vacuum)Stmt$/;
@@ -40,26 +36,18 @@ export class RawSql {
     memoMethod: (sql) => this.analyse(sql),
   });
 
-  private constructor(
-    private readonly parse: (sql: string) => ParseResult,
+  constructor(
+    private readonly parse: SqlParser,
     private readonly catalog: Catalog,
   ) {}
-
-  /** The parser is WebAssembly, which an app without `autoInvalidate` need not load. */
-  static async load(catalog: Catalog): Promise<RawSql> {
-    const { loadModule, parseSync } = requireParser((cause) =>
-      Object.assign(invalid('"autoInvalidate" needs an SQL parser. Run: npm install libpg-query'), { cause }),
-    );
-    await loadModule();
-    return new RawSql(parseSync, catalog);
-  }
 
   statementOf(sql: string): Statement {
     return this.statements.memo(sql);
   }
 
   private analyse(sql: string): Statement {
-    if (sql.length > MAX_PARSED_LENGTH) return { reads: undefined, changes: undefined };
+    const tree = this.parse(sql);
+    if (!tree) return { reads: undefined, changes: undefined };
     const statement: Statement = { reads: new Set(), changes: [] };
     const withNames: string[] = [];
     const visit = (type: string, node: Node): void => {
@@ -74,9 +62,9 @@ export class RawSql {
       for (const [key, child] of Object.entries(node)) if (typeof child === 'object') visit(key, child as Node);
     };
     try {
-      visit('', this.parse(sql) as Node);
+      visit('', tree as Node);
     } catch {
-      // The server may be newer than the parser, and take it.
+      // It is nested too deeply, or has a node of another shape.
       return { reads: undefined, changes: undefined };
     }
     for (const name of withNames) if (!this.catalog.has(name)) statement.reads?.delete(name);

@@ -1,5 +1,6 @@
+import { loadSqlParser } from '../shared/sql-parser.js';
 import { Catalog, type Change } from './catalog.js';
-import type { Client, Query } from './client.js';
+import { type Client, type Query, WHERE } from './client.js';
 import { Models } from './models.js';
 import { RawSql, type Statement } from './raw-sql.js';
 
@@ -49,7 +50,7 @@ export class TableTags {
 
   static async load(client: Client, options: TableTagsOptions): Promise<TableTags> {
     const catalog = await Catalog.read(client);
-    return new TableTags(client, catalog, await RawSql.load(catalog), options);
+    return new TableTags(client, catalog, new RawSql(await loadSqlParser(WHERE), catalog), options);
   }
 
   /** A write counts too, for it returns rows. */

@@ -1,12 +1,11 @@
 import type { CacheIntegration } from '../../index.js';
-import { invalid } from './client.js';
-import { requireRuntime } from './peers.cjs';
+import { missingPackage } from '../../policy/checks.js';
+import { requirePeer } from '../shared/peers.cjs';
+import { WHERE } from './client.js';
 
 /** All else that Prisma returns is plain data, a `Date`, a `bigint` or a `Uint8Array`. */
 export function loadValues(): Pick<CacheIntegration, 'classes' | 'errors' | 'isNotFound'> {
-  const runtime = requireRuntime((cause) =>
-    Object.assign(invalid('it needs the package "@prisma/client". Run: npm install @prisma/client'), { cause }),
-  );
+  const runtime = requirePeer('@prisma/client', (name, cause) => missingPackage(WHERE, name, cause));
   const { Decimal, NullTypes, PrismaClientKnownRequestError } = runtime;
   return {
     classes: [

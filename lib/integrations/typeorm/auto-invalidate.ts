@@ -3,10 +3,11 @@ import { isDeepStrictEqual } from 'node:util';
 import type { DataSource, QueryRunner } from 'typeorm';
 import type { IntegrationHost, LoadContext } from '../../index.js';
 import type { Unhook } from '../../support/hook.js';
+import { loadSqlParser } from '../shared/sql-parser.js';
 import { Catalog, CATALOG_QUERY, type CatalogRow } from './catalog.js';
 import { hookRunners, type Proceed, wrap } from './hooks.js';
+import { WHERE } from './options.js';
 import { Session } from './session.js';
-import { loadParser } from './statements.js';
 import { type Effect, TableTags, wildcardOf } from './table-tags.js';
 
 /** How long a change that another process makes to the schema can go unnoticed. */
@@ -23,7 +24,7 @@ export async function autoInvalidateWrites(
   prefix: string,
   tables: readonly string[] | undefined,
 ): Promise<Unhook[]> {
-  const parse = await loadParser();
+  const parse = await loadSqlParser(WHERE);
   const tagsFor = (rows: CatalogRow[]): TableTags => new TableTags(new Catalog(rows), parse, prefix, tables);
   const rows = await dataSource.query<CatalogRow[]>(CATALOG_QUERY);
   const observer = new QueryObserver(dataSource, host, wildcardOf(prefix), tagsFor, rows);

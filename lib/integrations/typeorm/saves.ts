@@ -5,14 +5,14 @@
  */
 import type { EntityMetadata, ObjectLiteral } from 'typeorm';
 import type { Subject } from 'typeorm/persistence/Subject.js';
+import type { TypeormLibrary } from '../shared/peers.cjs';
 import { type Column, Hit, isList, itemsOf, keyOf, type Member, type Relation, setValueOf, valueOf } from './hit.js';
 import { wrap } from './hooks.js';
-import type { Library } from './peers.cjs';
 
 const hooked = new WeakSet<object>();
 
 /** The hooks stay for the life of the process, as a hit may. They do nothing to any other entity. */
-export function saveOnlyChanges(typeorm: Library): void {
+export function saveOnlyChanges(typeorm: TypeormLibrary): void {
   const {
     SubjectDatabaseEntityLoader: Loader,
     SubjectChangedColumnsComputer: Computer,
@@ -53,7 +53,7 @@ function hitsOf(subjects: readonly Subject[]): [Subject, Hit][] {
 }
 
 /** One that is only reached by a cascade, and is as it was, has nothing to write. */
-function leaveDeleted(subject: Subject, hit: Hit, { EntityNotFoundError }: Library): void {
+function leaveDeleted(subject: Subject, hit: Hit, { EntityNotFoundError }: TypeormLibrary): void {
   const { metadata, identifier, parentSubject } = subject;
   const isChanged =
     membersOf(metadata).some((member) => hit.isTouched(member)) ||

@@ -1,6 +1,5 @@
-import type { Node, ParseResult, RangeVar, TransactionStmt } from 'libpg-query';
-import { invalid } from './options.js';
-import { requireParser } from './peers.cjs';
+import type { Node, RangeVar, TransactionStmt } from 'libpg-query';
+import type { SqlParser } from '../shared/sql-parser.js';
 
 /** How a statement changes a table, which decides the foreign keys that carry the change on. */
 export type Change = 'insert' | 'update' | 'delete';
@@ -16,10 +15,6 @@ export interface Statement {
   unseen?: 'reads' | 'writes' | 'schema';
   control?: TransactionStmt;
 }
-
-export type Parser = (sql: string) => Statement[];
-
-const MAX_PARSED_LENGTH = 1_000_000;
 
 /** Statements that do nothing to rows, but for what the nodes inside them do. */
 const TRANSPARENT = new Set(
@@ -37,21 +32,10 @@ export function normalize(sql: string): string {
   return sql.replace(VARYING, ' $1$2 (0)');
 }
 
-/** PostgreSQL's own parser, as WebAssembly. Only apps with `autoInvalidate` install it. */
-export async function loadParser(): Promise<Parser> {
-  const { loadModule, parseSync } = requireParser((cause) =>
-    invalid('"autoInvalidate" needs an SQL parser. Run: npm install libpg-query', cause),
-  );
-  await loadModule();
-  return (sql) => {
-    let result: ParseResult | undefined;
-    try {
-      if (sql.length <= MAX_PARSED_LENGTH) result = parseSync(sql || ';');
-    } catch {
-      // The server may know a newer syntax.
-    }
-    return result ? (result.stmts ?? []).map(({ stmt }) => statementOf(stmt)) : [{ ...blank(), unseen: 'writes' }];
-  };
+/** One for each statement in the text. SQL that can't be parsed may write anything. */
+export function statementsIn(sql: string, parse: SqlParser): Statement[] {
+  const result = parse(sql || ';');
+  return result ? (result.stmts ?? []).map(({ stmt }) => statementOf(stmt)) : [{ ...blank(), unseen: 'writes' }];
 }
 
 function blank(): Statement {

@@ -1,7 +1,8 @@
 import type { TransactionStmt } from 'libpg-query';
 import { LRUCache } from 'lru-cache';
+import type { SqlParser } from '../shared/sql-parser.js';
 import type { Catalog } from './catalog.js';
-import { normalize, type Parser, type Statement } from './statements.js';
+import { normalize, type Statement, statementsIn } from './statements.js';
 
 /** What one statement means for the cache. */
 export interface Effect {
@@ -30,26 +31,26 @@ export class TableTags {
     max: MAX_STATEMENTS,
     maxSize: MAX_CHARACTERS,
     sizeCalculation: (_, sql) => sql.length + 1,
+    memoMethod: (sql) => statementsIn(sql, this.parse).map((statement) => this.effectOf(statement)),
   });
 
   /** Without `tables`, all are watched. */
   constructor(
     readonly catalog: Catalog,
-    private readonly parse: Parser,
+    private readonly parse: SqlParser,
     private readonly prefix: string,
     tables: readonly string[] | undefined,
   ) {
     // Through the parser, which cuts a long name short as the server does.
-    const names = tables?.flatMap((table) => [...parse(`TABLE "${table.replaceAll('"', '""')}"`)[0]!.names]);
+    const names = tables?.flatMap((table) => [
+      ...statementsIn(`TABLE "${table.replaceAll('"', '""')}"`, parse)[0]!.names,
+    ]);
     this.watched = names && new Set(catalog.readBy(names));
   }
 
   /** One for each statement in the text. */
   effectsOf(sql: string): Effect[] {
-    const text = normalize(sql);
-    let effects = this.effects.get(text);
-    if (!effects) this.effects.set(text, (effects = this.parse(text).map((statement) => this.effectOf(statement))));
-    return effects;
+    return this.effects.memo(normalize(sql));
   }
 
   private effectOf({ names, localNames, changes, unseen, control }: Statement): Effect {

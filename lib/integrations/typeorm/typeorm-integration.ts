@@ -1,12 +1,13 @@
 import type { DataSource } from 'typeorm';
 import type { CacheIntegration } from '../../index.js';
+import { missingPackage } from '../../policy/checks.js';
 import type { Unhook } from '../../support/hook.js';
+import { requirePeer, type TypeormLibrary } from '../shared/peers.cjs';
 import { autoInvalidateWrites } from './auto-invalidate.js';
 import { claimEntities, classesOf, isNamedClass } from './classes.js';
 import { Hit } from './hit.js';
 import { wrap } from './hooks.js';
-import { checkArguments, invalid, tablesOf, type TypeormIntegrationOptions } from './options.js';
-import { type Library, requireTypeorm } from './peers.cjs';
+import { checkArguments, invalid, tablesOf, type TypeormIntegrationOptions, WHERE } from './options.js';
 import { saveOnlyChanges } from './saves.js';
 import { followTransactions } from './transactions.js';
 
@@ -64,8 +65,8 @@ export async function whenInitialized(dataSource: DataSource, work: () => Promis
   });
 }
 
-function libraryOf(dataSource: DataSource): Library {
-  const typeorm = requireTypeorm((cause) => invalid('it needs the package "typeorm". Run: npm install typeorm', cause));
+function libraryOf(dataSource: DataSource): TypeormLibrary {
+  const typeorm = requirePeer('typeorm', (name, cause) => missingPackage(WHERE, name, cause));
   if (dataSource instanceof typeorm.DataSource) return typeorm;
   throw invalid('the data source is of another copy of "typeorm" than the one that the cache finds. Keep one copy.');
 }
