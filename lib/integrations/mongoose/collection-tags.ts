@@ -1,8 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Connection, mongo } from 'mongoose';
 import type { IntegrationHost } from '../../index.js';
-import { type Namespace, type Namespaces, readsOf, writesOf } from './commands.js';
-import type { Operation } from './driver-hooks.js';
+import { type Namespace, type Namespaces, type Operation, readsOf, writesOf } from './commands.js';
 import { withOtherDatabases } from './models.js';
 import type { Settings } from './options.js';
 

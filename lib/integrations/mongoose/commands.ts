@@ -1,7 +1,15 @@
 import { types } from 'node:util';
+import type { mongo } from 'mongoose';
 
 /** A command as the server takes it, or as much of one as names its collections. Its first field is its name. */
 export type Command = Readonly<Record<string, unknown>>;
+
+export interface Operation {
+  readonly client: mongo.MongoClient;
+  readonly session: mongo.ClientSession | undefined;
+  readonly database: string;
+  readonly command: Command;
+}
 
 export interface Namespace {
   readonly database: string;

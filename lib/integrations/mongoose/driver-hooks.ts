@@ -3,29 +3,9 @@
  * and would miss `Model.collection`, `connection.db` and the commit. The driver's own events can't be awaited.
  */
 import type { mongo, Mongoose } from 'mongoose';
-import { type Command, fieldsOf } from './commands.js';
+import { type Command, fieldsOf, type Operation } from './commands.js';
 import { wrap } from './internals.js';
-
-export interface Operation {
-  readonly client: mongo.MongoClient;
-  readonly session: mongo.ClientSession | undefined;
-  readonly database: string;
-  readonly command: Command;
-}
-
-/** Each `run` calls the driver's own method, and its result is to be passed on. */
-export interface DriverObserver {
-  owns(client: mongo.MongoClient): boolean;
-  operation(operation: Operation, run: () => unknown): unknown;
-  withTransaction(session: mongo.ClientSession, run: () => unknown): unknown;
-  startTransaction(session: mongo.ClientSession, run: () => unknown): unknown;
-  commitTransaction(session: mongo.ClientSession, run: () => unknown): unknown;
-  abortTransaction(session: mongo.ClientSession, run: () => unknown): unknown;
-  /** The code at hand is giving this session to Mongoose, and has not awaited anything since. */
-  uses(session: mongo.ClientSession): void;
-  /** Mongoose is holding an operation back until its connection first opens. */
-  buffered(): void;
-}
+import type { ConnectionObserver } from './observer.js';
 
 /** The driver's types leave out `client`. */
 type WithClient<Type> = Type & { readonly client: mongo.MongoClient };
@@ -47,7 +27,7 @@ const SESSION_METHODS = ['withTransaction', 'startTransaction', 'commitTransacti
 const hooksByDriver = new WeakMap<object, DriverHooks>();
 
 /** Tells `observer` what its client does, until the function that this gives is called. */
-export function observeDriver(mongoose: Mongoose, observer: DriverObserver): () => void {
+export function observeDriver(mongoose: Mongoose, observer: ConnectionObserver): () => void {
   const hooks = hooksByDriver.get(mongoose.mongo.MongoClient) ?? new DriverHooks(mongoose);
   hooksByDriver.set(mongoose.mongo.MongoClient, hooks);
   hooks.observers.add(observer);
@@ -56,7 +36,7 @@ export function observeDriver(mongoose: Mongoose, observer: DriverObserver): () 
 
 /** They stay for the life of the process, since a tracer may have wrapped them since. With no observer they do nothing. */
 class DriverHooks {
-  readonly observers = new Set<DriverObserver>();
+  readonly observers = new Set<ConnectionObserver>();
   /** True while the driver starts a write. It builds `insertMany` on `bulkWrite`, and that on a bulk's `execute`. */
   private isStartingWrite = false;
 
@@ -186,7 +166,7 @@ class DriverHooks {
   private notify(
     client: mongo.MongoClient,
     run: () => unknown,
-    tell: (observer: DriverObserver, next: () => unknown) => unknown,
+    tell: (observer: ConnectionObserver, next: () => unknown) => unknown,
   ): unknown {
     let chain = run;
     for (const observer of this.observers) {

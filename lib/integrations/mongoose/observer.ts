@@ -1,7 +1,7 @@
 import type { Connection, mongo } from 'mongoose';
 import type { EnteredTransaction, IntegrationHost, LoadContext, OpenTransaction } from '../../index.js';
 import type { CollectionTags } from './collection-tags.js';
-import type { DriverObserver, Operation } from './driver-hooks.js';
+import type { Operation } from './commands.js';
 
 interface Transaction {
   /** Those of the collections that it has written. */
@@ -12,8 +12,11 @@ interface Transaction {
   readonly end?: EnteredTransaction;
 }
 
-/** Turns one connection's reads into tags, and its committed writes into invalidations. */
-export class ConnectionObserver implements DriverObserver {
+/**
+ * Turns one connection's reads into tags, and its committed writes into invalidations. Each `run` calls the driver's own
+ * method, and its result is to be passed on.
+ */
+export class ConnectionObserver {
   /** A transaction belongs to its session, in whichever async context that is used. */
   private readonly transactions = new WeakMap<mongo.ClientSession, Transaction>();
   private readonly inWithTransaction = new WeakMap<mongo.ClientSession, OpenTransaction>();
@@ -46,12 +49,15 @@ export class ConnectionObserver implements DriverObserver {
     return send();
   }
 
-  /** A function that starts a transaction and returns the session can't change its caller's async context. */
+  /**
+   * The code at hand is giving this session to Mongoose, and has not awaited anything since. A function that starts a
+   * transaction and returns the session can't change its caller's async context.
+   */
   uses(session: mongo.ClientSession): void {
     this.transactions.get(session)?.followed?.join();
   }
 
-  /** It will run in the async context that opens the connection, where its load is not known. */
+  /** Mongoose holds an operation back. It will run in the context that opens the connection, where its load is not known. */
   buffered(): void {
     if (this.tags) this.host.currentLoad()?.keepPrivate();
   }
