@@ -1,7 +1,7 @@
 import { isReplyError } from '../backends/redis/transport/reasons.js';
+import { KEYS_PER_SCAN, scan } from '../backends/redis/transport/scan.js';
 import type { Server } from '../backends/redis/transport/server.js';
 
-const KEYS_PER_SCAN = 1000;
 /** A scan for a hint looks at about this many keys of a server, so that it takes moments however many there are. */
 export const MAX_SCANNED = 100_000;
 
@@ -18,19 +18,16 @@ export async function sample(
   isEnough: (record: string) => boolean = () => false,
 ): Promise<Sample | undefined> {
   const records: string[] = [];
-  let cursor = '0';
+  let scanned = 0;
   try {
-    for (let scanned = 0; scanned < MAX_SCANNED; scanned += KEYS_PER_SCAN) {
-      const [next, found] = await connection.send((client) =>
-        client.scan(cursor, 'MATCH', pattern, 'COUNT', KEYS_PER_SCAN),
-      );
-      records.push(...found);
-      cursor = next;
-      if (cursor === '0' || found.some(isEnough)) break;
+    for await (const { keys, isLast } of scan((command) => connection.send(command), pattern)) {
+      records.push(...keys);
+      scanned += KEYS_PER_SCAN;
+      if (!isLast && (scanned >= MAX_SCANNED || keys.some(isEnough))) return { records, isComplete: false };
     }
   } catch (error) {
     if (isReplyError(error)) return undefined;
     throw error;
   }
-  return { records, isComplete: cursor === '0' };
+  return { records, isComplete: true };
 }

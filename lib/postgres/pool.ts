@@ -1,3 +1,4 @@
+import { Deferred } from '../support/deferred.js';
 import type { Connection, Failure, Row } from './connection.js';
 import type { Server } from './options.js';
 
@@ -7,11 +8,6 @@ const MAX_ATTEMPTS = 20;
 /** After a further connection was refused, those that are open do the work for this long. */
 const GROWTH_PAUSE = 5000;
 
-interface Waiter {
-  resolve(connection: Connection): void;
-  reject(error: unknown): void;
-}
-
 /**
  * A few connections, used in turn so that none sits idle until a firewall forgets it. Unlike in pg's own pool, a query
  * takes whichever is free first, so it neither waits for a new one nor fails with it when the server has no room.
@@ -19,7 +15,7 @@ interface Waiter {
 export class Pool {
   private readonly connections = new Set<Connection>();
   private readonly idle = new Set<Connection>();
-  private readonly waiters: Waiter[] = [];
+  private readonly waiters: Deferred<Connection>[] = [];
   private connecting: Connection | undefined;
   private refusedAt = -Infinity;
   private isClosed = false;
@@ -67,10 +63,10 @@ export class Pool {
       this.idle.delete(connection);
       return connection;
     }
-    return new Promise((resolve, reject) => {
-      this.waiters.push({ resolve, reject });
-      this.grow();
-    });
+    const waiter = new Deferred<Connection>();
+    this.waiters.push(waiter);
+    this.grow();
+    return waiter.promise;
   }
 
   private release(connection: Connection): void {

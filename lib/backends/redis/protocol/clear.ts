@@ -4,10 +4,8 @@ import { fieldsOf } from '../../../protocol/message.js';
 import type { Batcher } from '../transport/batcher.js';
 import { kindOfRecord, type Layout } from './layout.js';
 import { announce, sweep } from './scripts.js';
-import type { Server } from '../transport/server.js';
+import { scan } from '../transport/scan.js';
 import type { Topology } from '../transport/topology.js';
-
-const KEYS_PER_SCAN = 1000;
 
 /**
  * Fences go first and entries second: a load that began earlier either loses its fence in the first pass, or has
@@ -42,7 +40,7 @@ export async function clear(
     await Promise.all(
       masters.map(async (server) => {
         const begunOnServer = Math.floor(server.clock.earliestOnServer(begunAt) * 1000);
-        for await (const keys of scan(server, layout.pattern(range))) {
+        for await (const { keys } of scan((command) => server.send(command), layout.pattern(range))) {
           const doomed = keys.filter((key) => isInPass(key) && isCleared(key));
           await Promise.all(
             doomed.map((key) => batcher.run(sweep, [key], [kindOfRecord(key) === 'tag' ? begunOnServer : ''], Boolean)),
@@ -54,13 +52,4 @@ export async function clear(
     );
   }
   await batcher.run(announce, [layout.tag('clear')], fieldsOf({ kind: 'all', range }), Boolean);
-}
-
-async function* scan(server: Server, pattern: string): AsyncGenerator<string[]> {
-  let cursor = '0';
-  do {
-    const [next, keys] = await server.send((client) => client.scan(cursor, 'MATCH', pattern, 'COUNT', KEYS_PER_SCAN));
-    cursor = next;
-    yield keys;
-  } while (cursor !== '0');
 }

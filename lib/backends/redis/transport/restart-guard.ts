@@ -1,9 +1,9 @@
 import slotOf from 'cluster-key-slot';
 import type { Redis } from 'ioredis';
 import { nonce } from '../../../support/nonce.js';
+import { scan } from './scan.js';
 import * as runs from './server-run.js';
 
-const KEYS_PER_SCAN = 1000;
 const ELSEWHERE = /^(?:ERR )?(MOVED|ASK) /;
 
 /** A namespace, as far as a restart concerns it. */
@@ -67,15 +67,12 @@ export class RestartGuard {
 
   /** All processes set about it, since any may die. The first to finish stops the rest, which would delete new entries. */
   private async empty(client: Redis, hasSlots: boolean, isDone: () => Promise<boolean>): Promise<void> {
-    let cursor = '0';
     let hasDeleted = false;
-    do {
-      const [next, keys] = await client.scan(cursor, 'MATCH', this.namespace.pattern, 'COUNT', KEYS_PER_SCAN);
+    for await (const { keys } of scan((command) => command(client), this.namespace.pattern)) {
       if (await isDone()) break;
       await Promise.all(keys.map((key) => unlink(client, key, hasSlots)));
       hasDeleted ||= keys.length > 0;
-      cursor = next;
-    } while (cursor !== '0');
+    }
     if (hasDeleted) this.namespace.onEmptied(this.label);
   }
 
