@@ -1,8 +1,10 @@
-import { CompactingMap } from './compacting-map.js';
+/** Fewer deletions than this are not worth a new map. */
+const MIN_DELETIONS = 64;
 
 /** Runs one piece of work for a key at a time, and gives it to all who ask meanwhile. */
 export class SingleFlight<Flight> {
-  private readonly current = new CompactingMap<string, Flight>();
+  private current = new Map<string, Flight>();
+  private deletions = 0;
   /** The keys that have an obsolete flight still running beside the current one. */
   private readonly overlapping = new Set<string>();
 
@@ -20,11 +22,22 @@ export class SingleFlight<Flight> {
     const running = this.current.get(key);
     if (running && (this.overlapping.has(key) || !this.isObsolete(running))) return running;
     const flight: Flight = start(() => {
-      if (this.current.get(key) === flight) this.current.delete(key);
+      if (this.current.get(key) === flight) this.delete(key);
       else this.overlapping.delete(key);
     });
     if (running) this.overlapping.add(key);
     this.current.set(key, flight);
     return flight;
+  }
+
+  /**
+   * V8 links each table that a `Map` outgrows to the next, so a long-lived one keeps what has passed through it alive
+   * until a full collection. So this moves to a new `Map` now and then.
+   */
+  private delete(key: string): void {
+    this.current.delete(key);
+    if (++this.deletions < MIN_DELETIONS + 2 * this.current.size) return;
+    this.current = new Map(this.current);
+    this.deletions = 0;
   }
 }

@@ -1,7 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Address } from '../../../policy/address.js';
 import type { Message } from '../../../protocol/message.js';
-import { CompactingMap } from '../../../support/compacting-map.js';
 import type { Batcher } from '../transport/batcher.js';
 import type { Server } from '../transport/server.js';
 import type { Topology } from '../transport/topology.js';
@@ -23,7 +22,7 @@ interface BusyLock extends Holder {
 /** Asks whether the holders of the locks that this process waits for are still there, and frees those of the dead. */
 export class HolderWatch {
   /** By their addresses' ids. */
-  private readonly locks = new CompactingMap<string, BusyLock>();
+  private readonly locks = new Map<string, BusyLock>();
   private changedAt = -Infinity;
   private timer: NodeJS.Timeout | undefined;
   private isClosed = false;
@@ -69,7 +68,7 @@ export class HolderWatch {
   private async look(): Promise<void> {
     const now = performance.now();
     const byServer = new Map<Server, BusyLock[]>();
-    for (const [id, lock] of this.locks.toArray()) {
+    for (const [id, lock] of this.locks) {
       if (lock.endsAt <= now) this.forget(id);
       else if (byServer.has(lock.server)) byServer.get(lock.server)!.push(lock);
       else byServer.set(lock.server, [lock]);

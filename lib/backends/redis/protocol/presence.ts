@@ -1,4 +1,3 @@
-import { CompactingMap } from '../../../support/compacting-map.js';
 import type { Batcher } from '../transport/batcher.js';
 import type { Server } from '../transport/server.js';
 import { addressOfServer } from '../transport/target.js';
@@ -27,7 +26,7 @@ export class Presence {
   /** Resolves once `holder` is up to date. */
   checked: Promise<void> | undefined;
   /** By token. */
-  private readonly held = new CompactingMap<string, { readonly lockKey: string; readonly lease: number }>();
+  private readonly held = new Map<string, { readonly lockKey: string; readonly lease: number }>();
 
   constructor(
     private readonly topology: Topology,
@@ -70,7 +69,7 @@ export class Presence {
   /** Even if the name stays, for the last attempt may have met an outage. */
   private rename(holder: string): void {
     this.holder = holder;
-    for (const [token, { lockKey, lease }] of this.held.toArray()) this.renew(token, lockKey, lease).catch(() => {});
+    for (const [token, { lockKey, lease }] of this.held) this.renew(token, lockKey, lease).catch(() => {});
   }
 }
 

@@ -89,7 +89,7 @@ export class Batcher {
     this.isFlushDue = false;
     for (const [operation, batches] of this.open)
       for (const batch of batches.values()) void this.send(operation, batch);
-    // Not `clear`, which would keep the batches alive: see `CompactingMap`.
+    // Not `clear`, which would keep the batches alive: see `SingleFlight`.
     this.open = new Map();
   }
 
