@@ -17,16 +17,19 @@ import { createHash, type Hash } from 'node:crypto';
 import { CacheError } from '../errors.js';
 import type { ClassRegistry, RegisteredClass } from './classes.js';
 import { fieldListOf, isSorted, writeName } from './field-lists.js';
-import { ArgumentsSizeCheck, checkLimits } from './key-limits.js';
-import { type Fields, isDense, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from './kinds.js';
+import { type Fields, hasHoles, isDense, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from './kinds.js';
 import { NoKey } from './no-key.js';
-import { ENCODE_STEP, mapStep, MAX_DEPTH, Path, quote, type Step, Unfit, UNREADABLE } from './path.js';
+import { ENCODE_STEP, mapStep, MAX_DEPTH, PastLimit, Path, quote, type Step, Unfit, UNREADABLE } from './path.js';
 import { parentOf } from './prototypes.js';
 import { canBeSecret, isSecretName } from './secrets.js';
-import { PastLimit, type SizeCheck } from './size.js';
 
 /** The longest text of arguments that a key holds as it is. */
 export const MAX_READABLE_LENGTH = 200;
+/** The most values in one call's arguments. A shared object counts wherever it appears, which can be exponential. */
+export const MAX_KEYED_VALUES = 1_000_000;
+const MAX_KEYED_CHARACTERS = 2 ** 29;
+const TOO_MANY_VALUES = new PastLimit(`is past the limit of ${MAX_KEYED_VALUES} values`);
+const TOO_MANY_CHARACTERS = new PastLimit(`is past the limit of ${MAX_KEYED_CHARACTERS} characters`);
 /** Longer text goes into the hash piece by piece. A multiple of 3, so that pieces of base64 join without padding. */
 const PIECE = 3 * 2 ** 14;
 
@@ -54,7 +57,7 @@ export function argumentsKey(
   }
 
   const keyed = args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1);
-  const writer = new KeyWriter(classes, new ArgumentsSizeCheck(keyed, classes), sortOrders, isSecret);
+  const writer = new KeyWriter(classes, sortOrders, isSecret);
   try {
     writer.writeItems(keyed);
     return `${method}(${writer.end()})`;
@@ -65,7 +68,7 @@ export function argumentsKey(
 
 function keyError(method: string, thrown: unknown, path: Path): CacheError {
   const { problem } = thrown instanceof Unfit ? thrown : UNREADABLE;
-  const part = thrown instanceof PastLimit ? `arguments[${thrown.root}]` : path.describe('arguments');
+  const part = path.describe('arguments', thrown instanceof PastLimit ? 1 : undefined);
   const message =
     `${method}: no key can be made from the arguments, since ${part} ${problem}. ` +
     `Give @Cached a "key" function that picks what identifies the call or, for a class, add { type, key } to "classes".`;
@@ -83,7 +86,6 @@ class KeyWriter {
 
   constructor(
     private readonly classes: ClassRegistry,
-    private readonly size: SizeCheck,
     private readonly sortOrders: string[] | undefined,
     private hasSecret: boolean,
   ) {}
@@ -101,21 +103,16 @@ class KeyWriter {
     return `sha256:${this.flush().digest('hex')}`;
   }
 
-  /** The place of the argument that is being written. */
-  private get argument(): number {
-    return (this.path.steps[0] as number | undefined) ?? 0;
-  }
-
   private flush(): Hash {
     const { text } = this;
     this.text = '';
-    checkLimits(this.values, (this.hashedLength += text.length), this.argument);
+    if ((this.hashedLength += text.length) > MAX_KEYED_CHARACTERS) throw TOO_MANY_CHARACTERS;
     return (this.hash ??= createHash('sha256')).update(text);
   }
 
   private writeAt(step: Step, value: unknown): void {
     this.path.steps.push(step);
-    checkLimits(++this.values, 0, this.argument);
+    if (++this.values > MAX_KEYED_VALUES) throw TOO_MANY_VALUES;
     if (typeof value === 'object' && value !== null) this.writeHolder(value);
     else if (typeof value === 'string') this.writeString(value);
     else this.text += writePrimitive(value);
@@ -124,7 +121,6 @@ class KeyWriter {
   }
 
   private writeString(value: string): void {
-    this.size.note(value.length);
     if (value.length <= PIECE) return void (this.text += JSON.stringify(value));
     this.writePieces(value.length, (start, end) => {
       // JSON would escape each half of a surrogate pair that was cut in two.
@@ -156,7 +152,6 @@ class KeyWriter {
     const kind = kindOf(value, this.classes);
     const keyer = kind.is === 'Object' || kind.is === 'Array' ? undefined : this.classes.keyerOf(parentOf(value));
     if (keyer?.key) return this.writeEncoded(keyer.name, keyer.key(value));
-    this.size.noteObject(value, kind);
     switch (kind.is) {
       case 'Object':
         return this.writeFields('', value);
@@ -164,6 +159,7 @@ class KeyWriter {
         return this.writeFields('(null)', value);
       case 'Array': {
         const array = value as unknown[];
+        if (array.length > MAX_KEYED_VALUES && !hasHoles(array)) throw TOO_MANY_VALUES;
         if (!isDense(array)) return this.writeFields(`Array(${array.length})`, array);
         this.text += '[';
         this.writeItems(array);

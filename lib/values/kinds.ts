@@ -74,19 +74,15 @@ function inspect(prototype: object): Kind {
 }
 
 /** Throws if an object has own properties that a copy of its fields would lose. */
-export function refuseHiddenFields(value: object, omit: RegisteredClass['omit'], fieldCount: number): void {
-  if (symbolFieldsOf(value, omit, fieldCount).length > 0) throw SYMBOL_KEY;
+export function refuseHiddenFields(value: object, omit?: RegisteredClass['omit']): void {
+  if (symbolFieldsOf(value, omit).length > 0) throw SYMBOL_KEY;
 }
 
 /** An object's fields under registered symbols, which an argument may have. Throws if it has other hidden properties. */
-export function symbolFieldsOf(
-  value: object,
-  omit?: RegisteredClass['omit'],
-  fieldCount = Object.keys(value).length,
-): symbol[] {
+export function symbolFieldsOf(value: object, omit?: RegisteredClass['omit']): symbol[] {
   const names = Object.getOwnPropertyNames(value);
   // An array's `length` is expected, and is listed before any property that was added.
-  if (names.length > fieldCount + (Array.isArray(value) ? 1 : 0)) {
+  if (names.length > Object.keys(value).length + (Array.isArray(value) ? 1 : 0)) {
     const name = names.findLast((own) => !isEnumerable(value, own) && !omit?.(own));
     if (name !== undefined)
       throw new Unfit(`has hidden state: the non-enumerable property ${quote(name)}`, NEEDS_CODEC);
@@ -105,6 +101,12 @@ export function isRegistered(symbol: symbol): boolean {
 
 function isEnumerable(value: object, name: string | symbol): boolean {
   return Object.prototype.propertyIsEnumerable.call(value, name);
+}
+
+/** Unlike `isDense` it lists no keys, which take many times the memory of a long array. */
+export function hasHoles(array: readonly unknown[]): boolean {
+  for (let index = 0; index < array.length; index++) if (!Object.hasOwn(array, index)) return true;
+  return false;
 }
 
 /** True for an array with no holes and no properties but its items. */

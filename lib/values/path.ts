@@ -30,6 +30,9 @@ export class Unregistered extends Unfit {
   }
 }
 
+/** A walk has counted more of a value, or of a call's arguments, than their limit allows. */
+export class PastLimit extends Unfit {}
+
 /** Why a value can't be kept faithfully. */
 export class Refusal {
   constructor(

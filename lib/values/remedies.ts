@@ -1,8 +1,7 @@
 import type { Classes } from './classes.js';
 import { Encoder } from './encode.js';
 import { kindOf, kindOfInstances } from './kinds.js';
-import { type Path, quote, Unfit, Unregistered } from './path.js';
-import { PastLimit, ValueSizeCheck } from './size.js';
+import { PastLimit, type Path, quote, Unfit, Unregistered } from './path.js';
 
 /** The fields of axios's response, which Nest's `HttpService` gives too. */
 const RESPONSE_FIELDS = ['data', 'status', 'headers', 'config', 'request'];
@@ -44,12 +43,10 @@ function fixForInstance({ fix, instance }: Unregistered, path: Path, classes: Cl
       return { is: 'registered', name: kind.name, prototype };
     },
   };
-  const [value] = path.holders;
-  const size = new ValueSizeCheck(value, everyClass, maxBytes);
-  const encoder = new Encoder(everyClass, undefined, size);
+  const encoder = new Encoder(everyClass, maxBytes);
   let further = '';
   try {
-    encoder.encode(value);
+    encoder.encode(path.holders[0]);
   } catch (thrown) {
     if (thrown instanceof Unfit && !(thrown instanceof PastLimit)) {
       const fault = `${encoder.path.describe('value')} ${thrown.problem}.`;

@@ -28,10 +28,9 @@ import { OtherCodeError } from './errors.js';
 import { Fingerprint } from './fingerprints.js';
 import { decideSharing, freezeJson, frozenCopy } from './freezing.js';
 import type { Fields } from './kinds.js';
-import { MAX_DEPTH, Path, Refusal, Unfit, UNREADABLE } from './path.js';
+import { MAX_DEPTH, PastLimit, Refusal, Unfit, UNREADABLE } from './path.js';
 import { Plan, rootOf } from './plan.js';
 import { explain } from './remedies.js';
-import { PastLimit, ValueSizeCheck } from './size.js';
 import { weightOf } from './weight.js';
 
 export { MAX_DEPTH, Refusal };
@@ -43,11 +42,13 @@ const REFERENCE = '"~ref"';
 const MAX_JSON_DEPTH = 2 * MAX_DEPTH + 1;
 /** UTF-8 takes at most this many bytes for one unit of a string. */
 const MAX_BYTES_PER_CHARACTER = 3;
+/** An object takes about as long to write as this much text. */
+const BYTES_PER_OBJECT = 50;
 const NONE = Symbol('none');
 const TOO_LONG = new Unfit('is too large to be written as one string', 'Cache it in parts.');
 const UNDECODABLE = new Unfit('holds an instance whose "decode" threw', 'Make "decode" accept what "encode" gives.');
 
-/** A value that is over the limit on its size. Little or nothing of it has been copied. */
+/** A value that is over the limit on its size. No more of it than that has been copied. */
 export class TooLarge {
   private taken: Snapshot | Refusal | undefined;
 
@@ -156,12 +157,10 @@ export class Capture {
     private readonly classes: ClassRegistry,
     private readonly maxBytes: number,
   ) {
-    const path = new Path();
-    const size = maxBytes < Infinity ? new ValueSizeCheck(value, classes, maxBytes, path) : undefined;
-    this.encoder = new Encoder(classes, path, size);
+    this.encoder = new Encoder(classes, maxBytes);
     try {
       this.json = this.encoder.encode(value);
-      this.bytes = size?.noted ?? 0;
+      this.bytes = this.encoder.bytes + BYTES_PER_OBJECT * this.encoder.numbers.size;
     } catch (thrown) {
       this.failure =
         thrown instanceof PastLimit

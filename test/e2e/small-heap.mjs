@@ -37,6 +37,8 @@ const row = (id) => ({
   sold: true,
   brand: 'Acme',
 });
+const countsRows = { get: (fields, name) => (name === 'id' && reads++, fields[name]) };
+const emptyObjects = () => many(2_000_000, () => ({}));
 
 async function load(name, value) {
   const isOwn = (await cache.getOrSet(name, () => value, { name })) === value;
@@ -52,7 +54,17 @@ const calls = {
   bufferKey: () => ({ key: cache.keyOf(service, service.find, Buffer.alloc(200e6)) }),
   string: () => load('string', 'x'.repeat(50e6)),
   buffer: () => load('buffer', Buffer.alloc(50e6)),
-  rows: () => load('rows', counted(many(500_000, row))),
+  rows: () =>
+    load(
+      'rows',
+      many(500_000, (id) => new Proxy(row(id), countsRows)),
+    ),
+  emptyObjects: () => load('emptyObjects', emptyObjects()),
+  async sharedEmptyObjects() {
+    const value = emptyObjects();
+    const answers = await Promise.all([1, 2].map(() => cache.getOrSet('shared', () => value)));
+    return { lengths: answers.map(({ length }) => length) };
+  },
   async renewals() {
     // A cap has loads tracked, so each timer keeps the context of the load that started it.
     let loads = 0;

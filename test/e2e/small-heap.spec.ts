@@ -20,8 +20,8 @@ describe('a process with a 256 MB heap', () => {
     });
   });
 
-  it('reads no more of 3 million numbers than the limit', () => {
-    expect(results.numbers.reads).toBe(1_000_000);
+  it('reads none of 3 million numbers', () => {
+    expect(results.numbers.reads).toBe(0);
   });
 
   it.each(['stringKey', 'bufferKey'])('hashes an argument whose text would not fit in it: %s', (name) => {
@@ -31,6 +31,12 @@ describe('a process with a 256 MB heap', () => {
   it.each(['string', 'buffer', 'rows'])('returns a 50 MB value as it is, unstored, with a warning: %s', (name) => {
     const warnings = [expect.stringMatching(new RegExp(`^${name}: .*"maxValueBytes"`))];
     expect(results[name]).toMatchObject({ isOwn: true, isStored: false, warnings });
+  });
+
+  it('returns 2 million empty objects unstored, though their text would fit', () => {
+    const warnings = [expect.stringMatching(/^emptyObjects: .* limit of \d+ objects/)];
+    expect(results.emptyObjects).toMatchObject({ isOwn: true, isStored: false, warnings });
+    expect(results.sharedEmptyObjects.lengths).toEqual([2_000_000, 2_000_000]);
   });
 
   it('lets go of loaders that have each scheduled the next, though together they hold 400 MB', () => {

@@ -76,6 +76,13 @@ export const KEY_GUARDS = [
     checks: [spec('test/e2e/sort-orders.spec.ts', 'makes two entries')],
   },
   {
+    name: 'objects-in-a-value',
+    file: 'lib/values/encode.ts',
+    replace: 'this.numbers.size === MAX_OBJECTS',
+    with: 'this.numbers.size === -MAX_OBJECTS',
+    checks: [spec('test/e2e/small-heap.spec.ts', '2 million empty objects')],
+  },
+  {
     name: 'secret-arguments',
     file: 'lib/values/keys.ts',
     replace: '!this.hasSecret && ',

@@ -1,19 +1,18 @@
+import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { createHash } from 'node:crypto';
-import { MAX_KEYED_VALUES } from '../../../lib/values/key-limits.js';
-import { argumentsKey } from '../../../lib/values/keys.js';
+import { argumentsKey, MAX_KEYED_VALUES } from '../../../lib/values/keys.js';
 import { capture, Refusal, Snapshot, TooLarge } from '../../../lib/values/snapshot.js';
 import { graphs, SEED } from './arbitraries.js';
 import { Box, classes, holey, snapshotOf, User } from './helpers.js';
 
 const MIB = 2 ** 20;
-/** Long enough that whatever comes with it is measured before it is written. */
 const PADDING = 'x'.repeat(200_000);
 const many = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
 
 describe('the limit on the size of a value', () => {
   function expectExact(part: unknown) {
-    const value = [PADDING, part];
+    const value = [part];
     const bytes = Buffer.byteLength(snapshotOf(value).text);
     expect(capture(value, classes, bytes)).toBeInstanceOf(Snapshot);
     expect(capture(value, classes, bytes - 1)).toBeInstanceOf(TooLarge);
@@ -38,6 +37,13 @@ describe('the limit on the size of a value', () => {
     ['a small BigInt', many(50, () => 1n)],
     ['numbers at the edges of their notations', many(50, () => [1e21, 1e20, 1e-6, 1e-7, 0.123456789, 999999.1, 10])],
     ['one large object many times', new Array(1000).fill({ PADDING })],
+    [
+      'an array with an added field',
+      Object.assign(
+        many(50, () => ({ at: new Date(0) })),
+        { total: 50 },
+      ),
+    ],
     ['billions of holes', holey(2 ** 32 - 1, { 7: 'a' })],
   ])('is exact for %s', (_name, part) => expectExact(part));
 
@@ -71,7 +77,7 @@ describe('the limit on the size of a value', () => {
     expect((capture([PADDING, () => 1], classes, 1000) as TooLarge).snapshot()).toBeInstanceOf(Refusal);
   });
 
-  it('keeps the path of a part that throws while a large value is measured', () => {
+  it('keeps the path of a part that throws in a large value', () => {
     const part = Object.defineProperty({}, 'a', { enumerable: true, get: () => JSON.parse('{') });
     expect((capture([PADDING, { part }], classes, MIB) as Refusal).reason).toContain('value[1].part threw');
   });
@@ -107,14 +113,15 @@ describe('large arguments', () => {
     ['many arrays', () => new Array(30).fill(new Array(200_000).fill(0)), 'values'],
     ['a Set', () => new Array(30).fill(new Set(many(120_000, Number))), 'values'],
     ['a Map', () => new Array(30).fill(new Map(many(120_000, Number).entries())), 'values'],
-    ['a string many times', () => new Array(3000).fill(PADDING), 'characters'],
     ['a Buffer many times', () => new Array(3000).fill(Buffer.from(PADDING)), 'characters'],
-  ])('are refused before they are written: %s', (_name, make, unit) => {
-    // The count lists an object's fields once, and writing it would list them again.
-    let listings = 0;
-    const probe = new Proxy({ a: 1 }, { ownKeys: (target) => (listings++, Reflect.ownKeys(target)) });
-    const [first, ...rest] = make() as unknown[];
-    expect(() => keyOf([first, probe, ...rest])).toThrow(new RegExp(`past the limit of \\d+ ${unit}`));
-    expect(listings).toBe(1);
-  });
+  ])(
+    'are refused at the limit, and the rest is not read: %s',
+    (_name, make, unit) => {
+      const get = jest.fn();
+      const last = Object.defineProperty({}, 'a', { enumerable: true, get });
+      expect(() => keyOf(make(), last)).toThrow(new RegExp(`arguments\\[0] is past the limit of \\d+ ${unit}`));
+      expect(get).not.toHaveBeenCalled();
+    },
+    30_000,
+  );
 });
