@@ -1,3 +1,4 @@
+import { fillMap, fillSet } from './build.js';
 import type { ClassRegistry } from './classes.js';
 import { isDense, isObject, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from './kinds.js';
 import { MAX_DEPTH } from './path.js';
@@ -14,8 +15,8 @@ interface Contents {
   readonly items: readonly unknown[];
   readonly isNamed?: boolean;
   make(): unknown;
-  /** Puts the item at `index` into what `make` gave. */
-  put?(copy: never, items: readonly unknown[], index: number): unknown;
+  /** Puts items into what `make` gave. */
+  fill?(copy: never, items: readonly unknown[]): void;
 }
 
 /** One object in a call's arguments, as it was. */
@@ -158,7 +159,7 @@ export class HeldArguments {
     // Before it is filled, so that a cycle finds it.
     copies.set(value, copy);
     const items = contents.items.map((item) => this.standIn(item, objects, copies));
-    for (const index of items.keys()) contents.put?.(copy as never, items, index);
+    contents.fill?.(copy as never, items);
     return copy;
   }
 }
@@ -187,24 +188,10 @@ function contentsOf(value: object, classes: ClassRegistry): Contents {
     const text = plainAtom(kind, value).write(value);
     return { items: [text], make: () => kind.read(text)() };
   }
-  if (kind.is === 'Map') {
-    const put = (map: Map<unknown, unknown>, items: readonly unknown[], at: number): unknown =>
-      at % 2 === 1 && map.set(items[at - 1], items[at]);
-    return { items: itemsOf(value, 'Map'), make: () => new Map(), put };
-  }
-  if (kind.is === 'Set') {
-    return {
-      items: itemsOf(value, 'Set'),
-      make: () => new Set(),
-      put: (set: Set<unknown>, items, at) => set.add(items[at]),
-    };
-  }
+  if (kind.is === 'Map') return { items: itemsOf(value, 'Map'), make: () => new Map(), fill: fillMap };
+  if (kind.is === 'Set') return { items: itemsOf(value, 'Set'), make: () => new Set(), fill: fillSet };
   if (!isDense(value as unknown[])) return { ...fieldsOf(value), make: () => new Array<unknown>(length ?? 0) };
-  return {
-    items: [...(value as unknown[])],
-    make: () => [],
-    put: (list: unknown[], items, at) => list.push(items[at]),
-  };
+  return { items: [...(value as unknown[])], make: () => [], fill: Object.assign };
 }
 
 function fieldsOf(value: object): Contents {
@@ -212,11 +199,13 @@ function fieldsOf(value: object): Contents {
   const items: unknown[] = [];
   for (const name of Object.keys(value)) items.push(name, Reflect.get(value, name));
   for (const symbol of symbols) items.push(symbol, Reflect.get(value, symbol));
-  return { items, isNamed: true, make: () => Object.create(parentOf(value)) as unknown, put: putField };
+  return { items, isNamed: true, make: () => Object.create(parentOf(value)) as unknown, fill: defineFields };
 }
 
 /** Defined, so that no setter runs, not even `__proto__`. */
-function putField(copy: object, items: readonly unknown[], at: number): void {
-  const field = { value: items[at], writable: true, enumerable: true, configurable: true };
-  if (at % 2 === 1) Object.defineProperty(copy, items[at - 1] as PropertyKey, field);
+function defineFields(copy: object, items: readonly unknown[]): void {
+  for (let at = 0; at < items.length; at += 2) {
+    const field = { value: items[at + 1], writable: true, enumerable: true, configurable: true };
+    Object.defineProperty(copy, items[at] as PropertyKey, field);
+  }
 }

@@ -51,17 +51,10 @@ class Builder implements PlanBuilder {
         return fillFields(this.remember(plan, form.make()), this);
       case 'atom':
         return this.remember(plan, form.make());
-      case 'Map': {
-        const map = this.remember(plan, new Map<unknown, unknown>());
-        const items = this.copy(plan) as unknown[];
-        for (let index = 0; index < items.length; index += 2) map.set(items[index], items[index + 1]);
-        return map;
-      }
-      case 'Set': {
-        const set = this.remember(plan, new Set<unknown>());
-        for (const item of this.copy(plan) as unknown[]) set.add(item);
-        return set;
-      }
+      case 'Map':
+        return fillMap(this.remember(plan, new Map()), this.copy(plan) as unknown[]);
+      case 'Set':
+        return fillSet(this.remember(plan, new Set()), this.copy(plan) as unknown[]);
       case 'encoded':
         return this.remember(plan, form.decode((this.copy(plan) as unknown[])[0]));
     }
@@ -81,6 +74,18 @@ class Builder implements PlanBuilder {
     if (plan.isReferenced) (this.referenced ??= new Map()).set(plan, object);
     return object;
   }
+}
+
+/** `items` are keys and values in turn. */
+export function fillMap(map: Map<unknown, unknown>, items: readonly unknown[]): object {
+  for (let index = 0; index < items.length; index += 2) map.set(items[index], items[index + 1]);
+  return map;
+}
+
+/** Adds `items` in their order. */
+export function fillSet(set: Set<unknown>, items: readonly unknown[]): object {
+  for (const item of items) set.add(item);
+  return set;
 }
 
 function copierOf(plan: Plan): () => object {

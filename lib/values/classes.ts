@@ -201,24 +201,19 @@ function parseEntry(entry: unknown, where: string, isMinifiedBuild: boolean): Cl
 
   const prototype = type.prototype as object;
   const named = `${where} (${quote(name)})`;
-  const { key, omit, subclasses = false } = fields;
-  if (key !== undefined && typeof key !== 'function') throw invalid(named, 'needs a "key" that is a function.');
-  if (omit !== undefined && typeof omit !== 'function') throw invalid(named, 'needs an "omit" that is a function.');
-  const { version, schema } = parseFingerprint(fields, named);
+  const { key, omit, schema, version, subclasses = false } = fields;
+  for (const [field, given] of Object.entries({ key, omit, schema })) {
+    if (given !== undefined && typeof given !== 'function') throw invalid(named, `needs a function as its "${field}".`);
+  }
+  if (version !== undefined && typeof version !== 'string' && typeof version !== 'number') {
+    throw invalid(named, 'needs a "version" that is a string or a number.');
+  }
   const codec = parseCodec(fields, named);
   if (typeof subclasses !== 'boolean' || (subclasses && !codec && !key)) {
     throw invalid(named, 'takes "subclasses" as true or false, and only with "key", or "encode" and "decode".');
   }
-  return { is: 'registered', name, prototype, codec, key, omit, subclasses, version, schema } as ClassEntry;
-}
-
-function parseFingerprint({ version, schema }: Record<string, unknown>, where: string): Partial<RegisteredClass> {
-  if (schema !== undefined && typeof schema !== 'function')
-    throw invalid(where, 'needs a "schema" that is a function.');
-  if (version !== undefined && typeof version !== 'string' && typeof version !== 'number') {
-    throw invalid(where, 'needs a "version" that is a string or a number.');
-  }
-  return { version: version?.toString(), schema } as Partial<RegisteredClass>;
+  const parsed = { is: 'registered', name, prototype, codec, key, omit, subclasses, schema };
+  return { ...parsed, version: version?.toString() } as ClassEntry;
 }
 
 function parseCodec({ encode, decode }: Record<string, unknown>, where: string): Codec | undefined {

@@ -7,13 +7,6 @@ export function freezeJson(json: unknown): unknown {
   return Object.freeze(json);
 }
 
-/** For a tree of spreads: on Node 20 one that is frozen gets a shape of its own, which slows the code that reads it. */
-export function frozenCopy(json: unknown): unknown {
-  if (!isObject(json)) return json;
-  if (Array.isArray(json)) return Object.freeze(json.map(frozenCopy));
-  return Object.freeze(Object.fromEntries(Object.entries(json).map(([name, part]) => [name, frozenCopy(part)])));
-}
-
 /**
  * Decides what the readers of an immutable value can share. Each gets its own of whatever `Object.freeze` doesn't
  * protect, and so its own, frozen, of whatever holds such a thing. What `decode` is given belongs to the instance that

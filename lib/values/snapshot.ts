@@ -26,14 +26,14 @@ import { Decoder } from './decode.js';
 import { Encoder } from './encode.js';
 import { OtherCodeError } from './errors.js';
 import { Fingerprint } from './fingerprints.js';
-import { decideSharing, freezeJson, frozenCopy } from './freezing.js';
+import { decideSharing, freezeJson } from './freezing.js';
 import type { Fields } from './kinds.js';
 import { MAX_DEPTH, PastLimit, Refusal, Unfit, UNREADABLE } from './path.js';
 import { Plan, rootOf } from './plan.js';
 import { explain } from './remedies.js';
 import { weightOf } from './weight.js';
 
-export { MAX_DEPTH, Refusal };
+export { Refusal };
 
 const PLAIN = 'j';
 const TAGGED = 't';
@@ -50,14 +50,10 @@ const UNDECODABLE = new Unfit('holds an instance whose "decode" threw', 'Make "d
 
 /** A value that is over the limit on its size. No more of it than that has been copied. */
 export class TooLarge {
-  private taken: Snapshot | Refusal | undefined;
-
-  constructor(private readonly take: () => Snapshot | Refusal) {}
-
-  /** For callers who share the value. The first call is costly, and must come before anyone can change the value. */
-  snapshot(): Snapshot | Refusal {
-    return (this.taken ??= this.take());
-  }
+  constructor(
+    /** For callers who share the value. It is costly, and must be called before anyone can change the value. */
+    readonly snapshot: () => Snapshot | Refusal,
+  ) {}
 }
 
 /** A value as it was when it was captured. Nothing that a reader does to what it is given changes it. */
@@ -117,8 +113,9 @@ export class Snapshot {
   private freeze(): unknown {
     const { text, tagsOf } = this;
     if (!tagsOf) {
-      const isSpread = !this.isParsed && this.spare !== NONE;
-      return (this.shared = (isSpread ? frozenCopy : freezeJson)(this.takeJson()));
+      // On Node 20 a spread that is frozen gets a shape of its own, which slows the code that reads it.
+      if (!this.isParsed) this.spare = NONE;
+      return (this.shared = freezeJson(this.takeJson()));
     }
     if (!this.isPlannedForFreezing) {
       this.root = new Decoder(tagsOf, true).decode(parse(text));

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { StreamableFile } from '@nestjs/common';
-import { MAX_DEPTH } from '../../../lib/values/snapshot.js';
+import { MAX_DEPTH } from '../../../lib/values/path.js';
 import { Box, nest, reasonFor, registryOf, User } from './helpers.js';
 
 class Admin extends User {}

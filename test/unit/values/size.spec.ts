@@ -67,7 +67,6 @@ describe('the limit on the size of a value', () => {
     const value = { texts: new Array(limit === MIB ? 10 : 1).fill(PADDING.slice(0, limit)) };
     const tooLarge = capture(value, classes, limit) as TooLarge;
     const snapshot = tooLarge.snapshot() as Snapshot;
-    expect(tooLarge.snapshot()).toBe(snapshot);
     const copies = [snapshot.take(), snapshot.take()];
     expect(copies).toEqual([value, value]);
     expect(new Set([value, ...copies]).size).toBe(3);
