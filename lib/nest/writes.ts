@@ -1,5 +1,15 @@
 // A write never builds on a cached value: while one runs, calls that have a loader run it, in every cache.
-import { finalize, isObservable, Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  concatWith,
+  defer,
+  finalize,
+  ignoreElements,
+  isObservable,
+  Observable,
+  tap,
+} from 'rxjs';
 import { nearest, runUnder, type Work } from '../engine/scope/frames.js';
 
 class Write implements Work {
@@ -38,4 +48,21 @@ export function runAsWrite(work: () => unknown, around = <T>(run: () => T): T =>
     write.runs++;
     return under(() => source.subscribe(subscriber));
   });
+}
+
+/** Brings the cache up to date with a write, given its method's result if it has one. */
+export type Settle = (result?: { value: unknown }) => Promise<unknown>;
+
+/**
+ * Holds back what a write gives until `settle` has run: its value, or each value and the end of its Observable, since one
+ * subscriber resumes at the first value and another only at the end. `abandon` runs if it throws or is unsubscribed from.
+ */
+export function afterSettling(result: unknown, settle: Settle, abandon?: () => Promise<unknown>): unknown {
+  const passOn = (value: unknown): Promise<unknown> => settle({ value }).then(() => value);
+  // The method may have written first. Its caller needs its error more than an outage's, and the invalidation is queued.
+  const giveUp = async (): Promise<unknown> => abandon?.().catch(() => {});
+  const rethrow = (error: unknown): Promise<never> => giveUp().then(() => Promise.reject(error));
+  if (!isObservable(result)) return Promise.resolve(result).then(passOn, abandon && rethrow);
+  const source = abandon ? result.pipe(tap({ unsubscribe: () => void giveUp() }), catchError(rethrow)) : result;
+  return source.pipe(concatMap(passOn), concatWith(defer(() => settle()).pipe(ignoreElements())));
 }

@@ -150,15 +150,15 @@ export const CONTEXT_GUARDS = [
   {
     name: 'evict-on-error',
     file: 'lib/nest/decorators/cache-evict.decorator.ts',
-    replace: 'evictOnError = true',
-    with: 'evictOnError = false',
+    replace: 'checked.evictOnError === false',
+    with: 'checked.evictOnError !== true',
     checks: [spec('test/e2e/evict.spec.ts', 'throw')],
   },
   {
     name: 'put-on-error',
     file: 'lib/nest/decorators/cache-put.decorator.ts',
-    replace: 'await end(undefined).catch(() => {});',
-    with: '',
+    replace: 'end(result?.value), end)',
+    with: 'end(result?.value))',
     checks: [spec('test/e2e/put.spec.ts', 'throw')],
   },
 ];

@@ -10,7 +10,7 @@ import type { AppCache } from '../app-cache.js';
 import { assertKeyless, keylessWarning, runKeyless } from '../keyless-call.js';
 import { NameChecks } from '../name-checks.js';
 import { isInWrite } from '../writes.js';
-import { type CachedMethod, withArgument } from './cached-method.js';
+import type { CachedMethod } from './cached-method.js';
 import { instancesDiffer } from './default-keys.js';
 import { checkHandler, secretsOfHandler } from './handler-checks.js';
 import { NoValue, observe } from './observables.js';
@@ -94,7 +94,7 @@ export class BoundMethod {
   private keyed(args: readonly unknown[]): readonly unknown[] {
     let keyed = args;
     for (const index of this.unkeyed) {
-      if (keyed[index] !== undefined) keyed = withArgument(keyed, index, undefined);
+      if (keyed[index] !== undefined) keyed = keyed.with(index, undefined);
     }
     return keyed;
   }

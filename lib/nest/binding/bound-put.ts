@@ -16,7 +16,7 @@ export interface Put {
   /** Runs the method, and notes what its result depends on. */
   readonly run: (method: () => unknown) => unknown;
   /** Stores its result, or else deletes its key. `undefined` is no result. */
-  readonly end: (value: unknown) => Promise<unknown>;
+  readonly end: (value?: unknown) => Promise<unknown>;
 }
 
 /** A `@CachePut` method of one class in one app. */

@@ -24,11 +24,15 @@ export interface LoadParameter {
   readonly pick: (context: LoadContext) => unknown;
 }
 
-const checks: Checks<Policy & { key: string | OptionFunction; when: OptionFunction; cache: string }> = {
+/** The options that `@Cached` and `@CachePut` both take. */
+export const methodChecks: Checks<Policy & { key: string | OptionFunction; cache: string }> = {
   ...policyChecks,
   key: either(keyCheck, functionCheck<OptionFunction>('(...args) => string')),
-  when: functionCheck('(...args) => boolean'),
   cache: namespaceCheck,
+};
+const checks: Checks<Policy & { key: string | OptionFunction; when: OptionFunction; cache: string }> = {
+  ...methodChecks,
+  when: functionCheck('(...args) => boolean'),
 };
 
 /** A `@Cached` method as its class declares it, which is the same in every app. */
@@ -101,10 +105,4 @@ export function cachedMethodsOf(prototype: object): readonly CachedMethod[] {
 
 export function loadParametersOf(prototype: object, property: string | symbol): readonly LoadParameter[] {
   return (Reflect.getOwnMetadata(LOAD_PARAMETERS, prototype, property) as LoadParameter[] | undefined) ?? [];
-}
-
-export function withArgument(args: readonly unknown[], index: number, value: unknown): unknown[] {
-  const changed = [...args];
-  changed[index] = value;
-  return changed;
 }

@@ -1,4 +1,3 @@
-import { catchError, concatMap, concatWith, defer, ignoreElements, isObservable, tap } from 'rxjs';
 import { type Address, tagsOf } from '../../policy/address.js';
 import {
   booleanCheck,
@@ -16,7 +15,7 @@ import { linkInstancesOf } from '../binding/links.js';
 import { DEFAULT_CACHE, namespaceCheck } from '../cache-name.js';
 import type { AsyncMethod, CacheDecorator, ResultOf } from './cache-decorator.js';
 import { NameChecks } from '../name-checks.js';
-import { runAsWrite } from '../writes.js';
+import { afterSettling, runAsWrite, type Settle } from '../writes.js';
 
 /** The options of `@CacheEvict`. Their functions are given the method's arguments, with its instance as `this`. */
 export interface CacheEvictOptions<Value = unknown, Args extends unknown[] = [], This = unknown> {
@@ -44,9 +43,6 @@ interface Options extends Pick<Policy, 'tags' | 'resultTags' | 'scope' | 'versio
   readonly evictOnError: boolean;
   readonly cache: string;
 }
-
-/** Invalidates, given the method's result if it has one. */
-type Evict = (result?: { value: unknown }) => Promise<unknown>;
 
 const keysCheck: Check<string[]> = {
   accepts: 'an array of those',
@@ -90,7 +86,7 @@ export function CacheEvict<This = any, Method extends AsyncMethod = (...args: an
         if (!cache) return declared.original.apply(this, args);
         if (!cache.settings.enabled) return resultOf(declared, this, args);
         const evict = prepare(cache, declared.where, checked, this, args);
-        return evictAfter(resultOf(declared, this, args), evict, checked.evictOnError);
+        return afterSettling(resultOf(declared, this, args), evict, checked.evictOnError === false ? undefined : evict);
       } catch (error) {
         return declared.fail(error);
       }
@@ -99,7 +95,7 @@ export function CacheEvict<This = any, Method extends AsyncMethod = (...args: an
 }
 
 /** Before the method runs, so that a bad key stops the write, and the arguments are as its caller gave them. */
-function prepare(cache: AppCache, where: string, options: Partial<Options>, self: unknown, args: unknown[]): Evict {
+function prepare(cache: AppCache, where: string, options: Partial<Options>, self: unknown, args: unknown[]): Settle {
   const { defaults, context } = cache.settings;
   const { key = [], tags = [], resultTags, scope = defaults.scope, version = defaults.version, stale } = options;
   const names = new NameChecks(where, cache.warnOnce);
@@ -137,18 +133,4 @@ function resultOf(declared: DecoratedMethod, self: unknown, args: unknown[]): un
   } catch (error) {
     return declared.fail(error);
   }
-}
-
-function evictAfter(result: unknown, evict: Evict, evictOnError = true): unknown {
-  const passOn = (value: unknown): Promise<unknown> => evict({ value }).then(() => value);
-  const rethrow = async (error: unknown): Promise<never> => {
-    // The caller needs the method's error more than an outage's, and the invalidation is queued.
-    await evict().catch(() => {});
-    throw error;
-  };
-  if (!isObservable(result)) return Promise.resolve(result).then(passOn, evictOnError ? rethrow : undefined);
-  const unsubscribe = (): void => void evict().catch(() => {});
-  const source = evictOnError ? result.pipe(tap({ unsubscribe }), catchError(rethrow)) : result;
-  // One subscriber resumes at the first value, and another only at the end.
-  return source.pipe(concatMap(passOn), concatWith(defer(() => evict()).pipe(ignoreElements())));
 }

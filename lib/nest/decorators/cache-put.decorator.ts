@@ -1,30 +1,14 @@
 import { AsyncResource } from 'node:async_hooks';
-import {
-  catchError,
-  concatMap,
-  concatWith,
-  defer,
-  ignoreElements,
-  isObservable,
-  mergeMap,
-  type Observable,
-  tap,
-} from 'rxjs';
+import { defer, isObservable, mergeMap, type Observable, tap } from 'rxjs';
 import type { CachePolicy } from '../../policy/cache-policy.js';
-import { checkOption, checkOptions, type Checks, either, functionCheck } from '../../policy/checks.js';
-import {
-  BUILT_IN_POLICY,
-  keyCheck,
-  mergePolicy,
-  type OptionFunction,
-  type Policy,
-  policyChecks,
-} from '../../policy/policy.js';
+import { checkOption, checkOptions } from '../../policy/checks.js';
+import { BUILT_IN_POLICY, mergePolicy } from '../../policy/policy.js';
 import { BoundPut, type Put } from '../binding/bound-put.js';
+import { methodChecks } from '../binding/cached-method.js';
 import { DecoratedMethod } from '../binding/decorated-method.js';
 import { linkInstancesOf } from '../binding/links.js';
-import { DEFAULT_CACHE, namespaceCheck } from '../cache-name.js';
-import { runAsWrite } from '../writes.js';
+import { DEFAULT_CACHE } from '../cache-name.js';
+import { afterSettling, runAsWrite } from '../writes.js';
 import type { AsyncMethod, CacheDecorator, ResultOf } from './cache-decorator.js';
 
 /** The options of `@CachePut`. Their functions are given the method's arguments, with its instance as `this`. */
@@ -39,12 +23,6 @@ export interface CachePutOptions<Value = unknown, Args extends unknown[] = [], T
   cache?: string;
 }
 
-const checks: Checks<Policy & { key: string | OptionFunction; cache: string }> = {
-  ...policyChecks,
-  key: either(keyCheck, functionCheck<OptionFunction>('(...args) => string')),
-  cache: namespaceCheck,
-};
-
 /**
  * Runs a method that writes, and stores its result before its caller resumes, as in
  * `@CachePut({ key: (id) => 'user:' + id, ttl: '5m' })`. If the key or one of its tags changed while the method ran, it
@@ -58,8 +36,8 @@ export function CachePut<This = any, Method extends AsyncMethod = (...args: any[
   return (target: unknown, property: string | symbol, descriptor: PropertyDescriptor) => {
     const declared = new DecoratedMethod('CachePut', target, property, descriptor);
     const { where, original } = declared;
-    const { key: given, cache: cacheName = DEFAULT_CACHE, ...policy } = checkOptions(checks, options, where);
-    const key = checkOption(checks.key, given, 'key', where);
+    const { key: given, cache: cacheName = DEFAULT_CACHE, ...policy } = checkOptions(methodChecks, options, where);
+    const key = checkOption(methodChecks.key, given, 'key', where);
     if (policy.ttl !== undefined) mergePolicy(BUILT_IN_POLICY, policy, where);
     const puts = new WeakMap<object, BoundPut>();
     const linkOf = linkInstancesOf(declared, cacheName);
@@ -82,21 +60,12 @@ export function CachePut<This = any, Method extends AsyncMethod = (...args: any[
 
 async function awaitPut(begin: () => Promise<Put>, method: () => unknown, declared: DecoratedMethod): Promise<unknown> {
   const { run, end } = await begin();
-  let value: unknown;
-  try {
-    value = await run(method);
-  } catch (error) {
-    return rethrow(error, end);
-  }
-  if (isObservable(value)) return rethrow(declared.undeclaredObservable(), end);
-  await end(value);
-  return value;
-}
-
-/** The method may have written first. Its caller needs its error more than an outage's, and the delete is queued. */
-async function rethrow(error: unknown, end: Put['end']): Promise<never> {
-  await end(undefined).catch(() => {});
-  throw error;
+  const running = async (): Promise<unknown> => {
+    const value = await run(method);
+    if (isObservable(value)) throw declared.undeclaredObservable();
+    return value;
+  };
+  return afterSettling(running(), (result) => end(result?.value), end);
 }
 
 /** Each subscription is a write of its own, made in the async context of the call. */
@@ -114,16 +83,8 @@ function storeLast(source: Observable<unknown>, end: Put['end']): Observable<unk
   const settle = async (): Promise<unknown> => {
     // Most sources complete in the turn of their last value.
     await Promise.resolve();
-    return isComplete ? (storing ??= end(last)) : end(undefined);
+    return isComplete ? (storing ??= end(last)) : end();
   };
-  return source.pipe(
-    tap({
-      next: (value) => (last = value),
-      complete: () => (isComplete = true),
-      unsubscribe: () => void end(undefined).catch(() => {}),
-    }),
-    catchError((error) => rethrow(error, end)),
-    concatMap((value) => settle().then(() => value)),
-    concatWith(defer(settle).pipe(ignoreElements())),
-  );
+  const watched = source.pipe(tap({ next: (value) => (last = value), complete: () => (isComplete = true) }));
+  return afterSettling(watched, settle, end) as Observable<unknown>;
 }
