@@ -244,7 +244,8 @@ export class CacheService {
   bind<Instance extends object>(instance: Instance): Instance {
     for (const binder of this.binder.bindersFor(instance)) {
       binder.bind(instance);
-      binder.compare(instance);
+      // If it differs from another of its class, their calls run uncached from now on.
+      binder.defaultKeys.compare(instance);
     }
     return instance;
   }

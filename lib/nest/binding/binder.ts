@@ -147,17 +147,8 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
       const linked = linksTo(name).get(instance)?.binder;
       const found = all.find((binder) => binder === linked) ?? all.find(({ cacheName }) => cacheName === name);
       if (found || name === DEFAULT_CACHE) return found ?? [];
-      throw unknownCache(
-        where,
-        name,
-        all.map(({ cacheName }) => cacheName),
-      );
+      throw unknownCache(where, name, all);
     });
-  }
-
-  /** If it differs from another of its class, their calls run uncached from now on. */
-  compare(instance: object): void {
-    this.defaultKeys.compare(instance);
   }
 
   linkFor(instance: object): Link {
@@ -192,11 +183,7 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
       for (const [name, where] of cacheUsesOf(instance)) {
         if (name === DEFAULT_CACHE || all.some((one) => one.cacheName === name && one.provides(instance as object)))
           continue;
-        throw unknownCache(
-          where,
-          name,
-          all.map(({ cacheName }) => cacheName),
-        );
+        throw unknownCache(where, name, all);
       }
     }
   }

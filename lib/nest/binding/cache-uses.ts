@@ -20,7 +20,8 @@ export function addCacheUse(prototype: object, cacheName: string, where: string)
   Reflect.defineMetadata(CACHE_USES, new Map(cacheUsesOf(prototype)).set(cacheName, where), prototype);
 }
 
-export function unknownCache(where: string, cacheName: string, known: readonly string[]): CacheError {
+export function unknownCache(where: string, cacheName: string, caches: readonly { cacheName: string }[]): CacheError {
+  const known = caches.map((cache) => cache.cacheName);
   const name = JSON.stringify(cacheName);
   const names = [...new Set(known)].map((one) => JSON.stringify(one)).join(', ');
   return invalidOption(

@@ -4,7 +4,7 @@ import { PARAMTYPES_METADATA, PROPERTY_DEPS_METADATA, SELF_DECLARED_DEPS_METADAT
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import type { Module } from '@nestjs/core/injector/module.js';
 import { isObject } from '../../values/kinds.js';
-import { instancesOf, providersOf } from './providers.js';
+import { instancesOf, modulesSeenBy, providersOf } from './providers.js';
 
 /** A new release of this library or of Nest is no change of the app's code. */
 const PLUMBING = ['StampedeModule', 'InternalCoreModule'];
@@ -80,12 +80,7 @@ function tokenIn(dependency: unknown): Token {
   return forwardRef?.() ?? token!;
 }
 
-/** As Nest looks: among the exports of the imports, and of the modules that those export. */
 function importedBy(host: Module, token: Token): InstanceWrapper | undefined {
-  const visible = new Set(host.imports);
-  for (const module of visible) {
-    if (module.exports.has(token) && module.providers.has(token)) return module.providers.get(token);
-    for (const next of module.imports) if (module.exports.has(next.metatype)) visible.add(next);
-  }
-  return undefined;
+  const owner = modulesSeenBy(host).find(({ exports, providers }) => exports.has(token) && providers.has(token));
+  return owner?.providers.get(token);
 }

@@ -8,16 +8,17 @@ export function providersReaching(
   token: symbol,
   isWanted: (provided: unknown) => boolean,
 ): InstanceWrapper[] {
-  const exportsIt = (module: Module, visited: Set<Module>): boolean => {
-    if (isWanted(module.providers.get(token)?.instance)) return true;
-    if (visited.has(module)) return false;
-    visited.add(module);
-    return [...module.imports].some((next) => module.exports.has(next.metatype) && exportsIt(next, visited));
-  };
-  // Nest lists a global module among each module's imports.
-  return providersOf(
-    [...modules.values()].filter((module) => [...module.imports].some((imported) => exportsIt(imported, new Set()))),
-  );
+  const provides = (module: Module): boolean => isWanted(module.providers.get(token)?.instance);
+  return providersOf([...modules.values()].filter((module) => modulesSeenBy(module).some(provides)));
+}
+
+/** Where Nest looks for what a module injects: its imports, which include global modules, and the modules that those export. */
+export function modulesSeenBy(host: Module): Module[] {
+  const seen = new Set(host.imports);
+  for (const module of seen) {
+    for (const next of module.imports) if (module.exports.has(next.metatype)) seen.add(next);
+  }
+  return [...seen];
 }
 
 export function providersOf(modules: readonly Module[]): InstanceWrapper[] {
