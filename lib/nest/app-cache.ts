@@ -17,8 +17,8 @@ import { InProcessBackend } from '../backends/generic/in-process-backend.js';
 import { MemoryStore } from '../backends/generic/memory-store.js';
 import { RedisBackend } from '../backends/redis/redis-backend.js';
 import type { ClassRegistry } from '../values/classes.js';
+import { capture, Snapshot } from '../values/snapshot.js';
 import { loggerOf } from './logger.js';
-import { pendingSetOf } from './pending-set.js';
 import type { Settings } from './settings.js';
 import { Transactions } from './transactions.js';
 import { isInWrite } from './writes.js';
@@ -89,7 +89,7 @@ export class AppCache implements OnApplicationShutdown {
   set(request: CacheRequest, value: unknown, mayStore = true): Promise<WriteResult> {
     const deletes = !mayStore || this.transactions.hidesValues;
     if (!deletes && this.isInTransaction()) {
-      this.transactions.setAfterCommit(pendingSetOf(this, request, value));
+      this.setAfterCommit(request, value);
       return Promise.resolve('queued');
     }
     return this.invalidate((writer) => (deletes ? writer.delete([request.address]) : writer.set(request, value)));
@@ -145,7 +145,7 @@ export class AppCache implements OnApplicationShutdown {
     const { writer } = this.engine;
     const running = run(writer);
     try {
-      return this.runAfterCommit(() => run(writer)) ? 'queued' : await running;
+      return this.transactions.afterCommit(async () => this.quietly(run(writer))) ? 'queued' : await running;
     } finally {
       await running;
     }
@@ -172,11 +172,22 @@ export class AppCache implements OnApplicationShutdown {
     await Promise.all([engine.close(), ...this.settings.integrations.map(async (one) => one.tearDown?.())]);
   }
 
-  private runAfterCommit(run: () => Promise<unknown>): boolean {
-    return this.transactions.afterCommit(async () => {
-      // Few commit hooks await what they call, and the transaction has succeeded whatever happens here.
-      await run().catch((error) => this.warnOnce(`After a commit: ${String(error)}`));
+  /** Of the value as it is now. */
+  private setAfterCommit(request: CacheRequest, value: unknown): void {
+    const captured = capture(value, this.classes, Infinity);
+    const snapshot = captured instanceof Snapshot ? captured : undefined;
+    this.transactions.setAfterCommit({
+      id: request.address.id,
+      value: () => snapshot?.copy(),
+      // One that was refused is refused again, with its warning.
+      store: () => this.quietly(this.engine.writer.set(request, snapshot ? snapshot.copy() : value)),
+      remove: () => this.quietly(this.engine.writer.delete([request.address])),
     });
+  }
+
+  /** Few commit hooks await what they call, and the transaction has succeeded whatever happens here. */
+  private async quietly(write: Promise<unknown>): Promise<void> {
+    await write.catch((error) => this.warnOnce(`After a commit: ${String(error)}`));
   }
 
   private start(): Engine {
