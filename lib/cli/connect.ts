@@ -7,7 +7,7 @@ import { Engine } from '../engine/engine.js';
 import { type EngineSettings, NO_CONTEXT } from '../engine/common/settings.js';
 import { systemClock } from '../support/clock.js';
 import { ClassRegistry } from '../values/classes.js';
-import { ErrorCodec } from '../values/errors.js';
+import { ErrorCodec } from '../values/encoding/errors.js';
 import type { Invocation } from './arguments.js';
 import type { Cache, Connected } from './cache.js';
 import { checkNamespace } from './namespace.js';

@@ -1,6 +1,6 @@
 import { tagNamesOf } from '../policy/address.js';
 import type { Timers } from '../support/timers.js';
-import { HeldArguments } from '../values/arguments.js';
+import { HeldArguments } from '../values/keys/arguments.js';
 import { type CacheEntry, unstoredEntry } from './common/cache-entry.js';
 import type { BackOff } from './load/back-off.js';
 import type { Answer, Flight, Flights } from './load/flights.js';

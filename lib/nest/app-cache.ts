@@ -17,7 +17,7 @@ import { InProcessBackend } from '../backends/generic/in-process-backend.js';
 import { MemoryStore } from '../backends/generic/memory-store.js';
 import { RedisBackend } from '../backends/redis/redis-backend.js';
 import type { ClassRegistry } from '../values/classes.js';
-import { capture, Snapshot } from '../values/snapshot.js';
+import { capture, Snapshot } from '../values/encoding/snapshot.js';
 import { loggerOf } from './logger.js';
 import type { Settings } from './settings.js';
 import { Transactions } from './transactions.js';

@@ -5,7 +5,7 @@ import { CacheError } from '../errors.js';
 import type { Address } from '../policy/address.js';
 import { describe, invalidOption } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
-import { areEqual } from '../values/equality.js';
+import { areEqual } from '../values/keys/equality.js';
 import { isObject } from '../values/kinds.js';
 import type { AppCache } from './app-cache.js';
 import { assertKeyless, keylessWarning } from './keyless-call.js';

@@ -29,7 +29,7 @@ import {
   withCredentials,
 } from '../backends/redis/transport/target.js';
 import type { CachedClass } from '../values/classes.js';
-import { ErrorCodec } from '../values/errors.js';
+import { ErrorCodec } from '../values/encoding/errors.js';
 import type { CacheIntegration } from './cache-integration.js';
 import { DEFAULT_CACHE, namespaceCheck } from './cache-name.js';
 import { isFailure, isNotFound } from './http-failures.js';

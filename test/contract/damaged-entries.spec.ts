@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { systemClock } from '../../lib/support/clock.js';
 import { bodyOf, parseEntry } from '../../lib/backends/redis/protocol/layout.js';
 import { ServerClock } from '../../lib/support/server-clock.js';
-import { restore } from '../../lib/values/snapshot.js';
+import { restore } from '../../lib/values/encoding/snapshot.js';
 import { App } from '../unit/support/app.js';
 import { graphs } from '../unit/values/arbitraries.js';
 import { classes, snapshotOf, User } from '../unit/values/helpers.js';

@@ -3,7 +3,7 @@ import { startRedis } from '../../scripts/lib/redis-server.mjs';
 import { Cached } from '../../lib/index.js';
 import { addressOf, withSortOrders } from '../../lib/policy/address.js';
 import { ClassRegistry } from '../../lib/values/classes.js';
-import { argumentsKey } from '../../lib/values/keys.js';
+import { argumentsKey } from '../../lib/values/keys/keys.js';
 import { bootWith } from './app.js';
 
 class Query {

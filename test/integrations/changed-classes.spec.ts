@@ -9,8 +9,8 @@ import { type RedisServer, startRedis } from '../../scripts/lib/redis-server.mjs
 import type { CachedClass, StampedeOptions } from '../../lib/index.js';
 import { mongooseIntegration } from '../../lib/integrations/mongoose/index.js';
 import { typeormIntegration } from '../../lib/integrations/typeorm/index.js';
-import { OtherCodeError } from '../../lib/values/errors.js';
-import { restore } from '../../lib/values/snapshot.js';
+import { OtherCodeError } from '../../lib/values/encoding/errors.js';
+import { restore } from '../../lib/values/encoding/snapshot.js';
 import { registryOf, snapshotOf } from '../unit/values/helpers.js';
 import { boot, warnings } from '../e2e/app.js';
 

@@ -70,21 +70,21 @@ export const KEY_GUARDS = [
   },
   {
     name: 'order-of-fields',
-    file: 'lib/values/keys.ts',
+    file: 'lib/values/keys/keys.ts',
     replace: 'order !== undefined || ',
     with: '',
     checks: [spec('test/e2e/sort-orders.spec.ts', 'makes two entries')],
   },
   {
     name: 'objects-in-a-value',
-    file: 'lib/values/encode.ts',
+    file: 'lib/values/encoding/encode.ts',
     replace: 'this.numbers.size === MAX_OBJECTS',
     with: 'this.numbers.size === -MAX_OBJECTS',
     checks: [spec('test/e2e/small-heap.spec.ts', '2 million empty objects')],
   },
   {
     name: 'secret-arguments',
-    file: 'lib/values/keys.ts',
+    file: 'lib/values/keys/keys.ts',
     replace: '!this.hasSecret && ',
     with: '',
     checks: [spec('test/e2e/secret-arguments.spec.ts', 'a secret in')],
@@ -105,7 +105,7 @@ export const KEY_GUARDS = [
   },
   {
     name: 'class-fingerprint',
-    file: 'lib/values/snapshot.ts',
+    file: 'lib/values/encoding/snapshot.ts',
     replace: 'snapshot?.fingerprint === fingerprint',
     with: 'snapshot',
     checks: [spec('test/integrations/changed-classes.spec.ts', 'the source changes')],

@@ -20,7 +20,7 @@ export const MINIFIED_GUARDS = [
   },
   {
     name: 'minified-errors',
-    file: 'lib/values/errors.ts',
+    file: 'lib/values/encoding/errors.ts',
     replace: 'hasMinifiedName(prototype.constructor)',
     with: 'false',
     checks: [spec(SPEC, 'stores no 404')],

@@ -3,7 +3,7 @@ import { type Address, tagNamesOf } from '../../policy/address.js';
 import type { CacheEntry } from './cache-entry.js';
 import type { Policy } from '../../policy/policy.js';
 import { lengthOf, type Random, xfetch } from '../../policy/timing.js';
-import type { Snapshot } from '../../values/snapshot.js';
+import type { Snapshot } from '../../values/encoding/snapshot.js';
 import type { Timestamp } from './invalidation-log.js';
 import { type Entry, loadedAtOf, NOT_FOUND, type TagVersion } from '../../protocol/entry.js';
 import { codeMarkIn } from '../../protocol/marks.js';

@@ -6,7 +6,7 @@ import { jittered } from '../../policy/timing.js';
 import { compress } from '../../protocol/compression.js';
 import { NOT_FOUND, type NewEntry } from '../../protocol/entry.js';
 import { nonce } from '../../support/nonce.js';
-import { Capture, capture, Refusal, Snapshot, type TooLarge } from '../../values/snapshot.js';
+import { Capture, capture, Refusal, Snapshot, type TooLarge } from '../../values/encoding/snapshot.js';
 import type { CacheRequest } from './request.js';
 import type { EngineSettings } from './settings.js';
 import { storedTags } from './tags.js';

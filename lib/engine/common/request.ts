@@ -1,7 +1,7 @@
 import type { Address } from '../../policy/address.js';
 import type { Policy } from '../../policy/policy.js';
-import type { HeldArguments } from '../../values/arguments.js';
-import type { Snapshot } from '../../values/snapshot.js';
+import type { HeldArguments } from '../../values/keys/arguments.js';
+import type { Snapshot } from '../../values/encoding/snapshot.js';
 import type { Dependent } from '../scope/dependencies.js';
 import type { LoadContext } from '../scope/load-context.js';
 import type { LoadScope } from '../scope/load-scope.js';

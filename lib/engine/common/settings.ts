@@ -1,7 +1,7 @@
 import type { SchedulerLike } from 'rxjs';
 import type { Random } from '../../policy/timing.js';
 import type { ClassRegistry } from '../../values/classes.js';
-import type { ErrorCodec } from '../../values/errors.js';
+import type { ErrorCodec } from '../../values/encoding/errors.js';
 import type { Sizes } from '../../protocol/entry.js';
 import type { Clock } from '../../support/clock.js';
 

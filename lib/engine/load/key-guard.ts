@@ -1,6 +1,6 @@
 import type { Address } from '../../policy/address.js';
-import type { HeldArguments } from '../../values/arguments.js';
-import { nearestObjects } from '../../values/nearest-objects.js';
+import type { HeldArguments } from '../../values/keys/arguments.js';
+import { nearestObjects } from '../../values/keys/nearest-objects.js';
 import type { CacheRequest, Source } from '../common/request.js';
 import type { EngineSettings } from '../common/settings.js';
 import type { Telemetry } from '../common/telemetry.js';

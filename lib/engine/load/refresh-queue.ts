@@ -4,7 +4,7 @@ import { LoadTimeoutError } from '../../errors.js';
 import { isOtherCode } from '../../protocol/marks.js';
 import type { Timers } from '../../support/timers.js';
 import type { WaitGroup } from '../../support/wait-group.js';
-import { HeldArguments } from '../../values/arguments.js';
+import { HeldArguments } from '../../values/keys/arguments.js';
 import type { RefreshCause } from '../common/events.js';
 import type { CachedEntry } from '../common/cached-entry.js';
 import type { CacheRequest, Source } from '../common/request.js';

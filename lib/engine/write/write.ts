@@ -5,7 +5,7 @@ import { entryOf, type NewEntry, type TagVersion } from '../../protocol/entry.js
 import type { Message } from '../../protocol/message.js';
 import { nonce } from '../../support/nonce.js';
 import { WaitGroup } from '../../support/wait-group.js';
-import type { Snapshot } from '../../values/snapshot.js';
+import type { Snapshot } from '../../values/encoding/snapshot.js';
 import type { Health } from '../common/health.js';
 import { CachedEntry } from '../common/cached-entry.js';
 import type { InvalidationLog, Timestamp } from '../common/invalidation-log.js';

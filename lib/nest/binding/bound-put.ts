@@ -5,7 +5,7 @@ import { tagsFor } from '../../engine/common/tags.js';
 import type { Precondition } from '../../engine/write/write.js';
 import type { Address } from '../../policy/address.js';
 import { mergePolicy, type OptionFunction, type Policy } from '../../policy/policy.js';
-import { capture } from '../../values/snapshot.js';
+import { capture } from '../../values/encoding/snapshot.js';
 import type { AppCache } from '../app-cache.js';
 import { NameChecks } from '../name-checks.js';
 import { runAsWrite } from '../writes.js';

@@ -1,6 +1,6 @@
 import { ConsoleLogger, Logger } from '@nestjs/common';
 import type { ClassRegistry } from '../../values/classes.js';
-import { argumentsKey } from '../../values/keys.js';
+import { argumentsKey } from '../../values/keys/keys.js';
 import { hiddenStateOf, parentOf } from '../../values/prototypes.js';
 import { proxyOf } from './proxies.js';
 

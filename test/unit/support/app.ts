@@ -11,7 +11,7 @@ import { addressOf } from '../../../lib/policy/address.js';
 import type { CachePolicy } from '../../../lib/policy/cache-policy.js';
 import { BUILT_IN_POLICY, checkPolicy, mergePolicy } from '../../../lib/policy/policy.js';
 import { ClassRegistry } from '../../../lib/values/classes.js';
-import { ErrorCodec } from '../../../lib/values/errors.js';
+import { ErrorCodec } from '../../../lib/values/encoding/errors.js';
 import { schedulerOn } from './virtual-clock.js';
 
 export const SIZES = { maxEntries: 1000, maxBytes: 2 ** 20 };

@@ -3,7 +3,7 @@ import { Subscription } from 'rxjs';
 import type { Engine } from '../../../lib/engine/engine.js';
 import { Telemetry } from '../../../lib/engine/common/telemetry.js';
 import { ClassRegistry } from '../../../lib/values/classes.js';
-import { ErrorCodec } from '../../../lib/values/errors.js';
+import { ErrorCodec } from '../../../lib/values/encoding/errors.js';
 
 /** What an engine is meant to keep, each within a bound of its own. */
 const LASTING = [LRUCache, Telemetry, ClassRegistry, ErrorCodec, Subscription];

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
-import { HeldArguments } from '../../../lib/values/arguments.js';
-import { argumentsKey } from '../../../lib/values/keys.js';
+import { HeldArguments } from '../../../lib/values/keys/arguments.js';
+import { argumentsKey } from '../../../lib/values/keys/keys.js';
 import { SEED, trees } from './arbitraries.js';
 import { bare, Box, classes, nest, portrait, registryOf, vandalise } from './helpers.js';
 

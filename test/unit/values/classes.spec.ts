@@ -1,5 +1,5 @@
 import { runInNewContext } from 'node:vm';
-import { restore } from '../../../lib/values/snapshot.js';
+import { restore } from '../../../lib/values/encoding/snapshot.js';
 import { Box, readingsOf, registryOf, snapshotOf, User } from './helpers.js';
 
 const codec = { encode: () => 1, decode: () => new Box(1) };

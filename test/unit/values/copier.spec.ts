@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
-import { OBJECTS_BEFORE_COMPILING } from '../../../lib/values/copier.js';
+import { OBJECTS_BEFORE_COMPILING } from '../../../lib/values/copying/copier.js';
 import { graphs, SEED } from './arbitraries.js';
 import { objectsOf, snapshotOf } from './helpers.js';
 
@@ -63,7 +63,7 @@ describe('G5 a copy by compiled code', () => {
 
   it('is not needed where Node forbids code generation', () => {
     const program = `
-      import { restore } from './dist/esm/values/snapshot.js';
+      import { restore } from './dist/esm/values/encoding/snapshot.js';
       const snapshot = restore('j{"a":[{"b":1}]}');
       for (let copies = 0; copies < ${OBJECTS_BEFORE_COMPILING}; copies++) snapshot.copy().a[0].b++;
       console.log(JSON.stringify(snapshot.copy()));`;

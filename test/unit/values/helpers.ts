@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { ClassRegistry, type CachedClass } from '../../../lib/values/classes.js';
-import { capture, Refusal, restore, type Snapshot } from '../../../lib/values/snapshot.js';
+import { capture, Refusal, restore, type Snapshot } from '../../../lib/values/encoding/snapshot.js';
 
 export class User {
   constructor(public name: unknown) {}

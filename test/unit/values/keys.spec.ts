@@ -4,7 +4,7 @@ import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
-import { argumentsKey, MAX_KEYED_VALUES, MAX_READABLE_LENGTH } from '../../../lib/values/keys.js';
+import { argumentsKey, MAX_KEYED_VALUES, MAX_READABLE_LENGTH } from '../../../lib/values/keys/keys.js';
 import { MAX_DEPTH } from '../../../lib/values/path.js';
 import { SEED, trees } from './arbitraries.js';
 import { bare, Box, classes, holey, nest, portrait, registryOf, snapshotOf, User } from './helpers.js';

@@ -1,8 +1,8 @@
 import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { createHash } from 'node:crypto';
-import { argumentsKey, MAX_KEYED_VALUES } from '../../../lib/values/keys.js';
-import { capture, Refusal, Snapshot, TooLarge } from '../../../lib/values/snapshot.js';
+import { argumentsKey, MAX_KEYED_VALUES } from '../../../lib/values/keys/keys.js';
+import { capture, Refusal, Snapshot, TooLarge } from '../../../lib/values/encoding/snapshot.js';
 import { graphs, SEED } from './arbitraries.js';
 import { Box, classes, holey, snapshotOf, User } from './helpers.js';
 

@@ -2,7 +2,7 @@ import { runInNewContext } from 'node:vm';
 import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { MAX_DEPTH } from '../../../lib/values/path.js';
-import { restore } from '../../../lib/values/snapshot.js';
+import { restore } from '../../../lib/values/encoding/snapshot.js';
 import { graphs, SEED, trees } from './arbitraries.js';
 import {
   bare,

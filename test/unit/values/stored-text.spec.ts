@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { restore } from '../../../lib/values/snapshot.js';
+import { restore } from '../../../lib/values/encoding/snapshot.js';
 import { graphs, SEED } from './arbitraries.js';
 import { bare, Box, classes, holey, portrait, registryOf, snapshotOf, User } from './helpers.js';
 

@@ -1,10 +1,10 @@
-import { asText, ATOMS } from './atoms.js';
-import type { Classes, RegisteredClass } from './classes.js';
+import { asText, ATOMS } from '../atoms.js';
+import type { Classes, RegisteredClass } from '../classes.js';
 import { isTagged } from './encode.js';
-import type { Fingerprint } from './fingerprints.js';
-import { type Fields, isObject } from './kinds.js';
-import { quote, Unfit } from './path.js';
-import { type Form, PLAIN_FORM, Plan, rootOf } from './plan.js';
+import type { Fingerprint } from '../fingerprints.js';
+import { type Fields, isObject } from '../kinds.js';
+import { quote, Unfit } from '../path.js';
+import { type Form, PLAIN_FORM, Plan, rootOf } from '../copying/plan.js';
 
 const NO_ITEMS: unknown[] = [];
 

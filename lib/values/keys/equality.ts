@@ -1,4 +1,4 @@
-import type { ClassRegistry } from './classes.js';
+import type { ClassRegistry } from '../classes.js';
 import { argumentsKey } from './keys.js';
 
 /** Whether two values would be one argument to a default key. Where they can't be keyed, their own `equals` says. */

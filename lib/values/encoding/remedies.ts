@@ -1,7 +1,7 @@
-import type { Classes } from './classes.js';
+import type { Classes } from '../classes.js';
 import { Encoder } from './encode.js';
-import { kindOf, kindOfInstances } from './kinds.js';
-import { PastLimit, type Path, quote, Unfit, Unregistered } from './path.js';
+import { kindOf, kindOfInstances } from '../kinds.js';
+import { PastLimit, type Path, quote, Unfit, Unregistered } from '../path.js';
 
 /** The fields of axios's response, which Nest's `HttpService` gives too. */
 const RESPONSE_FIELDS = ['data', 'status', 'headers', 'config', 'request'];

@@ -1,4 +1,4 @@
-import type { Classes, RestoreListener } from './classes.js';
+import type { Classes, RestoreListener } from '../classes.js';
 import { copierFor, fillFields, fillItems } from './copier.js';
 import { Plan, type PlanBuilder } from './plan.js';
 

@@ -1,5 +1,5 @@
-import type { Classes } from './classes.js';
-import { type Fields, isObject, kindOf } from './kinds.js';
+import type { Classes } from '../classes.js';
+import { type Fields, isObject, kindOf } from '../kinds.js';
 
 /** A hit pays for this search. */
 const MAX_VALUES = 100;

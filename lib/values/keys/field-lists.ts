@@ -1,4 +1,4 @@
-import { isIdentifier } from './path.js';
+import { isIdentifier } from '../path.js';
 import { isSecretName } from './secrets.js';
 
 const MAX_LISTS = 1000;

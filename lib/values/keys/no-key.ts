@@ -1,4 +1,4 @@
-import { CacheError } from '../errors.js';
+import { CacheError } from '../../errors.js';
 
 /** No key tells this call from others. A read runs uncached in place of throwing it. */
 export class NoKey extends CacheError {

@@ -1,4 +1,4 @@
-import { withoutCommentsAndStrings } from './prototypes.js';
+import { withoutCommentsAndStrings } from '../prototypes.js';
 
 /** Changing this changes default keys. A name is matched as its words, in lower case and with spaces between. */
 const SECRET = new RegExp(

@@ -19,17 +19,17 @@
  *   ["~Encoded", class name, data]          data is what the class's `encode` gave
  *   ["~ref", number]                        an object met before; a value's objects count from 0, as each begins
  */
-import { OFF_HEAP_FROM, offHeap } from '../support/off-heap.js';
-import { build } from './build.js';
-import type { ClassRegistry } from './classes.js';
+import { OFF_HEAP_FROM, offHeap } from '../../support/off-heap.js';
+import { build } from '../copying/build.js';
+import type { ClassRegistry } from '../classes.js';
 import { Decoder } from './decode.js';
 import { Encoder } from './encode.js';
 import { OtherCodeError } from './errors.js';
-import { Fingerprint } from './fingerprints.js';
-import { decideSharing, freezeJson } from './freezing.js';
-import type { Fields } from './kinds.js';
-import { MAX_DEPTH, PastLimit, Refusal, Unfit, UNREADABLE } from './path.js';
-import { Plan, rootOf } from './plan.js';
+import { Fingerprint } from '../fingerprints.js';
+import { decideSharing, freezeJson } from '../copying/freezing.js';
+import type { Fields } from '../kinds.js';
+import { MAX_DEPTH, PastLimit, Refusal, Unfit, UNREADABLE } from '../path.js';
+import { Plan, rootOf } from '../copying/plan.js';
 import { explain } from './remedies.js';
 import { weightOf } from './weight.js';
 

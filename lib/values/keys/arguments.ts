@@ -1,9 +1,9 @@
-import { fillMap, fillSet } from './build.js';
-import type { ClassRegistry } from './classes.js';
-import { isDense, isObject, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from './kinds.js';
-import { MAX_DEPTH } from './path.js';
-import { parentOf } from './prototypes.js';
-import { capture, restore, Snapshot } from './snapshot.js';
+import { fillMap, fillSet } from '../copying/build.js';
+import type { ClassRegistry } from '../classes.js';
+import { isDense, isObject, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from '../kinds.js';
+import { MAX_DEPTH } from '../path.js';
+import { parentOf } from '../prototypes.js';
+import { capture, restore, Snapshot } from '../encoding/snapshot.js';
 
 /** An argument with more items, fields and bytes of binary data than this is passed as it is. */
 const MAX_HELD_SIZE = 100_000;

@@ -1,8 +1,8 @@
 import { getHeapStatistics } from 'node:v8';
-import type { Atom } from './atoms.js';
-import type { Classes, Codec, RegisteredClass } from './classes.js';
-import { type Fields, hasHoles, INSPECTOR, isDense, itemsOf, kindOf, plainAtom, refuseHiddenFields } from './kinds.js';
-import { ENCODE_STEP, mapStep, PastLimit, Path, type Step, Unfit, Unregistered } from './path.js';
+import type { Atom } from '../atoms.js';
+import type { Classes, Codec, RegisteredClass } from '../classes.js';
+import { type Fields, hasHoles, INSPECTOR, isDense, itemsOf, kindOf, plainAtom, refuseHiddenFields } from '../kinds.js';
+import { ENCODE_STEP, mapStep, PastLimit, Path, type Step, Unfit, Unregistered } from '../path.js';
 
 /** An object may take three bytes as text, and takes hundreds of bytes of heap on its way into the cache. */
 const MAX_OBJECTS = Math.floor(getHeapStatistics().heap_size_limit / 1024);

@@ -1,4 +1,4 @@
-import { type Fields, isObject } from './kinds.js';
+import { type Fields, isObject } from '../kinds.js';
 
 /** What kind of object a plan makes. */
 export type Form =

@@ -1,9 +1,9 @@
 import { types } from 'node:util';
-import type { Classes } from './classes.js';
-import type { Fields } from './kinds.js';
-import { hasMinifiedName, KEEP_NAMES } from './minified.js';
-import { Refusal } from './path.js';
-import { classNameOf, hiddenStateOf, parentOf } from './prototypes.js';
+import type { Classes } from '../classes.js';
+import type { Fields } from '../kinds.js';
+import { hasMinifiedName, KEEP_NAMES } from '../minified.js';
+import { Refusal } from '../path.js';
+import { classNameOf, hiddenStateOf, parentOf } from '../prototypes.js';
 
 const MAX_CLASSES = 1000;
 

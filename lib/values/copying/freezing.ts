@@ -1,4 +1,4 @@
-import { isObject } from './kinds.js';
+import { isObject } from '../kinds.js';
 import { Plan } from './plan.js';
 
 /** All of plain JSON can be shared. */

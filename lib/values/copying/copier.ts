@@ -5,7 +5,7 @@
  *   { ...t0, "rows": t0["rows"].map((t1) => ({ ...t1, "at": builder.build(t1["at"]) })) }
  */
 import { LRUCache } from 'lru-cache';
-import { type Fields, isObject } from './kinds.js';
+import { type Fields, isObject } from '../kinds.js';
 import { type Copier, PLAIN_FORM, Plan, type PlanBuilder } from './plan.js';
 
 /** Compiling costs about as much as copying this many objects without code. */
