@@ -24,6 +24,7 @@ const SETTINGS: EngineSettings = {
   classes: new ClassRegistry(),
   local: false,
   lease: 1,
+  hasAutoLimits: false,
   refresh: { scheduler: asyncScheduler, concurrency: 1, maxQueued: 1 },
   context: NO_CONTEXT,
   entryMarks: [],

@@ -148,7 +148,10 @@ function previousOf(members: readonly Member[]): { readonly value: unknown } {
 
 function partOf(loaded: Loaded, request: CacheRequest): Loaded {
   const { settled } = loaded;
-  if (settled.status === 'rejected') return { ...loaded, request, isAboutOthers: true };
+  if (settled.status === 'rejected') {
+    const late = loaded.late?.then((whole) => whole && partOf(whole, request));
+    return { ...loaded, request, isAboutOthers: true, late };
+  }
   const [id] = request.args;
   const value = types.isMap(settled.value) && settled.value.has(id) ? settled.value.get(id) : ABSENT;
   return { ...loaded, request, settled: { status: 'fulfilled', value } };

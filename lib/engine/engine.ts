@@ -5,7 +5,7 @@ import { Pacer } from '../support/pacer.js';
 import { Timers } from '../support/timers.js';
 import { WaitGroup } from '../support/wait-group.js';
 import { type BatchCall, getOrSetMany } from './batch.js';
-import type { CacheHealth } from './common/events.js';
+import type { CacheHealth, CacheStats } from './common/events.js';
 import { Health } from './common/health.js';
 import { BackOff } from './load/back-off.js';
 import { Flights } from './load/flights.js';
@@ -18,7 +18,8 @@ import { Permits } from './admission/permits.js';
 import { RefreshQueue } from './load/refresh-queue.js';
 import { Results } from './load/results.js';
 import { Runs } from './load/run.js';
-import { Slots } from './admission/slots.js';
+import { Admission } from './admission/admission.js';
+import { Churn } from './load/churn.js';
 import { Finder } from './lookup/finder.js';
 import { InvalidationLog } from './common/invalidation-log.js';
 import { LocalTier } from './lookup/local-tier.js';
@@ -46,6 +47,7 @@ export class Engine {
   private readonly locks: Locks;
   private readonly permits: Permits;
   private readonly runs: Runs;
+  private readonly admission: Admission;
   private readonly refreshes: RefreshQueue;
   private readonly timers: Timers;
   private readonly messages = new MessageRouter();
@@ -71,13 +73,19 @@ export class Engine {
     const backOff = new BackOff(log, random);
     const guard = new KeyGuard(telemetry, settings);
     const tracker = (this.tracker = new LoadTracker(guard, telemetry, settings));
-    const waits = new LockWaits(messages, timers);
+    const churn = new Churn(clock);
+    const admission = (this.admission = new Admission(timers, settings));
+    const waits = new LockWaits(messages, timers, (id, wakeup) => churn.note(id, wakeup));
     const locks = (this.locks = new Locks(backend, tags, waits, messages, timers, pacer(), lease));
     this.permits = new Permits(backend, messages, timers, lease);
-    const runs = (this.runs = new Runs(tracker, guard, telemetry, timers, new Slots(this.permits, timers)));
-    const results = new Results(entries, backOff, telemetry, pacer());
+    const runs = (this.runs = new Runs(tracker, guard, telemetry, timers, {
+      admission,
+      permits: this.permits,
+      timers,
+    }));
+    const results = new Results(entries, backOff, churn, telemetry, pacer());
     const loads = new Loads(locks, finder, lookups, local, results, entries, tags, log, health, pacer());
-    const flights = new Flights(loads, runs, waits, finder, backOff, log, telemetry, timers, pending, lease);
+    const flights = new Flights(loads, runs, waits, finder, backOff, churn, log, telemetry, timers, pending, lease);
     const refreshes = (this.refreshes = new RefreshQueue(
       flights,
       backOff,
@@ -100,7 +108,19 @@ export class Engine {
     };
     backend.onMessage(onMessage);
 
-    this.reader = new Reader(tracker, finder, lookups, flights, refreshes, backOff, log, telemetry, timers, settings);
+    this.reader = new Reader(
+      tracker,
+      finder,
+      lookups,
+      flights,
+      refreshes,
+      backOff,
+      admission,
+      log,
+      telemetry,
+      timers,
+      settings,
+    );
     const order = new WriteOrder(timers, backend.timeout);
     this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, order, onMessage);
   }
@@ -111,6 +131,10 @@ export class Engine {
 
   getOrSetMany(call: BatchCall): Promise<unknown[]> {
     return getOrSetMany(this.reader, this.runs, call);
+  }
+
+  stats(): CacheStats {
+    return this.telemetry.stats((name) => this.admission.stateOf(name));
   }
 
   health(): CacheHealth {

@@ -2,6 +2,7 @@ import { tagNamesOf } from '../policy/address.js';
 import type { Timers } from '../support/timers.js';
 import { HeldArguments } from '../values/keys/arguments.js';
 import { type CacheEntry, unstoredEntry } from './common/cache-entry.js';
+import type { Admission } from './admission/admission.js';
 import type { BackOff } from './load/back-off.js';
 import type { Answer, Flight, Flights } from './load/flights.js';
 import type { LoadTracker } from './load/load-tracker.js';
@@ -31,6 +32,7 @@ export class Reader {
     private readonly flights: Flights,
     private readonly refreshes: RefreshQueue,
     private readonly backOff: BackOff,
+    private readonly admission: Admission,
     private readonly log: InvalidationLog,
     private readonly telemetry: Telemetry,
     private readonly timers: Timers,
@@ -153,7 +155,7 @@ export class Reader {
     return this.give(request, entry, tier, now);
   }
 
-  /** Fresh; stale within `staleWhileRevalidate`; or within `staleIfError` once a load has failed. */
+  /** Fresh; stale within `staleWhileRevalidate`; or within `staleIfError` once a load has failed, or while loads queue. */
   private mayServe(request: CacheRequest, entry: CachedEntry, now: number): boolean {
     if (now < entry.freshUntil && (request.mustOutlast ?? now) < entry.freshUntil) {
       // Where a row was only left out, there is no error to throw.
@@ -164,7 +166,7 @@ export class Reader {
     if (request.mustOutlast !== undefined || !this.refreshes.accepts(request)) {
       return this.backOff.isBackingOff(entry.address, now);
     }
-    return now < entry.staleUntil || this.backOff.hasFailed(entry);
+    return now < entry.staleUntil || this.backOff.hasFailed(entry) || this.admission.isSaturated(request.policy);
   }
 
   /** An entry that is stale, or due for an early refresh, is replaced in the background. */

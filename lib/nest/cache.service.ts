@@ -257,7 +257,7 @@ export class CacheService {
 
   /** Counters by policy `name`, for this process since it started. */
   stats(): CacheStats {
-    return this.cache.engine.telemetry.stats();
+    return this.cache.engine.stats();
   }
 
   /** Whether Redis is in working order. While `degraded`, calls succeed, but for `add` and `onUnavailable: 'throw'`. */

@@ -163,6 +163,7 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
       random: () => Math.random(),
       local: local && { maxEntries, maxBytes, maxLag },
       lease: lock.lease ?? 2000,
+      hasAutoLimits: true,
       refresh: { scheduler: asyncScheduler, concurrency: 16, maxQueued: 1000, ...options.refresh },
       autoTagPrefixes: autoTags.map(({ prefix }) => prefix),
       entryMarks: autoTags.map(({ prefix, version }) => autoTagsMark(prefix, version)),

@@ -26,12 +26,17 @@ const BY_NAME: Record<string, readonly [description: string, read: (counters: Ca
   bypassed: ['Calls that skipped the cache', ({ bypassed }) => [[bypassed]]],
 };
 
+const GAUGES_BY_NAME: typeof BY_NAME = {
+  load_limit: ['How many loads may run at once', ({ limit }) => (limit === undefined ? [] : [[limit]])],
+  queued_loads: ['Loads that are waiting for a slot', ({ queued }) => [[queued]]],
+};
+
 /** Reports an engine's own counters at each collection, so a hit pays nothing for it. */
 export function observeCounters(meter: Meter, engine: Engine, common: Attributes, valueType: ValueType): void {
-  const counters = Object.entries(BY_NAME).map(([metric, [description, read]]) => ({
-    instrument: meter.createObservableCounter(`stampede.${metric}`, { description, valueType }),
-    read,
-  }));
+  const counters = Object.entries({ ...BY_NAME, ...GAUGES_BY_NAME }).map(([metric, [description, read]]) => {
+    const create = metric in BY_NAME ? 'createObservableCounter' : 'createObservableGauge';
+    return { instrument: meter[create](`stampede.${metric}`, { description, valueType }), read };
+  });
   const outages = meter.createObservableCounter('stampede.outages', { description: 'Outages begun', valueType });
   const degraded = meter.createObservableGauge('stampede.degraded', {
     description: '1 in an outage, else 0',
@@ -39,7 +44,7 @@ export function observeCounters(meter: Meter, engine: Engine, common: Attributes
   });
 
   const collect: BatchObservableCallback = (result) => {
-    const stats = engine.telemetry.stats();
+    const stats = engine.stats();
     result.observe(outages, stats.outages, common);
     // The SDK collects once more at its own shutdown, which follows the app's. It is now going through its callbacks,
     // and would skip one if this one left at once.

@@ -39,7 +39,7 @@ export interface CachePolicy<Value = unknown, Args extends unknown[] = [], This 
   isFailure?: (this: This, error: unknown) => boolean;
   /** With a `staleIfError` value at hand, serve it after this long and let the load finish behind. */
   softTimeout?: Duration;
-  /** A load's deadline: its signal aborts and its callers get a `LoadTimeoutError`. Default `'30s'`. */
+  /** A load's deadline: its signal aborts and its callers get a `LoadTimeoutError`. It may queue for as long. Default `'30s'`. */
   timeout?: Duration;
   /** Longest wait for other processes' loads; 0 never waits. Default: twice the sum of `timeout` and the lease. */
   wait?: Duration;
@@ -49,8 +49,11 @@ export interface CachePolicy<Value = unknown, Args extends unknown[] = [], This 
   errorTtl?: Duration;
   /** A thrown 404 or 410, or an id that a batch leaves out, is stored for this long, for the fleet. Default 0. */
   notFoundTtl?: Duration;
-  /** Most loads at once in this process under one `name`. The rest queue, for up to `timeout`. Default: no limit. */
-  maxConcurrentLoads?: number;
+  /**
+   * Most loads at once in this process under one `name`. The rest queue, for up to `timeout`. `'auto'`, the default, finds
+   * what the origin can answer; `false` is no limit.
+   */
+  maxConcurrentLoads?: number | 'auto' | false;
   /** Most loads at once under this `name` across all replicas; in an outage, in each. The rest wait. Default: no limit. */
   maxFleetLoads?: number;
   /** Labels by which `invalidateTags` finds the entry. */

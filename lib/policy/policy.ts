@@ -36,7 +36,7 @@ export interface Policy {
   readonly onWaitTimeout: 'throw' | 'load';
   readonly errorTtl: number;
   readonly notFoundTtl: number;
-  readonly maxConcurrentLoads: number | undefined;
+  readonly maxConcurrentLoads: number | 'auto' | false;
   readonly maxFleetLoads: number | undefined;
   readonly tags: readonly string[] | OptionFunction;
   readonly resultTags: OptionFunction | undefined;
@@ -68,7 +68,7 @@ export const BUILT_IN_POLICY: Policy = {
   onWaitTimeout: 'throw',
   errorTtl: 0,
   notFoundTtl: 0,
-  maxConcurrentLoads: undefined,
+  maxConcurrentLoads: 'auto',
   maxFleetLoads: undefined,
   tags: [],
   resultTags: undefined,
@@ -105,6 +105,14 @@ const partOfTtlCheck: Check<PartOfTtl> = {
   },
 };
 
+const autoOrOffCheck: Check<'auto' | false> = {
+  accepts: `'auto' or false`,
+  parse(value) {
+    const choice = typeof value === 'string' ? value.trim().toLowerCase() : value;
+    return choice === 'auto' ? choice : booleanCheck.parse(choice) === false ? false : undefined;
+  },
+};
+
 export const policyChecks: Checks<Policy> = {
   ttl: either(
     { ...positiveLifetime, accepts: `${positiveLifetime.accepts} (there is no "forever")` },
@@ -122,7 +130,7 @@ export const policyChecks: Checks<Policy> = {
   onWaitTimeout: choiceCheck('throw', 'load'),
   errorTtl: lifetimeCheck,
   notFoundTtl: lifetimeCheck,
-  maxConcurrentLoads: countCheck,
+  maxConcurrentLoads: either(countCheck, autoOrOffCheck),
   maxFleetLoads: countCheck,
   tags: either(
     {
@@ -191,9 +199,4 @@ export function softTimeoutWarning(policy: Policy, defaults: Policy, where: stri
     `${isDefault ? 'In "defaults"' : where}: "softTimeout" has no effect on entries that are written without ` +
     '"staleIfError", for there is no old value to serve. Add "staleIfError".'
   );
-}
-
-/** Whether its loads queue for slots. */
-export function capsLoads({ maxConcurrentLoads, maxFleetLoads }: Policy): boolean {
-  return maxConcurrentLoads !== undefined || maxFleetLoads !== undefined;
 }

@@ -15,7 +15,7 @@ const OFF_THE_LOOP_FROM = 16 * 1024;
 /** Of Node's four threads, which DNS and files need too. Each job also holds a zlib stream's memory. */
 const MAX_JOBS = 2;
 
-const jobs = new Semaphore(() => {});
+const jobs = new Semaphore(MAX_JOBS);
 
 /** Gives `text` itself unless it gets shorter. Never rejects. */
 export function compress(text: string): string | Promise<string> {
@@ -25,7 +25,7 @@ export function compress(text: string): string | Promise<string> {
     return compressed.length < bytes ? compressed : text;
   };
   if (bytes < OFF_THE_LOOP_FROM) return shorterOf(deflateSync(text));
-  return inTurn(() => promisify(deflate)(text, { chunkSize: bytes }))
+  return jobs.run(() => promisify(deflate)(text, { chunkSize: bytes }))
     .then(shorterOf)
     .catch(() => text);
 }
@@ -42,18 +42,9 @@ export async function decompress(text: string, maxBytes: number): Promise<string
     const inflated =
       bytes < OFF_THE_LOOP_FROM
         ? inflateSync(data(), options)
-        : await inTurn(() => promisify(inflate)(data(), options));
+        : await jobs.run(() => promisify(inflate)(data(), options));
     return inflated.length === bytes && inflated[0] !== COMPRESSED.charCodeAt(0) ? textOf(inflated) : '';
   } catch {
     return '';
-  }
-}
-
-async function inTurn<T>(job: () => Promise<T>): Promise<T> {
-  await new Promise((admit) => jobs.acquire({ isWaiting: true, admit }, MAX_JOBS));
-  try {
-    return await job();
-  } finally {
-    jobs.release();
   }
 }

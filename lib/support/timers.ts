@@ -12,12 +12,12 @@ export class Timers {
   }
 
   /** Gives a function that cancels the timer. */
-  after(delay: number, run: () => void): () => void {
+  after(delay: number, run: () => void, keepsAlive = true): () => void {
     const timer = this.clock.after(delay, () => {
       this.live.delete(timer);
       run();
     });
-    if (this.isClosed) timer.unref();
+    if (this.isClosed || !keepsAlive) timer.unref();
     else this.live.add(timer);
     return () => {
       this.live.delete(timer);

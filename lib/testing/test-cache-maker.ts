@@ -33,6 +33,8 @@ export class TestCacheMaker extends CacheMaker {
       ...settings.engine,
       // At 0, jitter shortens nothing and XFetch never fires, whatever a policy says.
       random: () => 0,
+      // A limit that goes by time would hold loads back for good under fake timers.
+      hasAutoLimits: false,
       // It needs no timer, so `idle()` resolves under fake ones.
       refresh: refresh.scheduler === asyncScheduler ? { ...refresh, scheduler: asapScheduler } : refresh,
     };

@@ -1,7 +1,6 @@
 import { type Backend, RENEWALS_PER_LEASE } from '../../protocol/backend.js';
 import type { PermitGrant } from '../../protocol/permits.js';
 import { nonce } from '../../support/nonce.js';
-import type { Pool, Waiter } from '../../support/semaphore.js';
 import type { Timers } from '../../support/timers.js';
 import type { MessageRouter } from '../common/messages.js';
 
@@ -17,7 +16,12 @@ export class Permits {
     private readonly lease: number,
   ) {}
 
-  poolOf(name: string): Pool {
+  /** Calls `onAdmit` once the store has granted a permit. Gives a function that ends the wait, or gives the permit back. */
+  acquire(name: string, limit: number, onAdmit: () => void): () => void {
+    return this.poolOf(name).acquire(limit, onAdmit);
+  }
+
+  private poolOf(name: string): PermitPool {
     const known = this.byName.get(name);
     if (known) return known;
     const { backend, messages, timers, lease } = this;
@@ -53,10 +57,11 @@ interface Fleet {
 }
 
 /** Tells the store how many permits it holds and wants whenever that changes, and in time to renew them. */
-class PermitPool implements Pool {
+class PermitPool {
   private held = 0;
   private limit = 1;
-  private waiters: Waiter[] = [];
+  /** In the order that they came. */
+  private readonly waiters = new Set<() => void>();
   private reporting: Promise<void> | undefined;
   private hasNews = false;
   private isIdle = false;
@@ -68,15 +73,14 @@ class PermitPool implements Pool {
     private readonly fleet: Fleet,
   ) {}
 
-  acquire(waiter: Waiter, limit: number): void {
-    this.waiters.push(waiter);
+  acquire(limit: number, onAdmit: () => void): () => void {
+    this.waiters.add(onAdmit);
     this.limit = limit;
     this.advance();
-  }
-
-  release(): void {
-    this.held--;
-    this.advance();
+    return () => {
+      if (!this.waiters.delete(onAdmit)) this.held--;
+      this.advance();
+    };
   }
 
   readonly advance = (): void => {
@@ -94,21 +98,17 @@ class PermitPool implements Pool {
     let grant: PermitGrant;
     do {
       this.hasNews = false;
-      const wanted = this.stillWaiting().length;
+      const wanted = this.waiters.size;
       grant = await this.fleet.ask(this.held, wanted, this.limit);
-      const admitted = this.stillWaiting().splice(0, grant.granted);
-      this.held += admitted.length;
-      for (const waiter of admitted) waiter.admit(this);
-      // Some have given up meanwhile.
-      if (admitted.length + this.waiters.length < wanted) this.hasNews = true;
+      for (const admit of [...this.waiters].slice(0, grant.granted)) {
+        this.waiters.delete(admit);
+        this.held++;
+        admit();
+      }
     } while (this.hasNews);
     this.reporting = undefined;
-    this.isIdle = this.held === 0 && this.waiters.length === 0;
+    this.isIdle = this.held === 0 && this.waiters.size === 0;
     if (this.isIdle) return this.fleet.onIdle();
     this.cancelTimer = this.timers.after(Math.min(grant.retryIn ?? Infinity, this.renewEvery), this.advance);
-  }
-
-  private stillWaiting(): Waiter[] {
-    return (this.waiters = this.waiters.filter(({ isWaiting }) => isWaiting));
   }
 }

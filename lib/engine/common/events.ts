@@ -68,6 +68,10 @@ export interface CacheCounters {
   failures: number;
   /** Calls that skipped the cache: by `when`, in a transaction, or with the cache off or closed. */
   bypassed: number;
+  /** How many loads may run at once now; `undefined` with no limit. */
+  limit: number | undefined;
+  /** How many are waiting for that now. */
+  queued: number;
 }
 
 /** The result of `CacheService.stats()`. */

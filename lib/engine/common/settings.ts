@@ -36,6 +36,8 @@ export interface EngineSettings {
   readonly classes: ClassRegistry;
   readonly local: (Sizes & { readonly maxLag: number }) | false;
   readonly lease: number;
+  /** Without them, `maxConcurrentLoads: 'auto'` is no limit. */
+  readonly hasAutoLimits: boolean;
   readonly refresh: { readonly scheduler: SchedulerLike; readonly concurrency: number; readonly maxQueued: number };
   readonly context: AppContext;
   /** Tags that start with one of these are inherited even without `inheritTags`, and are in no scope. */

@@ -75,10 +75,10 @@ export class Telemetry {
     if (this.isNew(message)) this.logger.log(message);
   }
 
-  stats(): CacheStats {
+  stats(admissionOf?: (name: string) => Pick<CacheCounters, 'limit' | 'queued'> | undefined): CacheStats {
     const names = Array.from(
       this.counters,
-      ([name, all]) => [name, { ...all, refreshes: { ...all.refreshes } }] as const,
+      ([name, all]) => [name, { ...all, refreshes: { ...all.refreshes }, ...admissionOf?.(name) }] as const,
     );
     return { names: Object.fromEntries(names), outages: this.outages };
   }
@@ -116,6 +116,8 @@ export class Telemetry {
       overtaken: 0,
       failures: 0,
       bypassed: 0,
+      limit: undefined,
+      queued: 0,
     };
     this.counters.set(name, counters);
     return counters;

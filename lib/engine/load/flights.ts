@@ -14,6 +14,7 @@ import type { CacheRequest } from '../common/request.js';
 import { tagsFor } from '../common/tags.js';
 import type { Telemetry } from '../common/telemetry.js';
 import type { BackOff } from './back-off.js';
+import type { Churn } from './churn.js';
 import type { Inheritance } from '../scope/dependencies.js';
 import { refuseOwnKey } from './load-tracker.js';
 import type { Loads, Plan } from './load.js';
@@ -60,6 +61,7 @@ export class Flights {
     private readonly waits: LockWaits,
     private readonly finder: Finder,
     private readonly backOff: BackOff,
+    private readonly churn: Churn,
     private readonly log: InvalidationLog,
     private readonly telemetry: Telemetry,
     private readonly timers: Timers,
@@ -74,7 +76,8 @@ export class Flights {
     accepts: (entry: CachedEntry) => boolean,
     joined?: Flight,
   ): Promise<Answer> {
-    const budget = new WaitBudget(request.policy, this.lease);
+    const { policy } = request;
+    const budget = new WaitBudget(policy, this.lease, () => this.churn.has(found.address.id, policy.timeout));
     let wait = joined ? undefined : this.waits.get(found.address.id);
     let useless = 0;
     let retries = 0;

@@ -16,7 +16,7 @@ import type { ClaimOptions, Lease, Locks } from './lock.js';
 import { EVERYONE, type Outcome, type Result } from './outcome.js';
 import { Previous } from './previous.js';
 import type { Results } from './results.js';
-import type { Run, RunPlan } from './run.js';
+import { lateTimeOf, type Loaded, type Run, type RunPlan } from './run.js';
 
 /** What a flight is to claim and load. */
 export interface Plan extends ClaimOptions, RunPlan {
@@ -81,6 +81,11 @@ export class Loads {
       const begun = this.log.timestamp();
       const previous = lease?.isReplacing ? await this.previousOf(request, plan, lease) : undefined;
       const loaded = await run.start(request, plan, previous);
+      if (loaded.late && lease) {
+        void this.commitLate(loaded.late, plan, lease, previous, begun);
+        const tags = [...plan.tags, ...loaded.dependencies.tagVersions.keys()];
+        await this.locks.prolong(lease, tags, lateTimeOf(request.policy));
+      }
       const made = this.results.of(loaded, plan, lease, previous);
       const draft = made instanceof Promise ? await made : made;
 
@@ -134,6 +139,21 @@ export class Loads {
       if (!(error instanceof CacheUnavailableError)) throw error;
       return this.keepHere(plan, storable, begun);
     }
+  }
+
+  /** Its callers have had their error, but the origin has done the work. Thrown away, a slow origin would warm nothing. */
+  private async commitLate(
+    late: Promise<Loaded | undefined>,
+    plan: Plan,
+    lease: Lease,
+    previous: Previous | undefined,
+    begun: Timestamp,
+  ): Promise<void> {
+    const loaded = await late;
+    const draft = loaded && (await this.results.of(loaded, plan, lease, previous));
+    if (!draft?.storable) return;
+    const commit = await this.commit(plan, lease, draft.storable, draft.dependencies, begun).catch(() => undefined);
+    if (commit?.entry) this.results.forgetFailures(plan);
   }
 
   /** With no store to ask, only the invalidations that this process knows of can overtake the load. */

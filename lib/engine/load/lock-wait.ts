@@ -14,6 +14,8 @@ export class LockWaits {
   constructor(
     private readonly messages: MessageRouter,
     private readonly timers: Timers,
+    /** Told once how each wait has ended. */
+    private readonly onEnd: (id: string, wakeup: Wakeup) => void,
   ) {}
 
   get(id: string): LockWait | undefined {
@@ -25,7 +27,7 @@ export class LockWaits {
    * 1. the claim finds the lock busy; 2. the holder commits; 3. the message arrives; 4. the claim's reply arrives.
    */
   watch(address: Address): LockWait {
-    return new LockWait(this.messages, this.timers, this.running, address);
+    return new LockWait(this.messages, this.timers, this.running, address, this.onEnd);
   }
 }
 
@@ -40,6 +42,7 @@ export class LockWait {
     private readonly timers: Timers,
     private readonly running: Map<string, LockWait>,
     private readonly address: Address,
+    private readonly onEnd: (id: string, wakeup: Wakeup) => void,
   ) {
     messages.on(address.id, this.onMessage);
     if (address.version) messages.on(address.key, this.onMessage);
@@ -68,7 +71,7 @@ export class LockWait {
     this.wakeup = wakeup;
     this.messages.off(id, this.onMessage);
     if (version) this.messages.off(key, this.onMessage);
-    if (this.running.get(id) === this) this.running.delete(id);
+    if (this.running.get(id) === this && this.running.delete(id)) this.onEnd(id, wakeup);
     this.cancelTimer?.();
     this.woken?.resolve(wakeup);
   }

@@ -1,7 +1,7 @@
 import { CacheUnavailableError } from '../../errors.js';
 import type { Address } from '../../policy/address.js';
 import type { Policy } from '../../policy/policy.js';
-import { type Backend, type ClaimRequest, RENEWALS_PER_LEASE } from '../../protocol/backend.js';
+import { ANY_ENTRY, type Backend, type ClaimRequest, RENEWALS_PER_LEASE } from '../../protocol/backend.js';
 import type { Entry, NewEntry, TagVersion } from '../../protocol/entry.js';
 import type { LockOutcome } from '../../protocol/message.js';
 import { nonce } from '../../support/nonce.js';
@@ -97,6 +97,15 @@ export class Locks {
     this.end(lease);
     this.wakeWaiters(lease, isStored ? 'stored' : 'overtaken');
     return isStored;
+  }
+
+  /** Has the store keep the lease's fence and these tags, for a load that may yet end after its lock has gone. */
+  async prolong(lease: Lease, tags: readonly string[], keepFor: number): Promise<void> {
+    const { address, token } = lease;
+    if (!this.held.has(lease)) return;
+    // A claim that is forced leaves the lock as it is.
+    const claim = { token, replaces: ANY_ENTRY, force: true, lease: this.duration, keepFor };
+    await Promise.allSettled([this.backend.claim(address, claim), this.tags.read(tags, keepFor)]);
   }
 
   /** Frees the lock, unless that was done before. Never rejects. */

@@ -13,6 +13,7 @@ import {
 import { ABSENT, type CacheRequest } from '../common/request.js';
 import type { Telemetry } from '../common/telemetry.js';
 import type { BackOff } from './back-off.js';
+import type { Churn } from './churn.js';
 import { Dependencies } from '../scope/dependencies.js';
 import type { Lease, Target } from './lock.js';
 import { EVERYONE, type Outcome } from './outcome.js';
@@ -38,6 +39,7 @@ export class Results {
   constructor(
     private readonly entries: EntryFactory,
     private readonly backOff: BackOff,
+    private readonly churn: Churn,
     private readonly telemetry: Telemetry,
     private readonly pacer: Pacer,
   ) {}
@@ -78,6 +80,7 @@ export class Results {
     if (isFailure) this.fail(request, plan, result.error, begun.seq, dependencies.isPrivate);
     else if (ending === 'failed') this.backOff.count(plan.address.id, plan.tags);
     else if (ending !== 'overtaken' && !isMismatched) this.backOff.forget(plan.address.id);
+    this.churn.note(plan.address.id, ending);
     this.count(loaded, !storable ? outcomeOf(result) : ending === 'abandoned' ? 'unstored' : ending);
 
     const isForOneCaller = dependencies.isPrivate || (result.kind === 'uncacheable' && !result.error);
@@ -89,6 +92,10 @@ export class Results {
       others: isMismatched ? 'retry' : isForOneCaller ? 'loadAlone' : isAnswerToOthers ? 'retry' : undefined,
       inheritance: entry ?? passedOn(result, dependencies, ending === 'overtaken' ? begun.time : undefined),
     };
+  }
+
+  forgetFailures({ address }: Target): void {
+    this.backOff.forget(address.id);
   }
 
   /** For a load that is its caller's alone. */

@@ -1,5 +1,7 @@
 import { LoadTimeoutError } from '../../errors.js';
 import { tagNamesOf } from '../../policy/address.js';
+import { MAX_TIMER } from '../../policy/checks.js';
+import type { Policy } from '../../policy/policy.js';
 import type { Timers } from '../../support/timers.js';
 import type { CachedEntry } from '../common/cached-entry.js';
 import { ABSENT, type CacheRequest, type Source } from '../common/request.js';
@@ -10,7 +12,14 @@ import type { KeyGuard } from './key-guard.js';
 import { Context, type LoadControls } from '../scope/load-context.js';
 import { LoadScope } from '../scope/load-scope.js';
 import type { LoadTracker } from './load-tracker.js';
-import type { Slot, Slots } from '../admission/slots.js';
+import { type Gates, Slot } from '../admission/slot.js';
+
+/** A load that has passed its `timeout` keeps its slot, fence and tags for this many times as long again. */
+const LATE_TIMEOUTS = 20;
+
+export function lateTimeOf({ timeout }: Policy): number {
+  return Math.min(LATE_TIMEOUTS * timeout, MAX_TIMER);
+}
 
 /** What a run must know of its load. */
 export interface RunPlan {
@@ -35,6 +44,8 @@ export interface Loaded {
   readonly isShared: boolean;
   /** Whether its error may be about another key. */
   readonly isAboutOthers?: boolean;
+  /** After a timeout: what the loader gives in the end, if that may still be stored. */
+  readonly late?: Promise<Loaded | undefined>;
 }
 
 /** One load's turn at the origin, from when it queues until its loader has returned. */
@@ -44,7 +55,7 @@ export interface Run {
   addCaller(parent: LoadScope | undefined): void;
   /** Runs the loader, within its `timeout`. Never rejects. */
   start(request: CacheRequest, plan: RunPlan, previous?: { readonly value: unknown }): Promise<Loaded>;
-  /** Gives its turn up, whether or not it has started. */
+  /** Gives its turn up, unless its loader is running. */
   end(): void;
 }
 
@@ -62,12 +73,12 @@ export class Runs {
     readonly guard: KeyGuard,
     readonly telemetry: Telemetry,
     readonly timers: Timers,
-    private readonly slots: Slots,
+    private readonly gates: Gates,
   ) {}
 
   /** Whether a load could start now. */
   hasRoom({ policy }: CacheRequest): boolean {
-    return this.slots.hasRoom(policy);
+    return this.gates.admission.hasRoom(policy);
   }
 
   enter(request: CacheRequest, isRefresh: boolean): Run {
@@ -75,7 +86,8 @@ export class Runs {
   }
 
   single({ address, policy }: CacheRequest): SingleRun {
-    const slot = this.slots.request(policy);
+    const lane = this.gates.admission.laneOf(policy);
+    const slot = lane && new Slot(policy, lane, this.gates);
     return new SingleRun(this, slot, new LoadScope(address, policy, slot));
   }
 
@@ -87,6 +99,8 @@ export class Runs {
 /** One call of a loader. */
 export class SingleRun implements Run {
   private callers = 0;
+  private hasStarted = false;
+  private hasTakenSignal = false;
   /** Made only when asked for: on Node 20 that costs several microseconds, and most loaders take none. */
   private controller: AbortController | undefined = undefined;
 
@@ -99,52 +113,73 @@ export class SingleRun implements Run {
   addCaller(parent: LoadScope | undefined): void {
     this.callers++;
     if (parent) this.scope.addWaiter(parent);
+    if (this.slot && parent?.place) parent.place.shareDemandWith(this.slot);
+    else this.slot?.addDemand(1);
   }
 
   start(call: CacheRequest, plan: RunPlan, previous?: { readonly value: unknown }): Promise<Loaded> {
     const { scope } = this;
-    const { guard, telemetry, timers } = this.runs;
+    const { tracker, guard, telemetry, timers } = this.runs;
     const { policy } = call;
     const request = guard.withSettledArguments(call);
-    let isMismatched = !guard.holds(request);
-    const loaded = (settled: Loaded['settled'], duration?: number): Loaded => {
-      isMismatched ||= !guard.holds(request);
-      const { dependencies, ttl } = scope;
-      dependencies.isPrivate ||= isMismatched;
-      this.end();
-      return { request, settled, dependencies, ttl, duration, isMismatched, isShared: this.callers > 1 };
-    };
-    if (isMismatched && plan.isRefresh) return Promise.resolve(loaded({ status: 'fulfilled', value: ABSENT }));
-
     const isUnattended = plan.isRefresh || (policy.softTimeout !== undefined && plan.entry !== undefined);
+    let isMismatched = !guard.holds(request);
     const stopWatching = isUnattended ? guard.watch(request, () => (isMismatched = true)) : undefined;
+    const begunAt = isMismatched && plan.isRefresh ? undefined : timers.now();
+    const loaded = (settled: Loaded['settled'], late?: Loaded['late']): Loaded => {
+      const { dependencies, ttl } = scope;
+      dependencies.isPrivate ||= isMismatched ||= !guard.holds(request);
+      if (!late) this.finish(stopWatching);
+      const duration = begunAt === undefined ? undefined : timers.now() - begunAt;
+      return { request, settled, dependencies, ttl, duration, isMismatched, isShared: this.callers > 1, late };
+    };
+    if (begunAt === undefined) return Promise.resolve(loaded({ status: 'fulfilled', value: ABSENT }));
+
+    this.hasStarted = true;
+    this.slot?.start();
     const context = (scope.context = new Context(policy.name, this.controls(request, plan, previous)));
     scope.dependencies.isPrivate = isMismatched;
     scope.mustOutlast = request.mustOutlast;
-    const begunAt = timers.now();
-    const running = telemetry.span('load', request, () =>
-      this.within(() => request.source.load(request, context), request),
-    );
-    const settle = (settled: Loaded['settled']): Loaded => {
-      stopWatching?.();
-      return loaded(settled, timers.now() - begunAt);
-    };
-    return running.then(
-      (value) => settle({ status: 'fulfilled', value }),
-      (reason: unknown) => settle({ status: 'rejected', reason }),
-    );
+    let loading: Promise<unknown> | undefined;
+    let hasTimedOut = false;
+    // An ORM's query starts only when its `then` is called, so that too must happen under the load.
+    const load = (): Promise<unknown> =>
+      (loading = tracker.run(scope, request, () => Promise.resolve(request.source.load(request, context))));
+    return telemetry
+      .span('load', request, () => this.inTime(load, policy, () => (hasTimedOut = true)))
+      .then(
+        (value) => loaded({ status: 'fulfilled', value }),
+        (reason: unknown) => {
+          if (!hasTimedOut) return loaded({ status: 'rejected', reason });
+          const late = this.outlast(loading!, policy).then((settled) => {
+            const result = loaded(settled ?? { status: 'rejected', reason });
+            // One that was told to stop may have given only a part.
+            return settled && !this.hasTakenSignal ? result : undefined;
+          });
+          return loaded({ status: 'rejected', reason }, late);
+        },
+      );
   }
 
-  /** Runs the loader under its scope, and rejects at its `timeout`. */
-  private within(loader: () => unknown, request: CacheRequest): Promise<unknown> {
-    const { tracker, timers } = this.runs;
-    const { name, timeout } = request.policy;
+  end(): void {
+    if (!this.hasStarted) this.finish();
+  }
+
+  private finish(stopWatching?: () => void): void {
+    stopWatching?.();
+    this.scope.seal();
+    this.slot?.release();
+  }
+
+  /** Rejects at the `timeout`. */
+  private inTime(load: () => Promise<unknown>, { name, timeout }: Policy, onTimeout: () => void): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      // An ORM's query starts only when its `then` is called, so that too must happen under the load.
-      const loading = tracker.run(this.scope, request, () => Promise.resolve(loader()));
-      const cancel = timers.after(timeout, () => {
+      const loading = load();
+      const cancel = this.runs.timers.after(timeout, () => {
         const error = new LoadTimeoutError(name, timeout);
+        onTimeout();
         reject(error);
+        this.slot?.timeOut();
         (this.controller ??= new AbortController()).abort(error);
       });
       loading.then(
@@ -154,16 +189,22 @@ export class SingleRun implements Run {
     });
   }
 
-  end(): void {
-    this.scope.seal();
-    this.slot?.release();
+  /** Its query is still at the origin, so the next must not be sent yet. Gives `undefined` unless it ends in a value. */
+  private outlast(loading: Promise<unknown>, policy: Policy): Promise<Loaded['settled'] | undefined> {
+    return new Promise((resolve) => {
+      const cancel = this.runs.timers.after(lateTimeOf(policy), () => resolve(undefined), false);
+      loading.finally(cancel).then(
+        (value) => resolve({ status: 'fulfilled', value }),
+        () => resolve(undefined),
+      );
+    });
   }
 
   private controls(request: CacheRequest, plan: RunPlan, previous?: { readonly value: unknown }): LoadControls {
     const { scope } = this;
     const { dependencies } = scope;
     return {
-      signal: () => (this.controller ??= new AbortController()).signal,
+      signal: () => ((this.hasTakenSignal = true), (this.controller ??= new AbortController()).signal),
       previous: () => previous?.value,
       addTags(tags) {
         if (scope.isRunning) for (const tag of storedTags(request, tags)) dependencies.add(tag);

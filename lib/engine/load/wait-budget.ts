@@ -17,13 +17,14 @@ export class WaitBudget {
   constructor(
     private readonly policy: Policy,
     lease: number,
+    private readonly isChurning: () => boolean,
   ) {
     this.left = this.limit = policy.wait ?? 2 * (policy.timeout + lease);
   }
 
   /** Whether the caller is to load even if the lock is busy. */
   get forcesLoad(): boolean {
-    if (this.fruitless >= MAX_FRUITLESS || this.overtaken >= MAX_OVERTAKEN) return true;
+    if (this.fruitless >= MAX_FRUITLESS || this.overtaken >= MAX_OVERTAKEN || this.isChurning()) return true;
     return this.left <= 0 && this.policy.onWaitTimeout === 'load';
   }
 

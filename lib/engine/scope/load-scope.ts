@@ -6,6 +6,8 @@ import type { LoadContext } from './load-context.js';
 
 /** A load's place at the origin, which it gives up while it waits for other loads. */
 export interface Place {
+  addDemand(callers: number): void;
+  shareDemandWith(nested: Place): void;
   pause(): void;
   resume(): Promise<void> | undefined;
 }
@@ -32,7 +34,7 @@ export class LoadScope {
   constructor(
     readonly address: Address,
     readonly policy: Policy,
-    private readonly place?: Place,
+    readonly place?: Place,
     /** The key, if this is the method of a `@CachePut`. */
     readonly putKey?: string,
   ) {}

@@ -34,6 +34,7 @@ export class App {
     readonly store: Backend,
     clock: Clock,
     settings: Partial<EngineSettings> = {},
+    keepsEvents = true,
   ) {
     this.engine = new Engine(store, {
       clock,
@@ -42,6 +43,7 @@ export class App {
       classes: new ClassRegistry(),
       local: { ...SIZES, maxLag: MAX_LAG },
       lease: LEASE,
+      hasAutoLimits: true,
       refresh: { scheduler: schedulerOn(clock), concurrency: 16, maxQueued: 1000 },
       context: NO_CONTEXT,
       autoTagPrefixes: [],
@@ -52,7 +54,7 @@ export class App {
       maxValueBytes: SIZES.maxBytes,
       ...settings,
     });
-    this.engine.telemetry.events$.subscribe((event) => this.events.push(event));
+    if (keepsEvents) this.engine.telemetry.events$.subscribe((event) => this.events.push(event));
   }
 
   read(key: string, loader: Loader, options?: Options): Promise<any> {

@@ -1,0 +1,34 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock } from '../../support/clock.js';
+import type { Wakeup } from './lock-wait.js';
+
+const MAX_KEYS = 10_000;
+/** A burst of writes is over sooner, and is not to set every process loading. */
+const MIN_DURATION = 500;
+
+/** Knows the keys that are invalidated faster than they load. To wait for another process's load of one is in vain. */
+export class Churn {
+  /** When the first and the last of a key's overtaken loads in a row ended. */
+  private readonly streaks = new LRUCache<string, { readonly since: number; readonly lastAt: number }>({
+    max: MAX_KEYS,
+  });
+
+  constructor(private readonly clock: Clock) {}
+
+  /** Takes in how a load ended, here or under a lock that this process waited for. */
+  note(id: string, ending: Wakeup): void {
+    if (ending === 'stored') this.streaks.delete(id);
+    if (ending !== 'overtaken') return;
+    const lastAt = this.clock.now();
+    this.streaks.set(id, { since: this.streaks.get(id)?.since ?? lastAt, lastAt });
+  }
+
+  /** Whether its loads have been overtaken one after another for a while, the last no longer ago than `timeout`. */
+  has(id: string, timeout: number): boolean {
+    const streak = this.streaks.size > 0 ? this.streaks.get(id) : undefined;
+    if (!streak) return false;
+    if (this.clock.now() - streak.lastAt <= timeout) return streak.lastAt - streak.since >= MIN_DURATION;
+    this.streaks.delete(id);
+    return false;
+  }
+}
