@@ -3,6 +3,7 @@
  * `ttl` (milliseconds) and `load(key)`. `open` resolves to `{ read(key), remove(key), close() }`.
  *
  * - `local`: keep an in-process tier in front of Redis.
+ * - `forgetful`: keep so few entries in the process that each is new to it whenever it is read.
  * - `shared`: hand every caller the same object.
  * - `tagged`: give each entry the tags of `tagsOf`.
  * - `pipelined`: `false` turns ioredis's auto-pipelining off, which can be the faster way to make misses.
@@ -14,6 +15,7 @@ export const contenders = {
   'stampede-immutable': { label: 'nestjs-stampede, `immutable`', library: 'stampede', local: true, shared: true },
   'stampede-decorator': { label: 'nestjs-stampede, `@Cached`', library: 'stampede', local: true, decorated: true },
   'stampede-tagged': { label: 'nestjs-stampede, 3 tags', library: 'stampede', local: true, tagged: true },
+  'stampede-first': { label: 'nestjs-stampede, first read', library: 'stampede', forgetful: true },
   'stampede-redis': { label: 'nestjs-stampede, `local: false`', library: 'stampede' },
   'stampede-redis-tagged': { label: 'nestjs-stampede, `local: false`, 3 tags', library: 'stampede', tagged: true },
   'cache-manager': { label: 'cache-manager', library: 'cache-manager', local: true, shared: true },
@@ -33,10 +35,6 @@ export const contenders = {
   'lru-floor': { label: 'floor: lru-cache', library: 'lru-floor', local: true, shared: true },
   'redis-floor': { label: 'floor: ioredis', library: 'redis-floor' },
 };
-
-/** Each of these has a twin with `inheritTags`. */
-export const WITH_TWINS = ['stampede', 'stampede-decorator', 'stampede-immutable', 'stampede-redis'];
-for (const id of WITH_TWINS) contenders[`${id}-inheritTags`] = { ...contenders[id], inheritTags: true };
 
 /** Each library as it is usually run. */
 export const LIBRARIES = ['stampede', 'cache-manager', 'bentocache', 'dedupe'];

@@ -9,7 +9,6 @@ const SECTIONS = {
   miss: 'speed',
   scaling: 'scaling',
   tags: 'speed',
-  overhead: 'speed',
   large: 'large',
   bursts: 'bursts',
   heap: 'bursts',

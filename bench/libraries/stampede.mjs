@@ -5,8 +5,10 @@ import { Cached, CacheService, StampedeModule } from '../../dist/esm/index.js';
 import { decorateMethod } from '../lib/decorate.mjs';
 import { tagsOf } from './settings.mjs';
 
+const FORGETFUL = { local: { maxEntries: 100 } };
+
 export async function open(options) {
-  const { url, namespace, ttl: ttlMs, load, local = false, shared, tagged, decorated, inheritTags } = options;
+  const { url, namespace, ttl: ttlMs, load, local = false, shared, tagged, decorated, forgetful } = options;
   const server = url.startsWith('postgres:')
     ? { store: (await import('../../dist/esm/postgres/index.js')).postgresStore(url) }
     : { redis: url };
@@ -22,9 +24,7 @@ export async function open(options) {
 
   class AppModule {}
   Module({
-    imports: [
-      StampedeModule.forRoot({ ...server, namespace, ...(inheritTags && { inheritTags }), ...options.settings }),
-    ],
+    imports: [StampedeModule.forRoot({ ...server, namespace, ...(forgetful && FORGETFUL), ...options.settings })],
     providers: [Products],
   })(AppModule);
 
@@ -37,7 +37,7 @@ export async function open(options) {
     if (decorated) return (key) => products.find(key);
     if (tagged) return (key) => cache.getOrSet(key, () => load(key), { ttl, local, tags: tagsOf(key) });
     if (shared) return (key) => cache.getOrSet(key, () => load(key), { ttl, immutable: true });
-    if (local) return (key) => cache.getOrSet(key, () => load(key), { ttl });
+    if (local || forgetful) return (key) => cache.getOrSet(key, () => load(key), { ttl });
     return (key) => cache.getOrSet(key, () => load(key), { ttl, local: false });
   }
 
