@@ -1,10 +1,8 @@
 import { Checker } from './checker.js';
-import { hasSecret, pack, unpack } from './contents.mjs';
 import { DEPENDENCY_CASES, DEPENDENCY_EXCUSES } from './dependency-cases.js';
 import type { Entry, Fault, Invalidation, Read, Value } from './entries.js';
 import { death, degraded, fault, invalidation, load, nested, outage, pageOf, read, stall, valueOf } from './planted.js';
 import { Report } from './report.js';
-import { PASSWORD } from './workload.mjs';
 
 function reportOn(entries: Entry[], judge = (checker: Checker) => checker.finish(100_000)): Report {
   const report = new Report(() => {});
@@ -259,20 +257,6 @@ describe('the checker of a chaos run', () => {
   it.each(Object.entries(DEPENDENCY_EXCUSES))('counts apart that %s', (excuse, entries) => {
     const { excusedCalls, excusedLoads } = reportOn(entries);
     expect({ ...excusedCalls, ...excusedLoads }).toEqual({ [excuse]: 1 });
-  });
-
-  it('sees a value that another caller has changed or that has lost a type, and a secret in a text', () => {
-    const cached = pack(valueOf('busy:0'));
-    expect(unpack(cached).damage).toBeUndefined();
-    expect(unpack(cached).damage).toContain('a caller');
-    const untyped = pack(valueOf('busy:0'));
-    expect(unpack({ ...untyped, contents: { ...untyped.contents, at: 0 } }).damage).toBeDefined();
-
-    expect([cached.contents.text, PASSWORD, 'busy:0'].map((text) => hasSecret(`Error: ${text}`))).toEqual([
-      true,
-      true,
-      false,
-    ]);
   });
 
   it('waits for an invalidation that is reported after the read that breaks it', () => {

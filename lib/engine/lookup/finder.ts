@@ -46,9 +46,10 @@ export class Finder {
     const isTaken = found.isOfOtherClasses || isOtherCode(found.entry?.code ?? codeMarkIn(found.id), code);
     const mayBeAside = found.address.id === request.address.id && (isTaken || (code !== undefined && !found.entry));
     if (!mayBeAside) return this.withOwnTags(request, found);
-    return this.lookups
-      .read(request, this.asideOf(request))
-      .then((aside) => (isTaken || aside.entry ? this.withOwnTags(request, aside) : found));
+    return this.lookups.read(request, this.asideOf(request)).then((aside) => {
+      if (aside.entry) return this.withOwnTags(request, aside);
+      return isTaken ? { ...aside, reason: found.isOfOtherClasses ? found.reason : aside.reason } : found;
+    });
   }
 
   /** For a claim that is also a read, which would otherwise load a value that its build has. Never rejects. */
