@@ -42,7 +42,7 @@ export class Encoder {
     }
     switch (typeof value) {
       case 'object':
-        return this.encodeOnce(value as object);
+        return this.encodeOnce(value);
       case 'undefined':
         return this.tagged('undefined');
       case 'number':
