@@ -98,7 +98,7 @@ export class RedisBackend implements Backend {
   }
 
   confirmPrimary(): Promise<boolean> {
-    return this.topology.confirmMasters();
+    return this.topology.confirmMasters().finally(keepAlive());
   }
 
   read(address: Address, known?: Entry): Promise<Entry | undefined> {
