@@ -17,7 +17,7 @@ interface Deferral extends Work {
   readonly onRead: ((count: () => void) => void) | undefined;
 }
 
-const isReader = (work: Work): work is RunningLoad | Deferral => isLoad(work) || 'onRead' in work;
+const isReader = (work: Work): work is LoadScope | Deferral => isLoad(work) || 'onRead' in work;
 
 /**
  * For code whose bearing on a load is known only later, such as an interceptor around it. What `work` reads of the async
