@@ -161,12 +161,14 @@ export class Observer {
   /** Reports a property, or else gives a stand-in that reports its fields. */
   private read(kind: Holder, key: Key, value: unknown): unknown {
     const name = String(key);
+    // A response has no socket while it waits behind another, nor once it is sent.
+    if (value === null && kind === 'response' && name === 'socket') return value;
     if (typeof value === 'object' && value !== null) {
       if (kind === 'response' && name === 'locals')
         return this.fieldsOf(value, (field) => ['locals', field], ['names', name]);
       if (kind === 'request' && name === 'headers')
         return this.fieldsOf(value, (field) => ['header', field], ALL_HEADERS);
-      if (kind === 'request' && SOCKETS.has(name))
+      if (SOCKETS.has(name) && 'remoteAddress' in value)
         return this.viewOf(value, ['request', 'socket'], (key) => OF_THE_PEER.test(key));
       if (kind === 'request' && this.listener.watchesFieldsOf(name)) {
         if (isData(value)) return this.fieldsOf(value, (field) => ['value', name, field], ['value', name]);

@@ -13,7 +13,7 @@ const SAMPLES = {
 };
 
 /** Node's, and yet about the client. */
-const OF_THE_CLIENT = /^(?:url|headers|headersDistinct|rawHeaders|socket|connection|client)$/;
+const OF_THE_CLIENT = /^(?:url|headers|headersDistinct|rawHeaders)$/;
 /** What a server assigns to each request or response, or looks for on it. */
 const ASSIGNED = {
   request: /^(?:raw|then|toJSON|_eventsCount|res|next|route|_parsedUrl|_parsedOriginalUrl|additionalHeaders)$/,
@@ -30,7 +30,7 @@ const SYMBOL = /^(?:fastify\.|nestjs(?:-stampede)?[.:]|nodejs\.|Symbol\.|REQUEST
  */
 export function isPlumbing(kind: 'request' | 'response', key: string | symbol, isOfClass: boolean): boolean {
   if (typeof key === 'symbol') return SYMBOL.test(key.description ?? '') || SAMPLES[kind].some((one) => key in one);
-  if (kind === 'request' && OF_THE_CLIENT.test(key)) return false;
+  if (SOCKETS.has(key) || (kind === 'request' && OF_THE_CLIENT.test(key))) return false;
   if (ASSIGNED[kind].test(key) || (isOfClass && INHERITED.test(key))) return true;
   return SAMPLES[kind].some((one) => (isOfClass ? key in one : Object.hasOwn(one, key)));
 }
@@ -39,7 +39,7 @@ export function isPlumbing(kind: 'request' | 'response', key: string | symbol, i
 export const OF_LOGGING =
   /^(?:log|info|warn|error|debug|verbose|trace|fatal|child|level|is\w+Enabled|setContext|then|Symbol\(fastify\..*)$/;
 
-/** The properties of a request that hold its socket. */
+/** The properties of a request or a response that hold its socket. */
 export const SOCKETS: ReadonlySet<string> = new Set(['socket', 'connection', 'client']);
 
 /** What a socket knows of the client. */

@@ -41,6 +41,7 @@ describe.each(PLATFORMS)('what a guard has left, on %s', (platform) => {
     ['a copy of one', (req, _, id) => (req.ctx = { id, ...logging }), (req) => ({ ...req.ctx }).id],
     ['a method of one', (req, _, id) => (req.ctx = { id: () => id, ...logging }), (req) => req.ctx.id()],
     ['one in locals', (_, res, id) => ((res.locals ??= {}).ctx = { id, ...logging }), (_, res) => res.locals.ctx.id],
+    ['a client of the app', (req, _, id) => (req.client = { id }), (req) => req.client.id],
     ['an absent property', (_, res, id) => id === 'bob' && (res.account = id), (_, res) => res.account ?? 'ann'],
     ["the response's function", (_, res, id) => (res.__ = () => id), (_, res) => res.__()],
     ['getHeaders', bobsHeader, (_, res) => res.getHeaders()['x-user'] ?? 'ann'],

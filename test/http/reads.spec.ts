@@ -154,6 +154,7 @@ describe.each(PLATFORMS)('what a route reads, on %s', (platform) => {
   it.each([
     ['ip', ({ ip }: any) => ip],
     ['socket', ({ socket }: any) => socket.remoteAddress],
+    ['socket', (_: any, response: any) => (response.raw ?? response).socket.remoteAddress],
   ])("stores nothing that has the client's address, by its %s", async (name, handle) => {
     const { get } = await page(platform, '1m', handle);
 

@@ -91,6 +91,8 @@ export class Gauge<Load extends Admitted> {
 }
 
 /** Of one round. `squares` is the sum of the squares of its times. */
-function newTally(peak: number): Record<'admitted' | 'count' | 'time' | 'squares' | 'weight' | 'timeouts' | 'peak', number> {
+function newTally(
+  peak: number,
+): Record<'admitted' | 'count' | 'time' | 'squares' | 'weight' | 'timeouts' | 'peak', number> {
   return { admitted: 0, count: 0, time: 0, squares: 0, weight: 0, timeouts: 0, peak };
 }
