@@ -3,7 +3,9 @@ import type { Policy } from '../../policy/policy.js';
 import type { Timers } from '../../support/timers.js';
 import type { EngineSettings } from '../common/settings.js';
 import { Gauge } from './gauge.js';
-import { goesBefore, Lane, type Ticket } from './lane.js';
+import { Lane, type Ticket } from './lane.js';
+import { towards } from './limit.js';
+import { FEW } from './tally.js';
 
 /** The least recently used of more names begin again at their first limit. */
 const MAX_NAMES = 1000;
@@ -12,8 +14,8 @@ const SHARED_FLOOR = 8;
 /** Times this short say more about the event loop than about the origin. */
 const SLACK = 5;
 /** While loads queue, the running ones are looked at this often. */
-const TICK = 500;
-/** The origin is saturated once loads have queued for so long with no limit rising. */
+const TICK = 250;
+/** The origin is saturated once loads have queued for so long with no limit doubling. */
 const SATURATED_AFTER = 1000;
 const LOG_INTERVAL = 60_000;
 
@@ -31,9 +33,11 @@ export class Admission {
   private readonly autoLanes = new LRUCache<string, Lane>({ max: MAX_NAMES });
   private readonly fixedLanes = new LRUCache<string, Lane>({ max: MAX_NAMES });
   /** Its times are multiples of each name's usual time. */
-  private readonly shared = new Gauge<Ticket>(SHARED_FLOOR, 1);
+  private readonly shared = new Gauge<Ticket>(SHARED_FLOOR);
   /** The lanes that have a queue. */
   private readonly waiting = new Set<Lane>();
+  /** What loads of any name take while they are few. */
+  private usual: number | undefined;
   private seq = 0;
   private stopTicking: (() => void) | undefined;
   private saturatedAt = -Infinity;
@@ -71,32 +75,28 @@ export class Admission {
 
   /** Calls `onAdmit` at once if there is room. The ticket must be handed to `leave` in any case. */
   enter(lane: Lane, policy: Policy, demand: number, onAdmit: () => void): Ticket {
+    const now = this.timers.now();
     const limit = (lane.fixedLimit = fixedLimitOf(policy));
-    const ticket: Ticket = { lane, limit, onAdmit, demand, seq: ++this.seq, index: -1, admittedAt: undefined };
-    if (lane.queue.size === 0 && this.mayAdmit(lane, limit)) return this.admit(ticket);
-    if (lane.queue.size === 0) lane.heldSince = this.timers.now();
+    const seq = ++this.seq;
+    const ticket: Ticket = { lane, limit, onAdmit, demand, seq, index: -1, admittedAt: undefined, crowd: 0 };
+    if (lane.queue.size === 0) {
+      lane.gauge.forgetIfIdle(now);
+      this.shared.forgetIfIdle(now);
+      if (this.mayAdmit(lane, limit)) return this.admit(ticket, now);
+      lane.heldSince = now;
+    }
     lane.queue.add(ticket);
     this.waiting.add(lane);
-    this.stopTicking ??= this.timers.after(TICK, this.tick);
+    this.stopTicking ??= this.timers.after(TICK, this.tick, false);
     return ticket;
   }
 
   /** `time` is what the load took, if it has run to its end. */
   leave(ticket: Ticket, time?: number, hasTimedOut = false): void {
     const { lane } = ticket;
-    const { gauge } = lane;
     if (ticket.index >= 0) this.dequeue(ticket);
-    const isOverdue = !gauge.running.delete(ticket);
-    this.shared.running.delete(ticket);
-    if (lane.isAuto && time !== undefined) {
-      const now = this.timers.now();
-      const sample = { time: time + SLACK, weight: 1, hasTimedOut };
-      gauge.record(ticket, sample, isOverdue, now);
-      const usual = lane.usual ?? (lane.firstTime = sample.time);
-      // One name's stall says nothing of the others.
-      if (!isOverdue) this.shared.record(ticket, { ...sample, weight: usual }, false, now);
-      this.dropOverdue(gauge, now);
-    }
+    if (lane.isAuto && time !== undefined) this.measure(ticket, time + SLACK, hasTimedOut);
+    else this.remove(ticket);
     if (lane.isAuto) this.review(lane);
     if (this.waiting.size > 0) this.dispatch();
   }
@@ -105,37 +105,74 @@ export class Admission {
   onTimeout({ lane, admittedAt }: Ticket, timeout: number): void {
     const { gauge } = lane;
     if (!lane.isAuto || admittedAt === undefined || gauge.lastEndAt > admittedAt) return;
-    lane.firstTime ??= timeout;
-    gauge.setLimit({ size: gauge.floor, usual: gauge.limit.usual });
+    lane.usual ??= timeout;
+    gauge.resize(gauge.floor);
   }
 
+  /** The shared limit holds back neither a name that is nearly alone, nor the first few loads beside such a name. */
   private mayAdmit(lane: Lane, limit: number): boolean {
-    return lane.hasRoom(limit) && (!lane.isAuto || this.shared.hasRoom);
+    const { shared } = this;
+    if (!lane.hasRoom(limit)) return false;
+    return !lane.isAuto || shared.hasRoom || this.isAlone(lane) || this.isAlone(shared.oldest!.lane);
   }
 
-  private admit(ticket: Ticket): Ticket {
-    const now = (ticket.admittedAt = this.timers.now());
+  private isAlone({ gauge }: Lane): boolean {
+    return this.shared.running.size - gauge.running.size < gauge.floor;
+  }
+
+  private admit(ticket: Ticket, now: number): Ticket {
+    const { shared } = this;
+    const { lane } = ticket;
+    ticket.admittedAt = now;
     ticket.seq = ++this.seq;
-    ticket.lane.gauge.add(ticket, now);
-    if (ticket.lane.isAuto) this.shared.add(ticket, now);
+    ticket.crowd = shared.running.size;
+    lane.gauge.add(ticket, now);
+    if (lane.isAuto) {
+      // What one name has earned is not to shut the others out.
+      if (!shared.hasRoom && this.isAlone(lane)) shared.widen();
+      shared.add(ticket, now);
+    }
     ticket.onAdmit();
     return ticket;
   }
 
-  /** A free slot goes to the name that has the fewest, so that a slow origin leaves room for a quick one. */
+  private remove(ticket: Ticket): void {
+    ticket.lane.gauge.running.delete(ticket);
+    this.shared.running.delete(ticket);
+  }
+
+  private measure(ticket: Ticket, time: number, hasTimedOut: boolean): void {
+    const { lane, crowd } = ticket;
+    const now = this.timers.now();
+    if (crowd < FEW && !this.shared.limit.cutFor) {
+      this.usual = towards(time, this.usual);
+      lane.usual = towards(time, lane.usual);
+    }
+    // A name that is first seen in a crowd is taken to be like the others, as far as the crowd can explain its time.
+    lane.usual ??= Math.max(this.usual ?? 0, (time * FEW) / Math.max(crowd, FEW));
+    lane.gauge.end(ticket, { time, unit: 1, hasTimedOut }, now);
+    // An overdue load says nothing of other names.
+    if (this.shared.running.has(ticket)) this.shared.end(ticket, { time, unit: lane.usual, hasTimedOut }, now);
+    this.dropOverdue(lane, now);
+  }
+
   private dispatch(): void {
     for (;;) {
       let next: Ticket | undefined;
       for (const lane of this.waiting) {
         const first = lane.queue.first!;
         if (!this.mayAdmit(lane, first.limit)) continue;
-        const lead = next ? next.lane.gauge.running.size - lane.gauge.running.size : 1;
-        if (lead > 0 || (lead === 0 && goesBefore(first, next!))) next = first;
+        if (!next || this.claimOf(first) > this.claimOf(next)) next = first;
       }
       if (!next) return;
       this.dequeue(next);
-      this.admit(next);
+      this.admit(next, this.timers.now());
     }
+  }
+
+  /** Among names, callers count against the time that a name's loads take up, so a slow origin leaves room for a quick one. */
+  private claimOf({ lane, demand }: Ticket): number {
+    return demand / ((lane.gauge.running.size + 1) * (lane.usual ?? this.usual ?? 1));
   }
 
   private dequeue(ticket: Ticket): void {
@@ -152,33 +189,36 @@ export class Admission {
   private review(lane: Lane): void {
     const { shared } = this;
     const { gauge } = lane;
-    const sizes = gauge.limit.size + shared.limit.size;
-    const others = shared.running.size - gauge.running.size;
-    gauge.review(lane.queue.size > 0, others > gauge.floor && shared.running.size + 1 >= shared.limit.size);
-    shared.review(this.waiting.size > 0, false);
-    if (gauge.limit.size + shared.limit.size > sizes) lane.heldSince = this.timers.now();
+    const [own, all] = [gauge.limit.size, shared.limit.size];
+    // Not in a crowd: 1. names slow each other down; 2. each takes that for its usual time; 3. the shared limit grows.
+    const isCrowded = shared.limit.cutFor !== undefined || (this.waiting.size > 0 && !this.isAlone(lane));
+    if (gauge.review(lane.queue.size > 0) && !isCrowded) lane.usual = gauge.limit.usual;
+    shared.review(this.waiting.size > 0);
+    if (gauge.limit.size >= 2 * own) lane.heldSince = this.timers.now();
+    if (shared.limit.size >= 2 * all) this.holdAnew(this.waiting);
   }
 
-  private dropOverdue({ running }: Gauge<Ticket>, now: number): void {
-    for (const ticket of running) {
-      if (!ticket.lane.isOverdue(ticket, now)) return;
-      running.delete(ticket);
-      this.shared.running.delete(ticket);
+  private holdAnew(lanes: Iterable<Lane>): void {
+    for (const lane of lanes) lane.heldSince = this.timers.now();
+  }
+
+  private dropOverdue(lane: Lane, now: number): void {
+    for (const ticket of lane.gauge.running) {
+      if (!lane.isOverdue(ticket, this.shared.movedAt, now)) return;
+      this.remove(ticket);
     }
   }
 
   private readonly tick = (): void => {
     const { shared } = this;
     const now = this.timers.now();
-    this.stopTicking = this.timers.after(TICK, this.tick);
-    for (const lane of new Set(Array.from(shared.running, ({ lane }) => lane))) this.dropOverdue(lane.gauge, now);
+    this.stopTicking = this.timers.after(TICK, this.tick, false);
+    for (const lane of new Set(Array.from(shared.running, ({ lane }) => lane))) this.dropOverdue(lane, now);
     // Until a first load has ended there is nothing to go by, and a burst of slow loads is not to wait for that.
     const unknown = [...this.waiting].filter((lane) => lane.isAuto && lane.usual === undefined);
-    const isStalled = unknown.length > 0 && now - shared.lastEndAt >= TICK;
-    for (const gauge of [...unknown.map((lane) => lane.gauge), ...(isStalled ? [shared] : [])]) {
-      if (!gauge.hasRoom) gauge.limit = { ...gauge.limit, size: 2 * gauge.limit.size };
-    }
-    if (isStalled) for (const lane of unknown) lane.heldSince = now;
+    for (const { gauge } of unknown) if (gauge.isStalled(now)) gauge.widen();
+    if (unknown.length > 0 && shared.isStalled(now)) shared.widen();
+    this.holdAnew(unknown);
     this.dispatch();
     for (const lane of this.waiting) if (now - lane.heldSince >= SATURATED_AFTER) this.noteSaturated(lane, now);
   };

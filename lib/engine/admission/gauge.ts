@@ -1,98 +1,92 @@
 import { FIRST_SIZE, type Limit, nextLimit } from './limit.js';
+import { type Sample, Tally } from './tally.js';
 
-/** A round has at least so many loads, or chance would decide its mean. */
-const ROUND_SIZE = 16;
-/** After so long with no load, a limit that a burst has raised is forgotten. */
+/** After so long with no load, a limit begins again at its first size. */
 const IDLE_TIME = 5000;
+/** A gauge that is full has stalled if no load has begun or ended for so long. */
+const STALL_TIME = 750;
 
-/** A load that counts against a limit. A later one has a higher `seq`. */
-export interface Admitted {
-  readonly seq: number;
-}
-
-/** What a load took, and what one of its name usually takes in the same unit. */
-export interface Sample {
-  readonly time: number;
-  readonly weight: number;
-  readonly hasTimedOut: boolean;
-}
-
-/** Counts the loads under one limit, and cuts their times into rounds for its controller. */
-export class Gauge<Load extends Admitted> {
-  limit: Limit;
+/** Counts the loads under one limit, and cuts their times into rounds for its controller. A later load has a higher `seq`. */
+export class Gauge<Load extends { readonly seq: number }> {
+  limit: Limit = { size: FIRST_SIZE };
   /** The oldest first. */
   readonly running = new Set<Load>();
   lastEndAt = -Infinity;
-  /** The round is of the loads after `from`, up to `until`. */
-  private from = 0;
-  private until = Infinity;
+  /** When its oldest load last ended. While that goes on, the others may just be standing in line at the origin. */
+  movedAt = -Infinity;
+  private lastAddAt = -Infinity;
   private latest = 0;
   /** What was admitted up to this was so under a limit that has since been cut. */
   private cutAt = 0;
-  private tally = newTally(0);
+  private tally = new Tally(0);
 
-  constructor(
-    readonly floor: number,
-    usual?: number,
-  ) {
-    this.limit = { size: FIRST_SIZE, usual };
-  }
+  constructor(readonly floor: number) {}
 
   get hasRoom(): boolean {
     return this.running.size < this.limit.size;
   }
 
+  get oldest(): Load | undefined {
+    return this.running.values().next().value;
+  }
+
+  isStalled(now: number): boolean {
+    return !this.hasRoom && now - Math.max(this.lastAddAt, this.lastEndAt) >= STALL_TIME;
+  }
+
+  /** What a burst or a hung origin made of the limit is not to outlast it. */
+  forgetIfIdle(now: number): void {
+    if (this.running.size > 0 || this.limit.size === FIRST_SIZE) return;
+    if (now - Math.max(this.lastAddAt, this.lastEndAt) > IDLE_TIME) this.resize(FIRST_SIZE);
+  }
+
   add(load: Load, now: number): void {
-    if (this.running.size === 0 && this.limit.size > FIRST_SIZE && now - this.lastEndAt > IDLE_TIME) {
-      this.setLimit({ size: FIRST_SIZE, usual: this.limit.usual });
-    }
     this.running.add(load);
     this.latest = load.seq;
-    this.tally.admitted++;
-    this.tally.peak = Math.max(this.tally.peak, this.running.size);
+    this.lastAddAt = now;
+    this.tally.admit(load.seq, this.running.size);
+    this.tally.wasFull ||= !this.hasRoom;
   }
 
-  /** One that `isOverdue` has missed its own round, and counts in this one. */
-  record({ seq }: Load, { time, weight, hasTimedOut }: Sample, isOverdue: boolean, now: number): void {
+  /** Takes out a load that has run to its end. One that is missing was overdue, and counts in this round for its own. */
+  end(load: Load, sample: Sample, now: number): void {
     const { tally } = this;
+    const { seq } = load;
     this.lastEndAt = now;
-    if (isOverdue ? seq <= this.cutAt : seq <= this.from || seq > this.until) return;
-    tally.count++;
-    tally.time += time;
-    tally.squares += time ** 2;
-    tally.weight += weight;
-    tally.timeouts += Number(hasTimedOut);
-    if (this.until === Infinity && tally.admitted >= Math.max(ROUND_SIZE, tally.peak / 2)) this.until = this.latest;
+    if (this.oldest === load) this.movedAt = now;
+    if (this.running.delete(load) ? seq <= tally.from || seq > tally.until : seq <= this.cutAt) return;
+    tally.add(seq, sample);
+    // While older loads run, the round may have had only the quick kinds.
+    if (!this.isRunningUpTo(tally.from)) tally.close(this.latest);
   }
 
-  /** Moves the limit if the round is over: all its loads have ended, the slowest too, and so have those before them. */
-  review(hasQueue: boolean, isCrowded: boolean): void {
-    if (this.until === Infinity) return;
-    const [oldest] = this.running;
-    if (oldest !== undefined && oldest.seq <= this.until) return;
-    const { count, time, squares, weight, timeouts, peak } = this.tally;
-    // The others found an entry, and never ran.
-    if (count < ROUND_SIZE / 2) return void (this.until = Infinity);
-    const isQueuing = hasQueue && peak >= this.limit.size;
-    // One and a half standard errors.
-    const margin = (1.5 * Math.sqrt(Math.max(squares - time ** 2 / count, 0))) / weight;
-    const round = { time: time / weight, margin, peak, isQueuing, isCrowded, isTimingOut: timeouts > count / 4 };
-    this.setLimit(nextLimit(this.limit, round, this.floor));
+  /** Moves the limit, and says so, if the round is over: all its loads have ended, the slowest too. */
+  review(hasQueue: boolean): boolean {
+    const { tally } = this;
+    if (tally.until === Infinity || this.isRunningUpTo(tally.until)) return false;
+    const round = tally.sumUp(hasQueue);
+    if (round) this.setLimit(nextLimit(this.limit, round, this.floor));
+    else tally.until = Infinity;
+    return round !== undefined;
   }
 
-  /** Begins a new round. */
-  setLimit(limit: Limit): void {
+  /** Lets twice as many in without waiting for the round, which those are no part of. */
+  widen(): void {
+    this.limit = { size: 2 * Math.max(this.limit.size, this.running.size), usual: this.limit.usual };
+    this.tally.close(this.latest);
+  }
+
+  resize(size: number): void {
+    this.setLimit({ size, usual: this.limit.usual });
+  }
+
+  private setLimit(limit: Limit): void {
     if (limit.size < this.limit.size) this.cutAt = this.latest;
     this.limit = limit;
-    this.from = this.latest;
-    this.until = Infinity;
-    this.tally = newTally(Math.min(this.running.size, limit.size));
+    this.tally = new Tally(this.latest);
   }
-}
 
-/** Of one round. `squares` is the sum of the squares of its times. */
-function newTally(
-  peak: number,
-): Record<'admitted' | 'count' | 'time' | 'squares' | 'weight' | 'timeouts' | 'peak', number> {
-  return { admitted: 0, count: 0, time: 0, squares: 0, weight: 0, timeouts: 0, peak };
+  private isRunningUpTo(seq: number): boolean {
+    return (this.oldest?.seq ?? Infinity) <= seq;
+  }
 }

@@ -3,7 +3,7 @@ import { Gauge } from './gauge.js';
 
 /** No origin is overloaded by so few loads of one name. */
 const FLOOR = 4;
-/** A load that has run this many times as long as usual, and for `MIN_PATIENCE`, no longer keeps others waiting. */
+/** A load that has stood still for this many times its usual time, and for `MIN_PATIENCE`, no longer keeps others waiting. */
 const PATIENCE = 8;
 const MIN_PATIENCE = 1000;
 const PATIENCE_WITH_A_NEW_NAME = 4000;
@@ -20,10 +20,12 @@ export interface Ticket {
   seq: number;
   index: number;
   admittedAt: number | undefined;
+  /** How many loads of all names were running as it was admitted. */
+  crowd: number;
 }
 
 /** Most callers first. Among equals the newest, whose callers are the likeliest to be there still. */
-export function goesBefore(one: Ticket, other: Ticket): boolean {
+function goesBefore(one: Ticket, other: Ticket): boolean {
   return one.demand === other.demand ? one.seq > other.seq : one.demand > other.demand;
 }
 
@@ -33,29 +35,28 @@ export class Lane {
   readonly queue = new Heap<Ticket>(goesBefore);
   /** The fixed limit that was last asked for. */
   fixedLimit = 0;
-  /** Since when its loads have queued with no limit rising. */
+  /** Since when its loads have queued with no limit doubling. */
   heldSince = 0;
   isSaturated = false;
-  /** What its first load took, which stands for its usual time until it has had a round. */
-  firstTime: number | undefined;
+  /** What its loads take, by which those of different names are compared. */
+  usual: number | undefined;
 
   constructor(
     readonly name: string,
     readonly isAuto: boolean,
   ) {}
 
-  get usual(): number | undefined {
-    return this.gauge.limit.usual ?? this.firstTime;
-  }
-
   hasRoom(limit: number): boolean {
     return this.isAuto ? this.gauge.hasRoom : this.gauge.running.size < limit;
   }
 
-  /** It may hang, be far slower than its kind, or wait for a load that is queued. In each case the next should start. */
-  isOverdue({ admittedAt }: Ticket, now: number): boolean {
+  /**
+   * It may hang, be far slower than its kind, or wait for a load that is queued. In each case the next should start. But
+   * while older loads keep ending it may be in a pool's queue, which the next would only make longer.
+   */
+  isOverdue({ admittedAt }: Ticket, othersMovedAt: number, now: number): boolean {
     const { usual } = this;
     const patience = usual === undefined ? PATIENCE_WITH_A_NEW_NAME : Math.max(PATIENCE * usual, MIN_PATIENCE);
-    return now - admittedAt! >= patience;
+    return now - Math.max(admittedAt!, this.gauge.movedAt, othersMovedAt) >= patience;
   }
 }
