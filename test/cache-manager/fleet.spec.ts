@@ -86,7 +86,10 @@ it.each([
     return expected === 2 || /keyspace_hits:0/.test(await fleet.redis.info('stats'));
   });
 
-  await fleet.redis.set(record, (await fleet.redis.get(record))!.replace(/1$/, '2'));
+  await fleet.redis.set(
+    record,
+    (await fleet.redis.get(record))!.replace(/^1 (.*)1$/s, (_, rest) => `1 a${rest}2`),
+  );
 
   expect(await call(reader, 'get', 'count')).toBe(expected);
 });
