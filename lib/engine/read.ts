@@ -1,4 +1,4 @@
-import { tagNamesOf } from '../policy/address.js';
+import { keptAddress, tagNamesOf } from '../policy/address.js';
 import type { Timers } from '../support/timers.js';
 import { HeldArguments } from '../values/keys/arguments.js';
 import { type CacheEntry, unstoredEntry } from './common/cache-entry.js';
@@ -198,6 +198,6 @@ export class Reader {
   /** Notes how things stand for a request whose answer will take time. */
   private arrived(request: CacheRequest): CacheRequest {
     const held = request.held ?? HeldArguments.of(request.args, this.settings.classes);
-    return request.with({ seq: this.log.next(), held });
+    return request.with({ seq: this.log.next(), held, address: keptAddress(request.address) });
   }
 }

@@ -8,6 +8,7 @@ import { holdsObjectText, tagsOf } from '../policy/address.js';
 import type { CachePolicy, Duration, KeyOptions, ReadOptions, ResolvedPolicy } from '../policy/cache-policy.js';
 import { checkOption, functionCheck } from '../policy/checks.js';
 import type { Policy } from '../policy/policy.js';
+import { ownText } from '../support/own-text.js';
 import type { AppCache } from './app-cache.js';
 import { BATCH, readBatch } from './batch.js';
 import type { Binder } from './binding/binder.js';
@@ -193,7 +194,7 @@ export class CacheService {
     const options = readClearOptions(given);
     const range = options && {
       scope: this.cache.scopeOf(options.scope ?? this.cache.settings.defaults.scope),
-      prefix: options.prefix ?? '',
+      prefix: ownText(options.prefix ?? ''),
     };
     return this.cache.clear(range);
   }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { CacheError } from '../errors.js';
 import { memoized } from '../support/memoized.js';
+import { ownText } from '../support/own-text.js';
 import { describe } from './checks.js';
 
 export const MAX_KEY_LENGTH = 1024;
@@ -73,6 +74,11 @@ export function asideOf({ key, version, scope, tagScope }: Address, build: strin
   return new Address(key, `+${build}+${version}`, scope, tagScope);
 }
 
+/** The address as it may be kept, which holds on to no text that its key or scope was cut from. */
+export function keptAddress({ key, version, scope, tagScope }: Address): Address {
+  return new Address(ownText(key), version, scope && ownText(scope), tagScope && ownText(tagScope));
+}
+
 /** The tag by which an entry depends on a key. Every invalidation of that key ends its version, and no load does. */
 export function keyTagOf(key: string): string {
   return KEY_TAG + key;
@@ -87,9 +93,10 @@ export function withoutKeyTags(stored: readonly string[]): string[] {
   return stored.filter((tag) => !tag.startsWith(KEY_TAG));
 }
 
-/** Checks a list of tags, and gives each once, as the store names it in `scope`. */
-export function tagsOf(tags: unknown, scope?: string): string[] {
-  return Array.from(new Set(checkTags(tags)), (tag) => qualify(tag, scope));
+/** Checks a list of tags, and gives each once, as the store names it in `scope`. A hit only compares them, and keeps none. */
+export function tagsOf(tags: unknown, scope?: string, areKept = true): string[] {
+  const stored = Array.from(new Set(checkTags(tags)), (tag) => qualify(tag, scope));
+  return areKept ? stored.map(ownText) : stored;
 }
 
 /** A key or tag as its user wrote it, from its name in the store. */

@@ -66,7 +66,7 @@ const calls = {
     return { lengths: answers.map(({ length }) => length) };
   },
   async renewals() {
-    // A cap has loads tracked, so each timer keeps the context of the load that started it.
+    // Each timer keeps the context of the load that started it.
     let loads = 0;
     await new Promise((resolve) => {
       const renew = (ballast) => {
@@ -76,6 +76,26 @@ const calls = {
       renew([]);
     });
     return { loads };
+  },
+  async cutNames() {
+    // Each kind alone would keep 300 MB.
+    const cut = (id) => `${id} of a long text `.padEnd(1e7, '.').slice(0, 30);
+    const uses = [
+      (id) => cache.getOrSet(cut(id), () => 1),
+      (id) => cache.getOrSet(cut(id), () => Promise.reject(new Error('down'))).catch(() => {}),
+      (id) => cache.getOrSet(`k${id}`, () => 1, { tags: [cut(id)] }),
+      (id) => cache.getOrSet(`k${id}`, ({ addTags }) => (addTags(cut(id)), 1)),
+      (id) => cache.getOrSet(`k${id}`, () => 1, { scope: cut(id) }),
+      (id) => cache.set(cut(id), 1),
+      (id) => cache.add(cut(id), 1),
+      (id) => cache.delete(cut(id)),
+      (id) => cache.markStale(cut(id)),
+      (id) => cache.invalidateTags([cut(id)]),
+      (id) => cache.clear({ prefix: cut(id) }),
+    ];
+    let id = 0;
+    for (const use of uses) for (let count = 0; count < 30; count++) await use(id++);
+    return { count: id };
   },
   async delete() {
     const keys = many(200_000, (id) => `product:${id}`);

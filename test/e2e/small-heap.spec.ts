@@ -43,6 +43,10 @@ describe('a process with a 256 MB heap', () => {
     expect(results.renewals.loads).toBe(100);
   });
 
+  it('keeps no text alive that a key, tag or scope was cut from', () => {
+    expect(results.cutNames.count).toBe(330);
+  });
+
   it('deletes 200,000 keys in one call', () => {
     expect(results.delete).toMatchObject({ result: 'done', isStored: false });
   });

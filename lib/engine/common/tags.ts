@@ -10,16 +10,17 @@ import type { MessageRouter } from './messages.js';
 import type { CacheRequest } from './request.js';
 
 /** Checks tags for a request's entry, and gives their names in the store: unscoped, and with `scopeTags` scoped too. */
-export function storedTags({ address: { tagScope } }: CacheRequest, tags: unknown): string[] {
-  return tagScope === undefined ? tagsOf(tags) : [...tagsOf(tags), ...tagsOf(tags, tagScope)];
+export function storedTags({ address: { tagScope } }: CacheRequest, tags: unknown, areKept?: boolean): string[] {
+  const unscoped = tagsOf(tags, undefined, areKept);
+  return tagScope === undefined ? unscoped : [...unscoped, ...tagsOf(tags, tagScope, areKept)];
 }
 
 /** The tags that a policy gives before the value is known. */
-export function tagsFor(request: CacheRequest): readonly string[] {
+export function tagsFor(request: CacheRequest, areKept?: boolean): readonly string[] {
   const { policy, self, args, held } = request;
   const { tags } = policy;
-  if (typeof tags === 'function') return storedTags(request, tags.call(self, ...(held?.asCalled() ?? args)));
-  return tags.length > 0 ? storedTags(request, tags) : tags;
+  if (typeof tags === 'function') return storedTags(request, tags.call(self, ...(held?.asCalled() ?? args)), areKept);
+  return tags.length > 0 ? storedTags(request, tags, areKept) : tags;
 }
 
 /**

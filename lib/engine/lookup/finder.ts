@@ -61,7 +61,9 @@ export class Finder {
   suits(request: CacheRequest, entry: CachedEntry): boolean {
     if (isOtherCode(entry.code, request.source.code)) return false;
     const { tags } = request.policy;
-    return (typeof tags !== 'function' && tags.length === 0) || !request.mayLoad || entry.hasTags(tagsFor(request));
+    return (
+      (typeof tags !== 'function' && tags.length === 0) || !request.mayLoad || entry.hasTags(tagsFor(request, false))
+    );
   }
 
   /**

@@ -1,5 +1,5 @@
 import { CacheUnavailableError } from '../../errors.js';
-import { type Address, isInRange, type KeyRange } from '../../policy/address.js';
+import { type Address, isInRange, keptAddress, type KeyRange } from '../../policy/address.js';
 import type { Backend, ClearProgress } from '../../protocol/backend.js';
 import { entryOf, type NewEntry, type TagVersion } from '../../protocol/entry.js';
 import type { Message } from '../../protocol/message.js';
@@ -52,11 +52,11 @@ export class Writer {
   ) {}
 
   delete(addresses: readonly Address[]): Promise<WriteResult> {
-    return this.changeEach('delete', addresses);
+    return this.changeEach('delete', addresses.map(keptAddress));
   }
 
   markStale(addresses: Address | readonly Address[]): Promise<WriteResult> {
-    return this.changeEach('markStale', [addresses].flat());
+    return this.changeEach('markStale', [addresses].flat().map(keptAddress));
   }
 
   invalidateTags(tags: readonly string[]): Promise<WriteResult> {
@@ -113,7 +113,7 @@ export class Writer {
   async add(request: CacheRequest, value: unknown): Promise<boolean> {
     const created = this.create(request, value);
     if (!created) return false;
-    const { address } = request;
+    const address = keptAddress(request.address);
     const ready = Promise.resolve(this.prepare(address, created.entry));
     // Its turn may come after it has failed.
     ready.catch(() => {});
@@ -178,7 +178,7 @@ export class Writer {
     snapshot: Snapshot,
     precondition?: Precondition,
   ): Promise<WriteResult> {
-    const { address } = request;
+    const address = keptAddress(request.address);
     let isLatest = false;
     const result = await this.invalidate(
       { operation: 'set', addresses: [address] },
