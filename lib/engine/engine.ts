@@ -75,7 +75,7 @@ export class Engine {
     const tracker = (this.tracker = new LoadTracker(guard, telemetry, settings));
     const churn = new Churn(clock);
     const admission = (this.admission = new Admission(timers, settings));
-    const waits = new LockWaits(messages, timers, (id, wakeup) => churn.note(id, wakeup));
+    const waits = new LockWaits(messages, timers, (...ended) => churn.note(...ended));
     const locks = (this.locks = new Locks(backend, tags, waits, messages, timers, pacer(), lease));
     this.permits = new Permits(backend, messages, timers, lease);
     const runs = (this.runs = new Runs(tracker, guard, telemetry, timers, {

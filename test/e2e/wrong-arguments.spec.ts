@@ -30,6 +30,34 @@ describe('G10: the arguments of a load', () => {
     }
   }
 
+  it('that change and change back after its timeout keep it from being stored', async () => {
+    const [changed, hasRead, restored] = [new Gate(), new Gate(), new Gate()];
+    class Slow {
+      @Cached({ timeout: 10 }) async list(query: { page: number }) {
+        if (query.page === 2) return 2;
+        await changed.passed;
+        const { page } = query;
+        hasRead.open();
+        await restored.passed;
+        return page;
+      }
+    }
+    const { service, cache } = await bootWith(Slow);
+    const query = { page: 1 };
+    await expect(service.list(query)).rejects.toMatchObject({ code: 'LOAD_TIMEOUT' });
+
+    query.page = 2;
+    await service.list(query);
+    changed.open();
+    await hasRead.passed;
+    query.page = 1;
+    restored.open();
+    // The in-process store answers within a turn of the event loop.
+    await new Promise(setImmediate);
+
+    expect(await cache.get(cache.keyOf(service, service.list, query))).toBeUndefined();
+  });
+
   it("are the caller's own objects, in a refresh too", async () => {
     const { service, cache } = await bootWith(Catalogue);
     expect(await service.price(Plan.PAID)).toEqual([true, 9]);

@@ -65,7 +65,8 @@ function afterCut({ size, usual, room }: Limit, before: Round, round: Round, flo
   // So many at once would now give the throughput of before the cut.
   const needed = before.running * Math.min(time / before.time, 1);
   const isStillFull = needed < 1.05 * running || time - margin > QUICK * usual!;
-  if (hasHelped && isStillFull && size > floor) return { size: cut(running, floor), usual, room: needed, cutFor: round };
+  if (hasHelped && isStillFull && size > floor)
+    return { size: cut(running, floor), usual, room: needed, cutFor: round };
   // Fewer loads were never quicker, so the origin is not full. It has become slower.
   if (!hasHelped && room === undefined) {
     return { size: Math.max(Math.ceil(3 * needed), 2 * size), usual: time };

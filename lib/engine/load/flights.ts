@@ -77,7 +77,7 @@ export class Flights {
     joined?: Flight,
   ): Promise<Answer> {
     const { policy } = request;
-    const budget = new WaitBudget(policy, this.lease, () => this.churn.has(found.address.id, policy.timeout));
+    const budget = new WaitBudget(policy, this.lease, () => this.churn.has(found.address.id));
     let wait = joined ? undefined : this.waits.get(found.address.id);
     let useless = 0;
     let retries = 0;

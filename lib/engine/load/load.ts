@@ -82,7 +82,7 @@ export class Loads {
       const previous = lease?.isReplacing ? await this.previousOf(request, plan, lease) : undefined;
       const loaded = await run.start(request, plan, previous);
       if (loaded.late && lease) {
-        void this.commitLate(loaded.late, plan, lease, previous, begun);
+        this.commitLate(loaded.late, plan, lease, previous, begun).catch(() => {});
         const tags = [...plan.tags, ...loaded.dependencies.tagVersions.keys()];
         await this.locks.prolong(lease, tags, lateTimeOf(request.policy));
       }
@@ -152,8 +152,8 @@ export class Loads {
     const loaded = await late;
     const draft = loaded && (await this.results.of(loaded, plan, lease, previous));
     if (!draft?.storable) return;
-    const commit = await this.commit(plan, lease, draft.storable, draft.dependencies, begun).catch(() => undefined);
-    if (commit?.entry) this.results.forgetFailures(plan);
+    const commit = await this.commit(plan, lease, draft.storable, draft.dependencies, begun);
+    if (commit.entry) this.results.forgetFailures(plan);
   }
 
   /** With no store to ask, only the invalidations that this process knows of can overtake the load. */

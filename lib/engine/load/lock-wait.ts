@@ -15,7 +15,7 @@ export class LockWaits {
     private readonly messages: MessageRouter,
     private readonly timers: Timers,
     /** Told once how each wait has ended. */
-    private readonly onEnd: (id: string, wakeup: Wakeup) => void,
+    private readonly onEnd: (id: string, wakeup: Wakeup, duration: number) => void,
   ) {}
 
   get(id: string): LockWait | undefined {
@@ -33,6 +33,7 @@ export class LockWaits {
 
 export class LockWait {
   endsAt = -Infinity;
+  private begunAt = 0;
   private wakeup: Wakeup | undefined;
   private woken: Deferred<Wakeup> | undefined;
   private cancelTimer: (() => void) | undefined;
@@ -42,7 +43,7 @@ export class LockWait {
     private readonly timers: Timers,
     private readonly running: Map<string, LockWait>,
     private readonly address: Address,
-    private readonly onEnd: (id: string, wakeup: Wakeup) => void,
+    private readonly onEnd: (id: string, wakeup: Wakeup, duration: number) => void,
   ) {
     messages.on(address.id, this.onMessage);
     if (address.version) messages.on(address.key, this.onMessage);
@@ -56,7 +57,8 @@ export class LockWait {
       return earlier ?? this;
     }
     this.running.set(this.address.id, this);
-    this.endsAt = this.timers.now() + retryIn;
+    this.begunAt = this.timers.now();
+    this.endsAt = this.begunAt + retryIn;
     this.cancelTimer = this.timers.after(retryIn, () => this.end('unknown'));
     return this;
   }
@@ -71,7 +73,8 @@ export class LockWait {
     this.wakeup = wakeup;
     this.messages.off(id, this.onMessage);
     if (version) this.messages.off(key, this.onMessage);
-    if (this.running.get(id) === this && this.running.delete(id)) this.onEnd(id, wakeup);
+    if (this.running.get(id) === this && this.running.delete(id))
+      this.onEnd(id, wakeup, this.timers.now() - this.begunAt);
     this.cancelTimer?.();
     this.woken?.resolve(wakeup);
   }

@@ -80,7 +80,7 @@ export class Results {
     if (isFailure) this.fail(request, plan, result.error, begun.seq, dependencies.isPrivate);
     else if (ending === 'failed') this.backOff.count(plan.address.id, plan.tags);
     else if (ending !== 'overtaken' && !isMismatched) this.backOff.forget(plan.address.id);
-    this.churn.note(plan.address.id, ending);
+    this.churn.note(plan.address.id, ending, loaded.duration);
     this.count(loaded, !storable ? outcomeOf(result) : ending === 'abandoned' ? 'unstored' : ending);
 
     const isForOneCaller = dependencies.isPrivate || (result.kind === 'uncacheable' && !result.error);

@@ -124,7 +124,8 @@ export class SingleRun implements Run {
     const request = guard.withSettledArguments(call);
     const isUnattended = plan.isRefresh || (policy.softTimeout !== undefined && plan.entry !== undefined);
     let isMismatched = !guard.holds(request);
-    const stopWatching = isUnattended ? guard.watch(request, () => (isMismatched = true)) : undefined;
+    const watch = (): (() => void) | undefined => guard.watch(request, () => (isMismatched = true));
+    let stopWatching = isUnattended ? watch() : undefined;
     const begunAt = isMismatched && plan.isRefresh ? undefined : timers.now();
     const loaded = (settled: Loaded['settled'], late?: Loaded['late']): Loaded => {
       const { dependencies, ttl } = scope;
@@ -151,6 +152,8 @@ export class SingleRun implements Run {
         (value) => loaded({ status: 'fulfilled', value }),
         (reason: unknown) => {
           if (!hasTimedOut) return loaded({ status: 'rejected', reason });
+          // Its callers now go on, and may change the arguments that it has.
+          stopWatching ??= watch();
           const late = this.outlast(loading!, policy).then((settled) => {
             const result = loaded(settled ?? { status: 'rejected', reason });
             // One that was told to stop may have given only a part.
