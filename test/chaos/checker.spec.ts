@@ -38,6 +38,12 @@ const overlapping = [load(1, 100, 150), load(2, 120, 170)];
 const lateOverlap = [load(1, 400, 450), load(2, 420, 470)];
 const moved = (start: number) => load(1, start, start + 20, { outcome: 'moved' });
 const twiceInOne = [load(1, 100, 150), load(1, 120, 170)];
+const churnThenOverlap = (at: number) => [
+  ...[100, 700].flatMap((start) => [load(3, start, start + 50), invalidation(start + 10)]),
+  invalidation(at - 100),
+  load(1, at, at + 50),
+  load(2, at + 20, at + 70),
+];
 const deaf = (start: number, end: number) => fault(start, end, 1, { effects: ['deafens'] });
 const unsubscribed = (start: number, end: number) => degraded(1, start, end, 'the subscription was closed');
 const failover = fault(50, 500, undefined, { effects: ['disconnects', 'deafens', 'replaces', 'splits'] });
@@ -208,6 +214,12 @@ const CASES: [name: string, violation: string, planted: Entry[], allowed: Entry[
     [fault(0, 4000), ...degraded(1, 500, 8500)], [fault(0, 4000), fault(5000, 7000), ...degraded(1, 500, 8500)]],
 
   ['a call that never ends', 'G7: a call hangs', [sample({ oldest: { start: 0 } })], [sample({ oldest: { start: 25_000 } })]],
+  ['a slot that is left', 'G11: loads stayed in the queue',
+    [sample({ queuedSince: 24_000 })], [sample({ queuedSince: 24_000 }), stall(1, 25_000, 27_000)]],
+  ['a starved caller', 'G11: a caller was starved',
+    [pageRead(200, { end: 16_000 })], [pageRead(200, { end: 16_000 }), stall(1, 200, 2000)]],
+  ['loads side by side, long after their key was invalidated faster than it loads', OVERLAPPED,
+    churnThenOverlap(3000), churnThenOverlap(1500)],
   ['a leak of memory', 'G7: a heap grew past its bound', [sample({ heapUsed: 1e9 })], [sample({})]],
   ['a crash', 'G7: a process crashed', [death(1, 0, { problem: { kind: 'crashed', detail: '' } })], [death(1, 0)]],
   ['a process that stays', 'G7: a process did not shut down', [death(1, 0, { problem: { kind: 'did not shut down', detail: '' } })], [death(1, 0)]],

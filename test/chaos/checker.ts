@@ -1,3 +1,4 @@
+import { checkQueue, checkStarving } from './checks/admission.js';
 import { checkBounds, LONGEST_CALL_MS } from './checks/bounds.js';
 import { byCode, checkShape } from './checks/builds.js';
 import { checkInvalidationWins } from './checks/invalidation-wins.js';
@@ -20,9 +21,10 @@ const READ_CHECKS = [
   checkWaking,
   checkStaleIfError,
   checkCall,
+  checkStarving,
 ];
 /** Nested loads are not recorded: a part can rightly keep its page from being stored, or be renewed early for it. */
-const NESTED_READ_CHECKS = [checkValue, checkInvalidationWins, checkCall];
+const NESTED_READ_CHECKS = [checkValue, checkInvalidationWins, checkCall, checkStarving];
 const OF_BOTH_APPS: Entry['type'][] = ['fault', 'stall', 'death'];
 
 /** Judges each entry once nothing can change its verdict, and forgets the rest: a long run needs no more memory. */
@@ -81,6 +83,7 @@ export class Checker {
       case 'leak':
         return [checkLeak(entry)];
       case 'sample':
+        return [checkBounds(entry), checkQueue(entry, history)];
       case 'death':
       case 'leftover':
         return [checkBounds(entry)];

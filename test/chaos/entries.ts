@@ -132,6 +132,8 @@ export interface Sample extends ProcessSpan {
   type: 'sample';
   heapUsed: number;
   oldest?: { start: number };
+  /** Since when `stats()` has shown queued loads at every look. */
+  queuedSince?: number;
 }
 
 /** A log line, error or event that holds a cached value or the password. */

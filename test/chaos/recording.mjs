@@ -12,6 +12,7 @@ export class Recording {
   #open = new Set();
   /** By key, without its scope: when a background load was last queued. */
   #refreshedAt = new Map();
+  #queuedSince;
 
   constructor(process) {
     this.#process = process;
@@ -63,7 +64,9 @@ export class Recording {
     ];
     for (const text of texts.filter(hasSecret)) this.add({ type: 'leak', text });
     const [oldest] = this.#open;
-    this.add({ type: 'sample', heapUsed: process.memoryUsage().heapUsed, oldest });
+    const names = this.#apps.flatMap(({ cache }) => Object.values(cache.stats().names));
+    this.#queuedSince = names.some(({ queued }) => queued > 0) ? (this.#queuedSince ?? now()) : undefined;
+    this.add({ type: 'sample', heapUsed: process.memoryUsage().heapUsed, oldest, queuedSince: this.#queuedSince });
     return this.#entries.splice(0);
   }
 

@@ -8,6 +8,8 @@ import { worst, type Verdict } from './verdict.js';
 
 /** A process takes an entry for older than it is, by as much as it is unsure of Redis's clock. */
 const CLOCK_DOUBT_MS = 50;
+const CHURN_MS = 500;
+const CHURN_GAP_MS = 1000;
 const EMPTIED = 'a crash had emptied the table';
 
 /**
@@ -125,11 +127,27 @@ function whyBothRan(earlier: Load, later: Load, history: History): string | unde
   if (recent.some((other) => [earlier, later].some((load) => waitedInVain(load, other, history)))) {
     return 'loads kept coming to nothing';
   }
+  if ([earlier, later].some((load) => followsChurn(load, recent, history))) {
+    return 'its key was invalidated faster than it loads';
+  }
   // Its commit takes the fence away, and with it the force of the lock. The pair of `other` and `earlier` is judged too.
   const isBeaten = recent.some(
     (other) => other.outcome === 'loaded' && other.end < later.start && ranBeside(other, earlier, history),
   );
   return isBeaten ? 'a third load was stored first' : undefined;
+}
+
+/** A process waits for no lock for a second after loads of the key have been overtaken for half a second. */
+function followsChurn(load: Load, others: Load[], history: History): boolean {
+  const overtaken = others
+    .filter((other) => other !== load && other.start < load.start)
+    .map((other) => ({ start: other.asked, end: Math.min(history.lifeOf(other).end, load.start) }))
+    .filter((life) => history.isInvalidated(load.key, life) || history.mayBeReplayed(load.key, life));
+  return overtaken.some(
+    (last) =>
+      history.after(last.end, CHURN_GAP_MS, [load.process]) > load.asked &&
+      overtaken.some((first) => first !== last && last.end - first.start >= CHURN_MS),
+  );
 }
 
 function ranBeside(other: Load, load: Load, history: History): boolean {
