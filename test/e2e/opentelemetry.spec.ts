@@ -93,6 +93,24 @@ describe('StampedeTelemetryModule', () => {
     });
   });
 
+  it("G11: shows each name's limit and queue", async () => {
+    const { bootTraced, collect } = sdk();
+    const { cache } = await bootTraced({});
+    const gate = new Gate();
+    const reading = ['a', 'b', 'c'].map((key) =>
+      cache.getOrSet(key, () => gate.passed, { name, maxConcurrentLoads: 1 }),
+    );
+    await cache.getOrSet('d', () => 1, { name: 'free', maxConcurrentLoads: false });
+    await until(() => cache.stats().names[name]?.queued === 2);
+
+    const points = await collect();
+    gate.open();
+    await Promise.all(reading);
+
+    expect(points).toMatchObject({ 'stampede.load_limit shop users': 1, 'stampede.queued_loads shop users': 2 });
+    expect(points).not.toHaveProperty(['stampede.load_limit shop free']);
+  });
+
   it("exports every closed app's last counts when the SDK shuts down", async () => {
     const exporter = new InMemoryMetricExporter(AggregationTemporality.CUMULATIVE);
     const meterProvider = new MeterProvider({ readers: [new PeriodicExportingMetricReader({ exporter })] });

@@ -45,6 +45,20 @@ describe("the testing module, under jest's fake timers", () => {
     expect(await find()).toBe(2);
   });
 
+  it('G11: holds no load back, unless a number asks for that', async () => {
+    const { cache } = await kit();
+    const started = { free: 0, capped: 0 };
+    const load = (name: 'free' | 'capped') => () => new Promise((end) => setTimeout(end, 10, ++started[name]));
+    const reading = Array.from({ length: 100 }, (_, id) => [
+      cache.getOrSet(`free ${id}`, load('free'), { name: 'free' }),
+      cache.getOrSet(`capped ${id}`, load('capped'), { name: 'capped', maxConcurrentLoads: 50 }),
+    ]);
+
+    await jest.advanceTimersByTimeAsync(5);
+    expect(started).toEqual({ free: 100, capped: 50 });
+    await Promise.all([...reading.flat(), jest.advanceTimersByTimeAsync(100)]);
+  });
+
   it('shows a hit, an eviction and a background refresh with no timer run', async () => {
     const { products, cache } = await kit();
 

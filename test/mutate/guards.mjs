@@ -7,6 +7,7 @@ import { TYPEORM_GUARDS } from './typeorm-guards.mjs';
 import { COMPRESSION_GUARDS } from './compression-guards.mjs';
 import { HOSTED_GUARDS } from './hosted-guards.mjs';
 import { DURABILITY_GUARDS } from './durability-guards.mjs';
+import { ADMISSION_GUARDS } from './admission-guards.mjs';
 import { PERMIT_GUARDS } from './permit-guards.mjs';
 import { HTTP_GUARDS } from './http-guards.mjs';
 import { POSTGRES_GUARDS } from './postgres-guards.mjs';
@@ -348,5 +349,6 @@ export const GUARDS = [
   ...POSTGRES_GUARDS,
   ...HOSTED_GUARDS,
   ...DURABILITY_GUARDS,
+  ...ADMISSION_GUARDS,
   ...PERMIT_GUARDS,
 ];

@@ -89,7 +89,11 @@ export class World {
   /** What the processes still hold an hour after the last call. */
   async leftovers(): Promise<string[]> {
     await this.clock.advance(3_600_000);
-    return this.apps.flatMap(({ engine, store }) => leftovers(engine, store));
+    const queues = this.apps.flatMap(({ engine }) => Object.entries(engine.stats().names));
+    return [
+      ...this.apps.flatMap(({ engine, store }) => leftovers(engine, store)),
+      ...queues.filter(([, { queued }]) => queued > 0).map(([name]) => `the queue of ${name}`),
+    ];
   }
 
   get failures(): Call[] {

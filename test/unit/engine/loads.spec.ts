@@ -40,9 +40,9 @@ describe('a load', () => {
 
   it('of a value that is refused is run for each caller, side by side, with one warning', async () => {
     const loader = () => clock.sleep(100).then(() => new Entity());
-    const callers = times(100, () => watch(app.read('k', loader)));
+    const callers = times(30, () => watch(app.read('k', loader)));
     await clock.advance(200);
-    expect(new Set(callers.map(({ value }) => value)).size).toBe(100);
+    expect(new Set(callers.map(({ value }) => value)).size).toBe(30);
     expect(callers.every(({ value }) => value instanceof Entity)).toBe(true);
     expect(app.warnings).toEqual([expect.stringContaining('Entity')]);
   });

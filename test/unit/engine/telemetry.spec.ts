@@ -3,7 +3,7 @@ import type { CacheEvent } from '../../../lib/engine/common/events.js';
 import { app, clock, newReplica, origin, read, startRead, store, times } from '../support/rig.js';
 import { registryOf } from '../values/helpers.js';
 
-const stats = (of = app) => of.engine.telemetry.stats();
+const stats = (of = app) => of.engine.stats();
 
 describe('events and stats', () => {
   it("tell a key's life in order, by name, and G8: without its value", async () => {
@@ -35,6 +35,7 @@ describe('events and stats', () => {
     expect(stats().names).toEqual({
       'Feed.top': {
         ...{ localHits: 1, storeHits: 1, staleServes: 1, misses: 2, shared: 1, loads: 2, failures: 1 },
+        ...{ limit: 32, queued: 0 },
         ...{ lockWaits: 0, overtaken: 0, bypassed: 0, refreshes: { xfetch: 0, refreshAhead: 0, stale: 1, retry: 0 } },
       },
     });

@@ -84,10 +84,10 @@ describe("waiting for another process's load", () => {
     expect(origin.starts.filter((start) => start < 2000)).toEqual([0, 1000]);
   });
 
-  it.each([2, 5])('G1: makes one more load for each of %d deletes during loads, on 12 processes', async (deletes) => {
+  it.each([2, 5])('G1: makes one more load for each of a burst of %d deletes, on 12 processes', async (deletes) => {
     const callers = times(12, () => startRead({}, newReplica()));
     for (let count = 0; count < deletes; count++) {
-      await clock.advance(300);
+      await clock.advance(100);
       await app.delete('k');
     }
     await clock.advance(1000);
@@ -112,11 +112,11 @@ describe('maxConcurrentLoads', () => {
   const fill = () => times(2, (index) => startRead(options, app, `slow ${index}`));
   beforeEach(() => (origin.takes = 100));
 
-  it('queues the loads of one name, first come first served, and no other name', async () => {
+  it('queues the loads of one name, the newest first, and no other name', async () => {
     const callers = times(5, (index) => startRead(options, app, `k${index}`));
     const other = startRead({ ...options, name: 'other' });
     await clock.advance(300);
-    expect([...callers, other].map(({ at }) => at)).toEqual([100, 100, 200, 200, 300, 100]);
+    expect([...callers, other].map(({ at }) => at)).toEqual([100, 100, 300, 200, 200, 100]);
   });
 
   it('holds no lock for a load in the queue, and runs none whose value has come meanwhile', async () => {
@@ -157,10 +157,10 @@ describe('maxConcurrentLoads', () => {
 
   it.each([
     ['fails', { error: new Error('down') }, 100],
-    ['times out', { takes: Infinity }, 30_000],
+    ['hangs, twenty timeouts after its own', { takes: Infinity }, 21_000],
   ])('frees the slot of a load that %s', async (_how, trouble, endsAt) => {
     Object.assign(origin, trouble);
-    fill();
+    times(2, (index) => startRead({ ...options, timeout: '1s' }, app, `slow ${index}`));
     await clock.advance(1);
     Object.assign(origin, { error: undefined, takes: 0 });
     expect(await read(options)).toBe('v3');

@@ -86,6 +86,9 @@ describe('a policy', () => {
     ['beta', '1.5', 1.5],
     ['local', 'false', false],
     ['maxConcurrentLoads', '5', 5],
+    ['maxConcurrentLoads', ' Auto ', 'auto'],
+    ['maxConcurrentLoads', false, false],
+    ['maxConcurrentLoads', 'false', false],
     ['version', 0, '0'],
   ])('reads %s: %j', (option, written, read) => expect(policyOf({ [option]: written })).toHaveProperty(option, read));
 
@@ -104,6 +107,7 @@ describe('a policy', () => {
     ['timeout', 0],
     ['onWaitTimeout', 'wait'],
     ['maxConcurrentLoads', 0],
+    ['maxConcurrentLoads', true],
     ['maxConcurrentLoads', 1.5],
     ['tags', 'product'],
     ['tags', ['']],

@@ -1,20 +1,24 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type SchedulerAction, type SchedulerLike, Subscription } from 'rxjs';
 import type { Clock, Timer } from '../../../lib/support/clock.js';
+import { Heap } from '../../../lib/support/heap.js';
 
 const LONGEST_NODE_TIMER = 2 ** 31 - 1;
 
 interface Alarm {
   readonly at: number;
+  readonly seq: number;
   readonly run: () => void;
+  index: number;
   keepsAlive: boolean;
 }
 
 /** Time that passes only when a test says so. Every promise chain runs to its end between two timers. */
 export class VirtualClock implements Clock {
   private time = 0;
-  /** In the order that they will fire. */
-  private readonly alarms: Alarm[] = [];
+  private seq = 0;
+  private keepingAlive = 0;
+  private readonly alarms = new Heap<Alarm>((one, other) => (one.at - other.at || one.seq - other.seq) < 0);
 
   now(): number {
     return this.time;
@@ -22,24 +26,19 @@ export class VirtualClock implements Clock {
 
   after(delay: number, run: () => void): Timer {
     if (!(delay >= 0 && delay <= LONGEST_NODE_TIMER)) throw new RangeError(`Node has no timer of ${delay} ms`);
-    const alarm = { at: this.time + delay, run, keepsAlive: true };
-    this.alarms.splice(this.alarms.findLastIndex(({ at }) => at <= alarm.at) + 1, 0, alarm);
-    return {
-      cancel: () => {
-        const index = this.alarms.indexOf(alarm);
-        if (index >= 0) this.alarms.splice(index, 1);
-      },
-      unref: () => (alarm.keepsAlive = false),
-    };
+    const alarm = { at: this.time + delay, seq: this.seq++, run, index: -1, keepsAlive: true };
+    this.alarms.add(alarm);
+    this.keepingAlive++;
+    return { cancel: () => this.remove(alarm), unref: () => this.unref(alarm) };
   }
 
   get timers(): number {
-    return this.alarms.length;
+    return this.alarms.size;
   }
 
   /** Whether a real process would be held open. */
   get keepsAlive(): boolean {
-    return this.alarms.some(({ keepsAlive }) => keepsAlive);
+    return this.keepingAlive > 0;
   }
 
   sleep(duration: number): Promise<void> {
@@ -55,7 +54,7 @@ export class VirtualClock implements Clock {
   async advance(duration = 0): Promise<void> {
     const end = this.time + duration;
     await nextTurn();
-    while (this.alarms[0] && this.alarms[0].at <= end) await this.fireNext();
+    while (this.alarms.first && this.alarms.first.at <= end) await this.fireNext();
     this.time = end;
   }
 
@@ -68,9 +67,20 @@ export class VirtualClock implements Clock {
     return promise;
   }
 
+  private unref(alarm: Alarm): void {
+    if (alarm.keepsAlive) this.keepingAlive--;
+    alarm.keepsAlive = false;
+  }
+
+  private remove(alarm: Alarm): void {
+    this.unref(alarm);
+    if (alarm.index >= 0) this.alarms.remove(alarm);
+  }
+
   private fireNext(): Promise<void> {
-    const alarm = this.alarms.shift();
+    const alarm = this.alarms.first;
     if (!alarm) throw new Error('It waits for ever: no timer is left');
+    this.remove(alarm);
     this.time = Math.max(this.time, alarm.at);
     alarm.run();
     return nextTurn();
