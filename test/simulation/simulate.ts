@@ -7,12 +7,12 @@ import { checkInvalidationWins } from './checks/invalidation-wins.js';
 import { checkOneLoad } from './checks/one-load.js';
 import { History } from './history.js';
 import { Process } from './process.js';
-import { costsLoads, DURATION, type Fault, type Network, scenarioOf } from './scenario.js';
+import { costsLoads, DURATION, type Fault, type Network, scenarioOf, TIMEOUT } from './scenario.js';
 import { Traffic } from './traffic.js';
 
 const FAULT_COUNT = 4;
-/** Far longer than any call may take. */
-const COOL_DOWN = 15_000;
+/** Far longer than any call may take, and then the twenty timeouts for which a hung load keeps its slot. */
+const COOL_DOWN = 10_000 + 20 * TIMEOUT;
 
 /** Runs the history that a seed decides. */
 export async function simulate(seed: number, network: Network = 'backend'): Promise<History> {

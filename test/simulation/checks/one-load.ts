@@ -75,7 +75,22 @@ function wasDisturbed(history: History, first: Load, second: Load): boolean {
 function hadWaitedEnough(history: History, load: Load): boolean {
   const from = waitingSince(history, load);
   const setbacks = endedBefore(history, load).length + invalidationsOf(history, load, from, load.start.time);
+  if (followsChurn(history, load)) return true;
   return setbacks >= 2 || cameAfter(history, load, 'unstored') || cameAfter(history, load, 'uncopyable');
+}
+
+/** A process waits for no lock for a second after loads of the key have been overtaken for half a second. */
+function followsChurn(history: History, load: Load): boolean {
+  const { longestMessage, longestTrip } = history.scenario;
+  const overtaken = history.loads
+    .filter((other) => isSameEntry(other, load) && other.start.step < load.start.step)
+    .map((other) => ({
+      from: since(history, other) - longestMessage,
+      to: Math.min(other.end.time + longestMessage + TRIPS_AROUND_A_LOAD * longestTrip, load.start.time),
+    }))
+    .filter(({ from, to }) => invalidationsOf(history, load, from, to) > 0);
+  const last = overtaken.filter(({ to }) => to >= load.cause.start.time - 1000);
+  return last.some((one) => overtaken.some((first) => first !== one && one.to - first.from >= 500));
 }
 
 function cameAfter(history: History, load: Load, fate: Load['fate']): boolean {
