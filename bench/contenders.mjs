@@ -1,6 +1,7 @@
 /**
  * Every set-up that is measured: a file in libraries/, and the options that its `open` gets beside `url`, `namespace`,
- * `ttl` (milliseconds) and `load(key)`. `open` resolves to `{ read(key), remove(key), close() }`.
+ * `ttl` (milliseconds) and `load(key)`. `open` resolves to `{ read(key), remove(key), close() }`. Those in
+ * cold-runs.mjs also have `clear()` and `invalidateTag(tag)`.
  *
  * - `local`: keep an in-process tier in front of Redis.
  * - `forgetful`: keep so few entries in the process that each is new to it whenever it is read.

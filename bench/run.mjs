@@ -1,5 +1,6 @@
 // npm run bench [-- <section>...] [--rounds N] [--write]
 import { parseArgs } from 'node:util';
+import { COLD_RUNS, EMPTYINGS } from './cold-runs.mjs';
 import { prepare } from './lib/prepare.mjs';
 
 /** Each section is the function of its name in this file of sections/. */
@@ -23,29 +24,55 @@ const SECTIONS = {
   churn: 'postgres',
   protection: 'protection',
   outage: 'outage',
+  cold: 'cold',
 };
 const DEFAULT_ROUNDS = '15';
 const MAX_ROUNDS = 99;
+const MAX_TOGETHER = 8;
 const USAGE = `Usage: npm run bench -- [section...] [--rounds N] [--write]
   section     ${Object.keys(SECTIONS).join(', ')}; all of them if none is named
   --rounds N  turns for each contender, from 1 to ${MAX_ROUNDS}; ${DEFAULT_ROUNDS} by default
-  --write     put the figures into docs/benchmarks.md, and draw docs/benchmarks.svg`;
+  --write     put the figures into docs/benchmarks.md, and draw docs/benchmarks.svg
+For the section cold, with commas between names:
+  --only NAMES  of ${Object.keys(COLD_RUNS).join(', ')}; all by default
+  --empty WAYS  of ${Object.keys(EMPTYINGS).join(', ')}; flush by default
+  --together N  how many run at once, from 1 to ${MAX_TOGETHER}; 1 by default`;
+
+function countOf(option, text, most) {
+  const number = Number(text);
+  if (Number.isInteger(number) && number >= 1 && number <= most) return number;
+  throw new Error(`--${option} is "${text}", which is not a whole number from 1 to ${most}.`);
+}
+
+function namesOf(option, text, known) {
+  const names = [...new Set(text.split(','))];
+  const unknown = names.find((name) => !Object.hasOwn(known, name));
+  if (unknown !== undefined) throw new Error(`--${option} has no choice "${unknown}".`);
+  return names;
+}
 
 function parseCommandLine() {
   const options = {
     rounds: { type: 'string', default: DEFAULT_ROUNDS },
+    only: { type: 'string', default: Object.keys(COLD_RUNS).join() },
+    empty: { type: 'string', default: 'flush' },
+    together: { type: 'string', default: '1' },
     write: { type: 'boolean' },
     help: { type: 'boolean' },
   };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name));
   if (unknown !== undefined) throw new Error(`There is no section "${unknown}".`);
-  const rounds = Number(values.rounds);
-  if (!Number.isInteger(rounds) || rounds < 1 || rounds > MAX_ROUNDS) {
-    throw new Error(`--rounds is "${values.rounds}", which is not a whole number from 1 to ${MAX_ROUNDS}.`);
-  }
   const sections = Object.entries(SECTIONS).filter(([name]) => positionals.length === 0 || positionals.includes(name));
-  return { ...values, rounds, sections, partial: sections.length < Object.keys(SECTIONS).length };
+  return {
+    ...values,
+    rounds: countOf('rounds', values.rounds, MAX_ROUNDS),
+    only: namesOf('only', values.only, COLD_RUNS),
+    empty: namesOf('empty', values.empty, EMPTYINGS),
+    together: countOf('together', values.together, MAX_TOGETHER),
+    sections,
+    partial: sections.length < Object.keys(SECTIONS).length,
+  };
 }
 
 let command;

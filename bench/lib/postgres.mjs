@@ -5,10 +5,10 @@ import { ensurePrograms } from '../../scripts/lib/system-packages.mjs';
 import { sum } from './rounds.mjs';
 import { killWorkers } from './workers.mjs';
 
-/** Runs `work` with a PostgreSQL of its own, on its default settings but for `fsync`. */
-export async function withPostgres(work) {
+/** Runs `work` with a PostgreSQL of its own, on its default settings but for `fsync` and these. */
+export async function withPostgres(work, settings) {
   ensurePrograms([POSTGRES]);
-  const server = await startPostgres();
+  const server = await startPostgres({ settings });
   const admin = new pg.Client(server.url);
   await admin.connect();
   const sql = async (text) => (await admin.query(text)).rows;

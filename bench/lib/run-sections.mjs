@@ -9,9 +9,9 @@ import { killWorkers } from './workers.mjs';
 
 /**
  * Runs each section on a Redis of its own. A section resolves to `blocks`, the Markdown for the markers of those names
- * in the docs; and to `targets` and a `panel` of the chart, if it has them.
+ * in the docs; and to `targets` and a `panel` of the chart, if it has them. To miss a target that `isRequired` fails the run.
  */
-export async function runSections({ sections, rounds, write, partial }) {
+export async function runSections({ sections, write, partial, ...options }) {
   const setup = await withRedis(({ admin }) => describeSetup(admin));
   if (write && partial) checkSameSetup(setup);
   print(table(setup));
@@ -19,12 +19,13 @@ export async function runSections({ sections, rounds, write, partial }) {
   const results = {};
   for (const [name, file] of sections) {
     const section = (await import(`../sections/${file}.mjs`))[name];
-    results[name] = await withRedis((redis) => section({ ...redis, rounds }));
+    results[name] = await withRedis((redis) => section({ ...redis, ...options }));
     Object.values(results[name].blocks).forEach(print);
   }
 
   const targets = Object.values(results).flatMap((result) => result.targets ?? []);
   if (targets.length > 0) print(targetTable(targets));
+  if (targets.some(({ isRequired, met }) => isRequired && !met)) process.exitCode = 1;
   if (write) {
     await writeDocument({ setup, results, partial });
     print('Wrote docs/benchmarks.md and docs/benchmarks.svg');

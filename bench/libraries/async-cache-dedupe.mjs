@@ -12,5 +12,11 @@ export async function open({ url, namespace, ttl, load, tagged, guarded, pipelin
     storage: { type: 'redis', options: { client, invalidation: tagged && { referencesTTL: seconds } } },
   });
   cache.define(namespace, { references: tagged && tagsOf }, load);
-  return { read: cache[namespace], remove: (key) => cache.clear(namespace, key), close: () => client.quit() };
+  return {
+    read: cache[namespace],
+    remove: (key) => cache.clear(namespace, key),
+    clear: () => cache.clear(),
+    invalidateTag: (tag) => cache.invalidateAll(tag),
+    close: () => client.quit(),
+  };
 }

@@ -27,6 +27,8 @@ export async function open({ url, namespace, ttl, load, local, shared, tagged, g
       ? (key) => cache.getOrSet({ key, factory: () => load(key), tags: tagsOf(key) })
       : (key) => cache.getOrSet({ key, factory: () => load(key) }),
     remove: (key) => cache.delete({ key }),
+    clear: () => cache.clear(),
+    invalidateTag: (tag) => cache.deleteByTag({ tags: [tag] }),
     close: () => bento.disconnectAll(),
   };
 }

@@ -22,6 +22,7 @@ export async function open({ url, namespace, ttl, load, local, guarded }) {
   return {
     read: (key) => cache.wrap(key, () => load(key)),
     remove: (key) => cache.del(key),
+    clear: () => cache.clear(),
     close: () => cache.disconnect(),
   };
 }

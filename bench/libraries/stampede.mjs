@@ -41,5 +41,12 @@ export async function open(options) {
     return (key) => cache.getOrSet(key, () => load(key), { ttl, local: false });
   }
 
-  return { read: reader(), remove: (key) => cache.delete(key), close: () => app.close(), cache };
+  return {
+    read: reader(),
+    remove: (key) => cache.delete(key),
+    clear: () => cache.clear(),
+    invalidateTag: (tag) => cache.invalidateTags([tag]),
+    close: () => app.close(),
+    cache,
+  };
 }

@@ -1,5 +1,6 @@
 // A contender's process. It runs each task that lib/workers.mjs sends it, and answers with the result.
 import * as bursts from './bursts.mjs';
+import * as cold from './cold.mjs';
 import * as fleet from './fleet.mjs';
 import * as large from './large.mjs';
 import * as orm from './orm.mjs';
@@ -17,6 +18,7 @@ const tasks = {
   ...throughput,
   ...large,
   ...bursts,
+  ...cold,
   ...scaling,
   ...protection,
   ...waking,

@@ -17,6 +17,7 @@ export async function open({
   namespace = id,
   ttl = TEN_MINUTES,
   guarded = false,
+  tagged = contenders[id].tagged,
   value = 'product',
   settings,
 }) {
@@ -25,7 +26,7 @@ export async function open({
   subject.origin ??= subject.value.make;
   const { library, ...options } = contenders[id];
   const { open } = await import(`../libraries/${library}.mjs`);
-  subject.cache = await open({ ...options, url, namespace, ttl, guarded, load, settings });
+  subject.cache = await open({ ...options, url, namespace, ttl, guarded, tagged, load, settings });
 }
 
 async function load(key) {
