@@ -2,6 +2,7 @@ import { spec } from './checks.mjs';
 
 const engine = (title) => spec('test/unit/engine/fleet-loads.spec.ts', title);
 const CONTRACT = spec('test/contract/backends.spec.ts', 'permits');
+const PERIODS = spec('test/stores/permits.spec.ts', 'permits');
 
 /** @type {import('./guards.mjs').Guard[]} */
 export const PERMIT_GUARDS = [
@@ -17,6 +18,9 @@ export const PERMIT_GUARDS = [
   ],
   ['redis', 'backends/redis/protocol/permit-script', 'free = free - has', '', CONTRACT],
   ['generic', 'backends/generic/permits', 'left - share.held', 'left', CONTRACT],
+  ['period', 'backends/generic/permits', 'PERIOD = 5000', 'PERIOD = 5e6', PERIODS],
+  ['handover', 'backends/generic/permits', 'grant(sharesIn(list)', 'grant(sharesIn(record.token)', PERIODS],
+  ['closed', 'backends/generic/permits', 'if (record.token?.startsWith(CLOSED)) return', 'if (false) return', PERIODS],
 ].map(([name, file, replace, replacement, check]) => ({
   name: `permit-${name}`,
   file: `lib/${file}.ts`,

@@ -11,7 +11,7 @@ import { Channel } from './channel.js';
 import { clear } from './clear.js';
 import { TIMEOUTS_UNTIL_OVERDUE } from './deadlines.js';
 import { Layout, type Place } from './layout.js';
-import { holdPermits } from './permits.js';
+import { ASK_WITHIN, holdPermits } from './permits.js';
 import type { CacheRecord } from './record.js';
 import { Records, type Step } from './records.js';
 import * as steps from './steps.js';
@@ -127,13 +127,10 @@ export class GenericBackend implements Backend {
   }
 
   async holdPermits(name: string, request: PermitRequest): Promise<PermitGrant> {
-    const { granted, due } = await this.records.update(this.layout.permits(name), (record) =>
-      holdPermits(record, request),
-    );
+    const { granted, due } = await holdPermits(this, name, request, this.connection.now());
     for (const id of due) void this.channel.send({ kind: 'ended', id, outcome: 'abandoned' });
-    return granted === request.wanted || this.channel.isListening
-      ? { granted }
-      : { granted, retryIn: this.pollInterval() };
+    const mustPoll = granted < request.wanted && !this.channel.isListening;
+    return { granted, retryIn: mustPoll ? this.pollInterval() : ASK_WITHIN };
   }
 
   async add(address: Address, replaces: string, newEntry: NewEntry): Promise<boolean> {

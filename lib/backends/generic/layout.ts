@@ -5,7 +5,7 @@
  *   namespace:g:key            the guard of all of a key's versions
  *   namespace:t:tag            a tag's version; t:@#key is that of a key, for the entries built from it
  *   namespace:c                the guard of every key and tag, in a store that can't list
- *   namespace:n:name           the permits of a name
+ *   namespace:n:name=period    the permits of a name, for five seconds of the store's clock
  *   namespace:p:random         a probe
  *
  * "%", "=" and all but printable ASCII are escaped as in a URL. A name that is too long ends in "%#" and its digest.
@@ -56,8 +56,8 @@ export class Layout {
     return this.place(`t:${escape(tag)}`, tag, this.guards);
   }
 
-  permits(name: string): Place {
-    return this.place(`n:${escape(name.toWellFormed())}`, name, []);
+  permits(name: string, period: number): Place {
+    return this.place(`n:${escape(name.toWellFormed())}=${period}`, name, []);
   }
 
   probe(): string {
