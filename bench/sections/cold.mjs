@@ -59,15 +59,17 @@ async function startReplica({ id, way, names, isNested, policy }, server) {
   return worker;
 }
 
-/** Redis gets every key, and each local tier the hottest that it has room for. */
+/** Redis gets every key, and each local tier the hottest that it has room for. The `operator` gets no traffic, and so no copies. */
 async function startWarm(run) {
   const server = await startRedis();
-  const workers = await Promise.all(Array.from({ length: PROCESSES }, () => startReplica(run, server)));
+  const [operator, ...workers] = await Promise.all(
+    Array.from({ length: 1 + PROCESSES }, () => startReplica(run, server)),
+  );
   const coldestFirst = Array.from({ length: TRAFFIC.keys }, (_, index) => TRAFFIC.keys - index);
   const partOf = (index) => coldestFirst.filter((rank) => rank % PROCESSES === index);
   await Promise.all(workers.map((worker, index) => worker.run('readAll', { ranks: partOf(index) })));
   await onAll(workers, 'readAll', { ranks: coldestFirst.slice(-LOCAL_ENTRIES) });
-  return { run, server, workers };
+  return { run, server, operator, workers };
 }
 
 /** Gives the calls and queries that began in the minute, with times from its start. */
@@ -76,8 +78,10 @@ async function sufferMinute(fleet, databaseUrl) {
   const begin = (worker, index) => worker.run('beginColdTraffic', { ...TRAFFIC, databaseUrl, seed: index + 1 });
   await Promise.all(workers.map(begin));
   await sleep(BEFORE_MS);
+  const asked = now();
   await emptyCache(fleet);
   const start = now();
+  progress(`Cold cache: ${labelOfRun(fleet.run)} was emptied in ${seconds(start - asked)}`);
   await sleep(SECONDS * 1000 + QUICK_MS);
   const seen = await onAll(workers, 'coldTrafficSoFar');
   await Promise.all(workers.map((worker) => worker.kill()));
@@ -89,8 +93,8 @@ async function sufferMinute(fleet, databaseUrl) {
   return { calls: inMinute('calls'), queries: inMinute('queries'), uncached: inMinute('uncached') };
 }
 
-function emptyCache({ run, server, workers }) {
-  const told = run.hasNoBus ? workers : workers.slice(0, 1);
+function emptyCache({ run, server, operator, workers }) {
+  const told = run.hasNoBus ? workers : [operator];
   return {
     flush: () => {
       const redis = new Redis(server.url);
@@ -103,14 +107,13 @@ function emptyCache({ run, server, workers }) {
   }[run.way]();
 }
 
-/** A query is wasted if another fetched the same key, or if a new process doesn't find its result in the cache. */
-async function judge({ run, server }, { calls, queries, uncached }) {
+/** A query is wasted if another fetched the same key, or if the operator doesn't find its result in the cache. */
+async function judge({ run, server, operator }, { calls, queries, uncached }) {
   const answered = queries.filter(({ at, took }) => at + took < SECONDS * 1000);
   const ranks = [...new Set(answered.map(({ rank }) => rank))];
-  const checker = await startReplica(run, server);
-  if (run.way === 'version') await checker.run('nextVersion');
-  const unstored = await checker.run('readAll', { ranks });
-  await checker.kill();
+  if (run.way === 'version') await operator.run('nextVersion');
+  const unstored = await operator.run('readAll', { ranks });
+  await operator.kill();
   await server.stop();
 
   const quickShare = (from, length) => {
