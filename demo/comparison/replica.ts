@@ -1,11 +1,13 @@
 // One replica of the demo or the lab. Its parent commands it, and hears from it, over the IPC channel.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { CacheService } from 'nestjs-stampede';
 import { Pool } from 'pg';
 import { POOL_SIZE } from '../../sample-app/database/database.module.js';
 import { HOME_PAGE_SQL } from '../../sample-app/news/news.repository.js';
+import { ARTICLE_SQL, ArticlesService } from './articles.service.js';
 import { ComparisonModule, type ComparisonSettings } from './comparison.module.js';
 import { ComparisonService } from './comparison.service.js';
 import type { Trial } from './strategy.js';
@@ -13,7 +15,9 @@ import type { Trial } from './strategy.js';
 const POOL_POLL_MS = 20;
 
 type Command = { id: number } & (
-  { type: 'start'; settings: ComparisonSettings } | { type: 'configure'; trial: Trial } | { type: 'expire' | 'settle' }
+  | { type: 'start'; settings: ComparisonSettings }
+  | { type: 'configure'; trial: Trial }
+  | { type: 'expire' | 'fill' | 'settle' }
 );
 
 let app: INestApplication;
@@ -30,6 +34,8 @@ async function run(command: Command): Promise<unknown> {
       return (app.get(ComparisonService).trial = command.trial);
     case 'expire':
       return app.get(ComparisonService).expire();
+    case 'fill':
+      return app.get(ArticlesService).fill();
     case 'settle':
       return app.get(CacheService).idle();
   }
@@ -50,12 +56,12 @@ async function start(settings: ComparisonSettings): Promise<string> {
   return app.getUrl();
 }
 
-/** Counts beneath every cache, as the home page's SQL is handed to an open connection. */
+/** Counts beneath every cache, as the SQL of the home page or of an article is handed to an open connection. */
 function reportQueries(pool: Pool): void {
   pool.on('connect', (client) => {
     client.query = new Proxy(client.query, {
       apply(query, self, args) {
-        if (args[0] === HOME_PAGE_SQL) report({ type: 'query' });
+        if (args[0] === HOME_PAGE_SQL || args[0] === ARTICLE_SQL) report({ type: 'query' });
         return Reflect.apply(query, self, args);
       },
     });
@@ -63,9 +69,10 @@ function reportQueries(pool: Pool): void {
 }
 
 async function reportPoolUse(pool: Pool): Promise<never> {
-  for (let last = { busy: 0, waiting: 0 }; ; await sleep(POOL_POLL_MS)) {
-    const use = { busy: pool.totalCount - pool.idleCount, waiting: pool.waitingCount };
-    if (use.busy !== last.busy || use.waiting !== last.waiting) report({ type: 'pool', use });
+  const articles = app.get(ArticlesService);
+  for (let last = {}; ; await sleep(POOL_POLL_MS)) {
+    const use = { busy: pool.totalCount - pool.idleCount, waiting: pool.waitingCount, ...articles.admission() };
+    if (!isDeepStrictEqual(use, last)) report({ type: 'pool', use });
     last = use;
   }
 }

@@ -21,7 +21,7 @@ export class TrialDto implements Trial {
   jitter!: number;
 }
 
-export const ACTIONS = ['burst', 'kill-replica', 'stop-redis', 'start-redis'] as const;
+export const ACTIONS = ['burst', 'flush-redis', 'kill-replica', 'stop-redis', 'start-redis'] as const;
 export type Action = (typeof ACTIONS)[number];
 
 /** What the lab's page watches and controls. live-experiment.mjs implements it, since it owns the processes. */

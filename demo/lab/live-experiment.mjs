@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { Traffic } from '../site/traffic.mjs';
+import { PEAK, Traffic } from '../site/traffic.mjs';
 import { Sampler } from './sampler.mjs';
 
 const REQUESTS_PER_SECOND = 50;
@@ -25,7 +25,7 @@ export class LiveExperiment {
   #trial;
   /** The table's rows, oldest first. */
   #bursts = [];
-  /** The burst that is waiting or running. */
+  /** The burst that is waiting or running. A flush at peak is one too. */
   #burst;
   /** Aborted from a request for a burst or a change, until steady traffic resumes. */
   #steady = new AbortController();
@@ -55,7 +55,7 @@ export class LiveExperiment {
     return {
       trial: this.#trial,
       strategyInForce: this.#site.trial.strategy,
-      traffic: this.#burst?.hasBegun ? 'burst' : this.#steady.signal.aborted ? 'paused' : 'steady',
+      traffic: this.#burst?.hasBegun ? this.#burst.kind : this.#steady.signal.aborted ? 'paused' : 'steady',
       samples: this.#sampler.samples.filter((sample) => sample.time > time),
       bursts: this.#bursts,
       replicas: this.#site.replicas.map((replica) => replica.url !== undefined),
@@ -63,6 +63,7 @@ export class LiveExperiment {
       possibleActions: this.possibleActions(),
       requestsPerSecond: REQUESTS_PER_SECOND,
       burstSize: BURST_SIZE,
+      peakPerSecond: PEAK.perSecond,
     };
   }
 
@@ -76,6 +77,7 @@ export class LiveExperiment {
     const { replicas, liveReplicas, privateRedis } = this.#site;
     return [
       !this.#burst && 'burst',
+      !this.#burst && privateRedis && this.#redisIsUp && 'flush-redis',
       replicas.length > 1 && liveReplicas.length === replicas.length && 'kill-replica',
       privateRedis && !this.#redisIsChanging && (this.#redisIsUp ? 'stop-redis' : 'start-redis'),
     ].filter(Boolean);
@@ -83,7 +85,8 @@ export class LiveExperiment {
 
   act(action) {
     const run = {
-      burst: async () => this.#askForBurst(),
+      burst: async () => this.#askForBurst('burst'),
+      'flush-redis': async () => this.#askForBurst('flush'),
       'kill-replica': () => this.#killReplica(),
       'stop-redis': () => this.#switchRedis(false),
       'start-redis': () => this.#switchRedis(true),
@@ -112,26 +115,29 @@ export class LiveExperiment {
     await this.#traffic.begin(trial);
   }
 
-  #askForBurst() {
-    this.#burst = { number: (this.#bursts.at(-1)?.number ?? 0) + 1, trial: this.#trial, notes: [] };
+  #askForBurst(kind) {
+    this.#burst = { number: (this.#bursts.at(-1)?.number ?? 0) + 1, kind, trial: this.#trial, notes: [] };
     this.#bursts = [...this.#bursts, this.#burst].slice(-MAX_BURST_ROWS);
     this.#steady.abort();
   }
 
   async #fire(burst) {
-    const { trial, notes } = burst;
+    const { kind, trial, notes } = burst;
     await this.#site.configure({ ...trial, ttl: Math.max(trial.ttl, MIN_BURST_TTL_MS) });
-    await this.#site.expire();
+    await (kind === 'flush' ? this.#site.fill() : this.#site.expire());
     if (!this.#redisIsUp) notes.push('Redis down');
     if (this.#site.replicas.some(({ url }) => !url)) notes.push('a replica down');
-    this.#sampler.mark(`burst ${burst.number}`);
+    if (kind === 'burst') this.#sampler.mark(`burst ${burst.number}`);
     burst.hasBegun = true;
 
-    const send = () => this.#traffic.burst(BURST_SIZE);
-    const { queries, home, cheap } = await this.#traffic.record(() => this.#traffic.withCheapRoute(send));
+    const send = () =>
+      kind === 'flush'
+        ? this.#traffic.flushAtPeak(PEAK.seconds, () => this.#note('Redis flushed'))
+        : this.#traffic.burst(BURST_SIZE);
+    const { queries, page, cheap } = await this.#traffic.record(() => this.#traffic.withCheapRoute(send));
 
-    const { errors, lost } = home;
-    burst.result = { queries, errors, lost, p99: home.percentile(99), cheapP99: cheap.percentile(99) };
+    const { errors, lost } = page;
+    burst.result = { queries, errors, lost, p99: page.percentile(99), cheapP99: cheap.percentile(99) };
     this.#burst = undefined;
     await this.#site.configure(trial);
   }

@@ -27,18 +27,18 @@ export class Sampler extends EventEmitter {
   /** Runs for as long as the process does. */
   async run() {
     for (;;) {
-      const pools = { poolBusy: 0, poolWaiting: 0 };
-      const { queries, home, cheap } = await this.#traffic.record(() => this.#watchPools(pools));
+      const pools = { poolBusy: 0, poolWaiting: 0, loadLimit: 0, loadsQueued: 0 };
+      const { queries, page, cheap } = await this.#traffic.record(() => this.#watchPools(pools));
       const sample = {
         time: Math.round(performance.timeOrigin + performance.now()),
         strategy: this.#site.trial.strategy,
         events: this.#events.splice(0),
         queries,
-        errors: home.errors + cheap.errors,
-        lost: home.lost + cheap.lost,
+        errors: page.errors + cheap.errors,
+        lost: page.lost + cheap.lost,
         ...pools,
-        p50: home.percentile(50),
-        p99: home.percentile(99),
+        p50: page.percentile(50),
+        p99: page.percentile(99),
         cheapP99: cheap.percentile(99),
       };
       this.samples = [...this.samples.filter(({ time }) => time >= sample.time - HISTORY_MS), sample];
@@ -51,6 +51,8 @@ export class Sampler extends EventEmitter {
     for (const end = performance.now() + SAMPLE_MS; performance.now() < end; await sleep(POOL_POLL_MS)) {
       peak.poolBusy = Math.max(peak.poolBusy, sum('busy'));
       peak.poolWaiting = Math.max(peak.poolWaiting, sum('waiting'));
+      peak.loadLimit = Math.max(peak.loadLimit, sum('limit'));
+      peak.loadsQueued = Math.max(peak.loadsQueued, sum('queued'));
     }
   }
 }

@@ -2,14 +2,15 @@ import { fileURLToPath } from 'node:url';
 import { endChild, spawnOwned } from '../../scripts/lib/child.mjs';
 
 const ENTRY = fileURLToPath(new URL('../../dist/demo/comparison/replica.js', import.meta.url));
+const IDLE = { busy: 0, waiting: 0, limit: 0, queued: 0 };
 
 /** A process that runs the sample app. It can be killed and started again. */
 export class Replica {
   /** Where it listens, while it is fit for traffic. */
   url;
-  /** Its pool's connections in use, and the callers who wait for one. */
-  pool = { busy: 0, waiting: 0 };
-  /** How many home page queries it has sent to the database, in all its lives. */
+  /** Its pool's connections in use, and the callers who wait for one; the cache's limit on loads of articles, and its queue. */
+  pool = IDLE;
+  /** How many queries for the home page or an article it has sent to the database, in all its lives. */
   queries = 0;
   #child;
   #replies = new Map();
@@ -54,7 +55,7 @@ export class Replica {
 
   #forget() {
     this.url = undefined;
-    this.pool = { busy: 0, waiting: 0 };
+    this.pool = IDLE;
     for (const id of this.#replies.keys()) this.#answer(id);
   }
 }

@@ -6,6 +6,8 @@ import { findRedisServer, startRedis } from '../../scripts/lib/redis-server.mjs'
 import { Replica } from './replica.mjs';
 
 const REPLICA_COUNT = 4;
+/** Either database then answers about 100 articles a second: PGlite one at a time, a server on all 40 connections. */
+const ARTICLE_SECONDS = { embedded: 0.008, server: 0.4 };
 
 /** The running site behind the demo and the lab: Redis, the database and the replicas. None outlives this process. */
 export class Site {
@@ -29,7 +31,8 @@ export class Site {
     this.#database = await prepareDatabase(DATABASE_URL);
 
     this.trial = trial;
-    this.#settings = { databaseUrl: this.#database.url, ...store, namespace };
+    const articleSeconds = ARTICLE_SECONDS[DATABASE_URL ? 'server' : 'embedded'];
+    this.#settings = { databaseUrl: this.#database.url, ...store, namespace, articleSeconds };
     this.replicas = Array.from({ length: store ? REPLICA_COUNT : 1 }, () => new Replica());
     console.log(`Starting ${store ? `${REPLICA_COUNT} replicas` : 'one replica'} of the news site`);
     await Promise.all(this.replicas.map((replica) => this.startReplica(replica)));
@@ -48,7 +51,7 @@ export class Site {
     return this.replicas.filter((replica) => replica.url);
   }
 
-  /** How many home page queries have reached the database. */
+  /** How many queries for the home page or an article have reached the database. */
   get queries() {
     return this.replicas.reduce((sum, replica) => sum + replica.queries, 0);
   }
@@ -69,6 +72,18 @@ export class Site {
   /** On every replica, since in an outage none hears of another's. Under traffic, one would overtake another's load. */
   expire() {
     return this.#askAll({ type: 'expire' });
+  }
+
+  /** Puts every article in the cache that is on trial. */
+  fill() {
+    return this.nextReplica().ask({ type: 'fill' });
+  }
+
+  /** `FLUSHALL`, which is why it takes a Redis of our own. If that has just been stopped, it is empty anyway. */
+  async flushRedis() {
+    const redis = new Redis(this.privateRedis.url, { retryStrategy: null }).on('error', () => {});
+    await redis.flushall().catch(() => {});
+    redis.disconnect();
   }
 
   /** Resolves once background refreshes have ended, and every query has been counted. */

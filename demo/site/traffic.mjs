@@ -1,10 +1,15 @@
 import { Agent, get } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ARTICLE_COUNT } from '../../dist/demo/comparison/articles.service.js';
+import { zipf } from '../../scripts/lib/zipf.mjs';
 
 /** With four replicas this stays under the usual limit of 1,024 open files. */
 export const CONNECTIONS_PER_REPLICA = 200;
 /** Longer than any burst, so that a burst meets one expiry. */
 export const LONG_TTL_MS = 120_000;
+/** The traffic that a flush meets: requests for articles, and how long they go on after it. */
+export const PEAK = { perSecond: 400, seconds: 15 };
+const BEFORE_FLUSH_MS = 1000;
 const CHEAP_REQUESTS_PER_SECOND = 20;
 const SILENCE_LIMIT_MS = 30_000;
 
@@ -14,16 +19,23 @@ export class Tally {
   /** Those that got no answer because their replica had ended. */
   lost = 0;
   #latencies = [];
+  #successes = [];
 
   /** @param {'ok' | 'error' | 'lost'} outcome */
   add(latency, outcome) {
     this.#latencies.push(latency);
+    if (outcome === 'ok') this.#successes.push(latency);
     if (outcome === 'error') this.errors++;
     if (outcome === 'lost') this.lost++;
   }
 
   get count() {
     return this.#latencies.length;
+  }
+
+  /** The share of the requests that were answered, without an error, within `ms`. */
+  shareWithin(ms) {
+    return this.#successes.filter((latency) => latency <= ms).length / this.count;
   }
 
   /** By nearest rank, in milliseconds; `undefined` if nothing was answered. */
@@ -36,19 +48,26 @@ export class Tally {
 export class Traffic {
   #site;
   #recordings = new Set();
+  #agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS_PER_REPLICA });
+  #drawArticle;
   #routes = {
-    home: { path: '/comparison', agent: new Agent({ keepAlive: true, maxSockets: CONNECTIONS_PER_REPLICA }) },
+    home: { path: () => '/comparison', tally: 'page', agent: this.#agent },
+    article: { path: () => `/comparison/articles/${this.#drawArticle()}`, tally: 'page', agent: this.#agent },
     // Connections of its own, so that it waits for the site and never for our other requests.
-    cheap: { path: '/latest', agent: new Agent({ keepAlive: true, maxSockets: CHEAP_REQUESTS_PER_SECOND }) },
+    cheap: {
+      path: () => '/latest',
+      tally: 'cheap',
+      agent: new Agent({ keepAlive: true, maxSockets: CHEAP_REQUESTS_PER_SECOND }),
+    },
   };
 
   constructor(site) {
     this.#site = site;
   }
 
-  /** Resolves to what happened while `work` ran: the `queries`, and the answers of the `home` and `cheap` routes. */
+  /** Resolves to what happened while `work` ran: the `queries`, and the answers of each cached `page` and of the `cheap` route. */
   async record(work) {
-    const tallies = { home: new Tally(), cheap: new Tally() };
+    const tallies = { page: new Tally(), cheap: new Tally() };
     const queriesBefore = this.#site.queries;
     this.#recordings.add(tallies);
     await work().finally(() => this.#recordings.delete(tallies));
@@ -94,6 +113,14 @@ export class Traffic {
     return this.#atRate('home', perSecond, signal);
   }
 
+  /** Asks for articles at a fixed rate, the same ones each time, and flushes Redis under that. `fill` the site first. */
+  async flushAtPeak(seconds, onFlush = () => {}) {
+    this.#drawArticle = zipf(ARTICLE_COUNT, 1);
+    const sending = this.#atRate('article', PEAK.perSecond, AbortSignal.timeout(BEFORE_FLUSH_MS + seconds * 1000));
+    const flushing = sleep(BEFORE_FLUSH_MS).then(() => this.#site.flushRedis());
+    await Promise.all([sending, flushing.then(onFlush)]);
+  }
+
   async #atRate(route, perSecond, signal) {
     const pending = new Set();
     for (let due = performance.now(); !signal.aborted; due += 1000 / perSecond) {
@@ -107,16 +134,16 @@ export class Traffic {
   }
 
   async #request(route, due) {
-    const { path, agent } = this.#routes[route];
+    const { path, tally, agent } = this.#routes[route];
     const replica = this.#site.nextReplica();
     const { url } = replica;
     const ok = await new Promise((resolve) => {
-      const request = get(url + path, { agent, timeout: SILENCE_LIMIT_MS }, (response) => {
+      const request = get(url + path(), { agent, timeout: SILENCE_LIMIT_MS }, (response) => {
         response.resume().once('close', () => resolve(response.complete && response.statusCode === 200));
       });
       request.once('timeout', () => request.destroy()).on('error', () => resolve(false));
     });
     const outcome = ok ? 'ok' : replica.url === url ? 'error' : 'lost';
-    for (const tallies of this.#recordings) tallies[route].add(performance.now() - due, outcome);
+    for (const tallies of this.#recordings) tallies[tally].add(performance.now() - due, outcome);
   }
 }

@@ -1,9 +1,10 @@
 // The demo: the same traffic against plain cache-aside and against @Cached. With --short, less of it.
 import { parseArgs } from 'node:util';
+import { ARTICLE_COUNT } from '../../dist/demo/comparison/articles.service.js';
 import { CONNECTION_TIMEOUT_MS, POOL_SIZE } from '../../dist/sample-app/database/database.module.js';
 import { formatCount, formatTable, withProgress } from './report.mjs';
 import { Site } from '../site/site.mjs';
-import { CONNECTIONS_PER_REPLICA, LONG_TTL_MS, Traffic } from '../site/traffic.mjs';
+import { CONNECTIONS_PER_REPLICA, LONG_TTL_MS, PEAK, Traffic } from '../site/traffic.mjs';
 
 const { short } = parseArgs({ options: { short: { type: 'boolean' } } }).values;
 
@@ -18,7 +19,7 @@ const traffic = new Traffic(site);
 const burst = (count) => ({
   title: `${formatCount(count)} requests at once on an expired home page`,
   ttl: LONG_TTL_MS,
-  startsExpired: true,
+  prepare: () => site.expire(),
   send: () => traffic.burst(count),
 });
 
@@ -28,7 +29,17 @@ const steady = (perSecond, seconds, ttl) => ({
   send: () => traffic.steady(perSecond, AbortSignal.timeout(seconds * 1000)),
 });
 
-const SCENARIOS = short ? [burst(47), steady(20, 3, 1000)] : [burst(47), burst(10_000), steady(100, 18, 3000)];
+const flush = (seconds) => ({
+  title: `Redis is flushed at peak: ${PEAK.perSecond} requests a second for ${seconds} s, over ${formatCount(ARTICLE_COUNT)} articles`,
+  ttl: LONG_TTL_MS,
+  needsOwnRedis: true,
+  prepare: () => site.fill(),
+  send: () => traffic.flushAtPeak(seconds),
+});
+
+const SCENARIOS = short
+  ? [burst(47), steady(20, 3, 1000), flush(1)]
+  : [burst(47), burst(10_000), steady(100, 18, 3000), flush(PEAK.seconds)];
 
 try {
   await site.start({ strategy: 'decorator', ttl: LONG_TTL_MS });
@@ -42,6 +53,10 @@ ${CONNECTIONS_PER_REPLICA} connections a replica, and the time that one waits fo
 
   for (const [index, scenario] of SCENARIOS.entries()) {
     console.log(`\n${index + 1}/${SCENARIOS.length}  ${scenario.title}`);
+    if (scenario.needsOwnRedis && !site.privateRedis) {
+      console.log('  Left out: the demo flushes only a Redis that it started itself.');
+      continue;
+    }
     const results = [];
     for (const side of SIDES) results.push(await measure(scenario, side));
     console.log(formatTable(results));
@@ -60,9 +75,9 @@ async function warmUp() {
   for (const { strategy } of SIDES) await traffic.warmUp(strategy, short ? 50 : 2000);
 }
 
-async function measure({ ttl, startsExpired, send }, { label, strategy }) {
+async function measure({ ttl, prepare, send }, { label, strategy }) {
   await traffic.begin({ strategy, ttl });
-  if (startsExpired) await site.expire();
+  await prepare?.();
   const queriesBefore = site.queries;
   const results = await withProgress(
     label,

@@ -7,9 +7,10 @@ const formatErrors = ({ errors, lost, count }) => `${formatCount(errors + lost)}
 
 const ROWS = [
   ['database queries', ({ queries }) => formatCount(queries)],
-  ['errors / requests', ({ home }) => formatErrors(home)],
-  ['p50', ({ home }) => formatMs(home.percentile(50))],
-  ['p99', ({ home }) => formatMs(home.percentile(99))],
+  ['errors / requests', ({ page }) => formatErrors(page)],
+  ['answered within 2 s', ({ page }) => `${Math.floor(100 * page.shareWithin(2000))}%`],
+  ['p50', ({ page }) => formatMs(page.percentile(50))],
+  ['p99', ({ page }) => formatMs(page.percentile(99))],
   ['cheap route: p99', ({ cheap }) => formatMs(cheap.percentile(99))],
   ['cheap route: errors', ({ cheap }) => formatErrors(cheap)],
 ];

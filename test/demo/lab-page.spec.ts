@@ -233,6 +233,17 @@ it('kills one replica in mid-burst, labels the requests lost with it, and marks 
   expect(posts).toEqual(['/actions/burst', '/actions/kill-replica']);
 });
 
+it('G11: flushes Redis at peak, and charts the limit on loads and their queue', async () => {
+  await button('Flush Redis at peak').click();
+
+  await lab.stateWhere(({ samples }) => samples.some(({ loadsQueued }: any) => loadsQueued > 0));
+  await page.locator('#admission .u-series', { hasText: /limit[1-9]/ }).waitFor();
+  await page.locator('#timeline', { hasText: 'Redis flushed' }).waitFor();
+  const [name, queries] = await row(6);
+  expect([name, queries]).toEqual(['6. Lock Redis flushed', expect.stringMatching(/^[\d,]{3,}$/)]);
+  expect(posts).toEqual(['/actions/flush-redis']);
+});
+
 it.each([375, 640, 901, 1024, 1280])('keeps titles, legends and names clear of each other at %i px', async (width) => {
   await page.setViewportSize({ width, height: 800 });
   await page.waitForResponse(/state/);

@@ -42,7 +42,7 @@ async function expectComparison(lab: Lab, connections: number): Promise<void> {
   expect(await lab.burstResult()).toMatchObject({ queries: 1, errors: 0 });
 }
 
-it('uses DATABASE_URL, and REDIS_URL under a namespace of its own, and never offers to stop that Redis', async () => {
+it('uses DATABASE_URL, and REDIS_URL under a namespace of its own, and never offers to stop or flush that Redis', async () => {
   const server = await startRedis();
   const redis = new Redis(server.url);
   cleanUps.push(
@@ -58,6 +58,7 @@ it('uses DATABASE_URL, and REDIS_URL under a namespace of its own, and never off
 
   expect(serversAmong(lab.descendants())).toEqual(FOUR_REPLICAS);
   expect(await lab.post('/actions/stop-redis')).toBe(409);
+  expect(await lab.post('/actions/flush-redis')).toBe(409);
   expect(await redis.keys(`${namespace}:{*`)).not.toEqual([]);
   expect((await redis.keys('*')).filter((key) => !key.includes(namespace))).toEqual(['comparison:home']);
   expect(await redis.get('comparison:home')).toBe('not ours');

@@ -45,13 +45,20 @@ describe('the demo', () => {
 
       expect(serversAmong(processes)).toEqual(['embedded-server', 'redis-server', ...FOUR_REPLICAS]);
       await untilEnded(processes);
-      const [burst, steady] = figures(demo, 'database queries');
+      const [burst, steady, flush] = figures(demo, 'database queries');
       expect(burst!.plain).toBeGreaterThan(4);
       expect(burst!.cached).toBe(1);
       expect(steady!.cached).toBeGreaterThan(0);
-      expect(figures(demo, 'errors / requests').map(({ cached }) => cached)).toEqual([0, 0]);
-      for (const label of ['p50', 'p99', 'cheap route: p99']) {
-        expect(figures(demo, label).flatMap(Object.values).filter(Number.isFinite)).toHaveLength(4);
+      expect(demo.output).toContain('3/3  Redis is flushed at peak');
+      expect(Math.min(flush!.plain, flush!.cached)).toBeGreaterThan(10);
+      // Whether a query of the third gets its connection in time depends on the machine's speed.
+      expect(
+        figures(demo, 'errors / requests')
+          .slice(0, 2)
+          .map(({ cached }) => cached),
+      ).toEqual([0, 0]);
+      for (const label of ['answered within 2 s', 'p50', 'p99', 'cheap route: p99']) {
+        expect(figures(demo, label).flatMap(Object.values).filter(Number.isFinite)).toHaveLength(6);
       }
     },
     TIMEOUT_MS,

@@ -5,12 +5,13 @@ import uPlot from './uplot/uPlot.esm.js';
 export const WINDOW_MS = 60_000;
 /** lab.css gives the timeline the same margins. */
 const AXIS_WIDTH = 58;
+const STEPS = uPlot.paths.stepped({ align: -1 });
 
 const line = (label, name) => ({ label, stroke: color(name), width: 1.5, spanGaps: true });
 const area = (label, name) => ({
   ...line(label, name),
   fill: `${color(name)}40`,
-  paths: uPlot.paths.stepped({ align: -1 }),
+  paths: STEPS,
 });
 const bars = (label, name) => ({
   ...line(label, name),
@@ -49,6 +50,11 @@ const CHARTS = {
     series: { poolWaiting: trouble('callers waiting'), poolBusy: area('connections in use', 'blue') },
     left: counts(40),
     right: counts(100),
+  },
+  admission: {
+    series: { loadsQueued: trouble('loads queued', 'amber'), loadLimit: { ...line('limit', 'green'), paths: STEPS } },
+    left: counts(40),
+    right: { ...counts(100), color: 'amber' },
   },
   latency: {
     series: {
@@ -95,7 +101,7 @@ function createPlot(section, { series, left, right, hasTimeline }) {
     axes: [
       axis({ size: 28, space: 90, values: (_, ages) => ages.map((age) => (age ? `${-age} s ago` : 'now')) }),
       valueAxis(left, { grid: { stroke: color('line'), width: 1 } }),
-      ...(right ? [valueAxis(right, { scale: 'right', side: 1, stroke: color('red') })] : []),
+      ...(right ? [valueAxis(right, { scale: 'right', side: 1, stroke: color(right.color ?? 'red') })] : []),
     ],
     series: [{}, ...allSeries.map((each) => ({ ...each, value, points: { show: false } }))],
     hooks: { draw: [(plot) => drawMarks(plot, samples), (plot) => hasTimeline && showTimeline(plot, samples)] },

@@ -38,7 +38,7 @@ function show(state) {
   samples = [...samples, ...state.samples].filter(({ time }, _, all) => time >= all.at(-1).time - WINDOW_MS);
   setText($('#problem'), refusal);
   setText($('#traffic'), describeTraffic(state));
-  setText($('#burst-size'), `${formatCount(burstSize)} requests at once`);
+  setText($('#burst-size'), `${formatCount(burstSize)} requests at once, or a flush`);
   $('#processes').replaceChildren(
     ...replicas.map((isUp, index) => chip(`Replica ${index + 1}`, isUp)),
     chip(store.name, store.isUp),
@@ -58,12 +58,13 @@ function showStopped() {
   disableControls();
 }
 
-function describeTraffic({ traffic, strategyInForce, requestsPerSecond }) {
+function describeTraffic({ traffic, strategyInForce, requestsPerSecond, peakPerSecond }) {
   const name = strategyName(strategyInForce);
   return {
     steady: `Now: ${requestsPerSecond} requests a second under ${name}`,
     paused: `Now: waiting for the last answers under ${name}…`,
     burst: `Now: a burst under ${name}…`,
+    flush: `Now: ${peakPerSecond} articles a second under ${name}…`,
   }[traffic];
 }
 
