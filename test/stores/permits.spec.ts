@@ -13,7 +13,7 @@ beforeEach(() => {
   shared = new MemoryStore(clock, { maxEntries: 10_000, maxBytes: 2 ** 26 });
 });
 
-/** A process on a store that tells no time, so that it goes by its own clock. Gives its way to ask for two permits. */
+/** A process that goes by its own clock. Gives its way to ask for two permits. */
 async function connect(owner: string, ahead = 0) {
   const backend = new GenericBackend({
     store: {
@@ -24,11 +24,11 @@ async function connect(owner: string, ahead = 0) {
       },
       close() {},
     },
-    clock,
+    clock: { now: () => clock.now() + ahead },
     namespace: '',
     timeout: Infinity,
     defer: (run) => void Promise.resolve().then(run),
-    wallTime: () => clock.now() + ahead,
+    wallTime: () => clock.now(),
     random: () => 0,
     logger: { warn() {} },
   });
@@ -63,9 +63,12 @@ describe('permits', () => {
 
   it('are not granted from a record that a process whose clock is ahead has left', async () => {
     const [behind, ahead] = [await connect('a'), await connect('b', 200)];
-    await clock.advance(4900 - clock.now());
-    await behind(0, 1);
 
-    expect([(await ahead(0, 1)).granted, (await behind(1, 1)).granted]).toEqual([1, 0]);
+    for (let step = 0; step < 60; step++) {
+      await behind(1, 0);
+      expect([(await ahead(0, 1)).granted, (await behind(1, 1)).granted]).toEqual([1, 0]);
+      await ahead(0, 0);
+      await clock.advance(100);
+    }
   });
 });
