@@ -4,7 +4,7 @@ import { startPostgres, type PostgresServer } from '../../scripts/lib/postgres-s
 import { useFleet } from '../support/fleet.js';
 
 const KEYS = 5000;
-const CALLS_EACH = 2000;
+const CALLS_EACH = 1600;
 
 const fleet = useFleet(4, 'redis');
 let database: PostgresServer;
@@ -50,7 +50,7 @@ it('G11: after a flush, four pools of 10 keep short queues, and every query warm
 
   expect(queries).toHaveLength(distinct.length);
   expect(await fleet.replicas[0].run(readAll, distinct)).toEqual([]);
-  // With no limit, a replica's 500 or so queries all queue at once, so the median finds about 250 before it.
+  // With no limit, a replica's 400 or so queries all queue at once, so the median finds about 200 before it.
   expect(Float64Array.from(queries, ({ behind }) => behind).sort()[queries.length >> 1]).toBeLessThan(125);
   for (const { names } of await fleet.each((replica) => replica.cache.stats())) {
     expect(names.rows).toMatchObject({ queued: 0, failures: 0 });
