@@ -12,6 +12,7 @@ const CUT_NAMES = spec('test/e2e/small-heap.spec.ts', 'was cut from');
 export const ADMISSION_GUARDS = [
   ['further-cuts', 'engine/admission/limit', 'hasHelped && isStillFull', 'false', CONTROLLER],
   ['cut-in-vain', 'engine/admission/limit', '!hasHelped && room === undefined', 'false', CONTROLLER],
+  ['failures', 'engine/admission/limit', 'isFailing && size > floor', 'false', CONTROLLER],
   ['shared-limit', 'engine/admission/admission', '!lane.isAuto || shared.hasRoom', 'true', cold('fifty names')],
   ['overdue', 'engine/admission/admission', '!lane.isOverdue(ticket, this.shared.movedAt, now)', 'true', cold('wait for each other')],
   ['first-stall', 'engine/admission/admission', 'gauge.widen();', ';', cold('200 keys of 20 s')],

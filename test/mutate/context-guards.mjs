@@ -52,7 +52,7 @@ export const CONTEXT_GUARDS = [
   {
     name: 'context-in-value',
     file: 'lib/engine/load/results.ts',
-    replace: '(dependencies.isPrivate = loaded.dependencies.isPrivate) ? finished(plain) : pending',
+    replace: 'dependencies.isPrivate ? finished(plain) : pending',
     with: 'pending',
     checks: [reads('G10')],
   },

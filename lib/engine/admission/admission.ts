@@ -4,7 +4,7 @@ import type { Timers } from '../../support/timers.js';
 import type { EngineSettings } from '../common/settings.js';
 import { Gauge } from './gauge.js';
 import { Lane, type Ticket } from './lane.js';
-import { towards } from './limit.js';
+import { SLOW, towards } from './limit.js';
 import { FEW } from './tally.js';
 
 /** The least recently used of more names begin again at their first limit. */
@@ -18,6 +18,8 @@ const TICK = 250;
 /** The origin is saturated once loads have queued for so long with no limit doubling. */
 const SATURATED_AFTER = 1000;
 const LOG_INTERVAL = 60_000;
+
+export type Fault = 'timeout' | 'error';
 
 /** What a name's loads are held to, and how many wait. */
 export interface AdmissionState {
@@ -92,10 +94,10 @@ export class Admission {
   }
 
   /** `time` is what the load took, if it has run to its end. */
-  leave(ticket: Ticket, time?: number, hasTimedOut = false): void {
+  leave(ticket: Ticket, time?: number, fault?: Fault): void {
     const { lane } = ticket;
     if (ticket.index >= 0) this.dequeue(ticket);
-    if (lane.isAuto && time !== undefined) this.measure(ticket, time + SLACK, hasTimedOut);
+    if (lane.isAuto && time !== undefined) this.measure(ticket, time + SLACK, fault);
     else this.remove(ticket);
     if (lane.isAuto) this.review(lane);
     if (this.waiting.size > 0) this.dispatch();
@@ -141,18 +143,21 @@ export class Admission {
     this.shared.running.delete(ticket);
   }
 
-  private measure(ticket: Ticket, time: number, hasTimedOut: boolean): void {
+  private measure(ticket: Ticket, time: number, fault: Fault | undefined): void {
     const { lane, crowd } = ticket;
     const now = this.timers.now();
+    const hasTimedOut = fault === 'timeout';
+    const hasFailedSlowly = fault === 'error' && time >= SLOW * (lane.usual ?? Infinity);
     if (crowd < FEW && !this.shared.limit.cutFor) {
       this.usual = towards(time, this.usual);
       lane.usual = towards(time, lane.usual);
     }
     // A name that is first seen in a crowd is taken to be like the others, as far as the crowd can explain its time.
     lane.usual ??= Math.max(this.usual ?? 0, (time * FEW) / Math.max(crowd, FEW));
-    lane.gauge.end(ticket, { time, unit: 1, hasTimedOut }, now);
+    lane.gauge.end(ticket, { time, unit: 1, hasTimedOut, hasFailedSlowly }, now);
     // An overdue load says nothing of other names.
-    if (this.shared.running.has(ticket)) this.shared.end(ticket, { time, unit: lane.usual, hasTimedOut }, now);
+    if (this.shared.running.has(ticket))
+      this.shared.end(ticket, { time, unit: lane.usual, hasTimedOut, hasFailedSlowly }, now);
     this.dropOverdue(lane, now);
   }
 

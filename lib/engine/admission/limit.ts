@@ -5,7 +5,7 @@
 export const FIRST_SIZE = 32;
 /** Loads are quick up to this many times their usual time, and slow from that many. */
 const QUICK = 1.2;
-const SLOW = 1.8;
+export const SLOW = 1.8;
 /** What a cut leaves: of loads that have just turned slow, a little fewer than the origin has room for. */
 const CUT = 0.45;
 
@@ -17,6 +17,8 @@ export interface Limit {
   readonly usual?: number;
   /** How many loads it has room for, if cuts have shown that. */
   readonly room?: number;
+  /** The share of loads that fail slowly however few there are. */
+  readonly failing?: number;
   /** The round for which the limit has just been cut. */
   readonly cutFor?: Round;
 }
@@ -34,11 +36,24 @@ export interface Round {
   readonly isQueuing: boolean;
   /** Whether many of them ran past their `timeout`. */
   readonly isTimingOut: boolean;
+  /** The share of them that were slow and failed. */
+  readonly failed: number;
 }
 
 /** The limit for the next round. It is never below `floor`, at which no origin is taken to be overloaded. */
 export function nextLimit(limit: Limit, round: Round, floor: number): Limit {
-  if (limit.cutFor) return afterCut(limit, limit.cutFor, round, floor);
+  const { size, usual, failing = 0 } = limit;
+  // A pool that gives up after a fixed wait keeps times level however many loads it is sent.
+  const isFailing = round.failed > failing + 0.25;
+  if (isFailing && size > floor && round.isQueuing) {
+    return { size: cut(Math.min(round.running, size), floor), usual, failing };
+  }
+  if (isFailing && size <= floor) return { size: FIRST_SIZE, usual: round.time, failing: round.failed };
+  const next = limit.cutFor ? afterCut(limit, limit.cutFor, round, floor) : byTime(limit, round, floor);
+  return { ...next, failing: failing > 0 && !isFailing ? towards(round.failed, failing) : failing };
+}
+
+function byTime(limit: Limit, round: Round, floor: number): Limit {
   const { size, room } = limit;
   const { time, margin, running, isQueuing, isTimingOut } = round;
   const usual = usualAfter(limit, round);

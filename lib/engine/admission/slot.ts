@@ -3,7 +3,7 @@ import type { Policy } from '../../policy/policy.js';
 import { Deferred } from '../../support/deferred.js';
 import type { Timers } from '../../support/timers.js';
 import type { Place } from '../scope/load-scope.js';
-import type { Admission } from './admission.js';
+import type { Admission, Fault } from './admission.js';
 import type { Lane, Ticket } from './lane.js';
 import type { Permits } from './permits.js';
 
@@ -34,7 +34,7 @@ export class Slot implements Place {
   /** Its own time, without those waits; and since when that runs. */
   private time: number | undefined = undefined;
   private since: number | undefined = undefined;
-  private hasTimedOut = false;
+  private fault: Fault | undefined = undefined;
 
   constructor(
     private readonly policy: Policy,
@@ -78,8 +78,12 @@ export class Slot implements Place {
   }
 
   timeOut(): void {
-    this.hasTimedOut = true;
+    this.fault = 'timeout';
     if (this.ticket) this.gates.admission.onTimeout(this.ticket, this.policy.timeout);
+  }
+
+  fail(): void {
+    this.fault ??= 'error';
   }
 
   pause(): void {
@@ -111,8 +115,7 @@ export class Slot implements Place {
     this.ticket = this.leavePermits = this.since = undefined;
     this.endWait();
     leavePermits?.();
-    if (ticket)
-      this.gates.admission.leave(ticket, isDone && since !== undefined ? this.time : undefined, this.hasTimedOut);
+    if (ticket) this.gates.admission.leave(ticket, isDone && since !== undefined ? this.time : undefined, this.fault);
   }
 
   private takeSlot(demand: number, deadline?: number): Promise<void> | undefined {

@@ -10,6 +10,7 @@ export interface Sample {
   readonly time: number;
   readonly unit: number;
   readonly hasTimedOut: boolean;
+  readonly hasFailedSlowly: boolean;
 }
 
 /** Adds up one round: the loads whose `seq` is after `from`, up to `until`. */
@@ -21,7 +22,7 @@ export class Tally {
   private running = 0;
   private firstUntil = 0;
   private readonly first = { time: 0, units: 0 };
-  private readonly all = { count: 0, time: 0, units: 0, ratios: 0, squares: 0, timeouts: 0 };
+  private readonly all = { count: 0, time: 0, units: 0, ratios: 0, squares: 0, timeouts: 0, failures: 0 };
 
   constructor(readonly from: number) {}
 
@@ -37,7 +38,7 @@ export class Tally {
     if (this.until === Infinity && this.admitted >= ROUND_SIZE) this.until = latest;
   }
 
-  add(seq: number, { time, unit, hasTimedOut }: Sample): void {
+  add(seq: number, { time, unit, hasTimedOut, hasFailedSlowly }: Sample): void {
     const { all, first } = this;
     all.count++;
     all.time += time;
@@ -45,6 +46,7 @@ export class Tally {
     all.ratios += time / unit;
     all.squares += (time / unit) ** 2;
     all.timeouts += Number(hasTimedOut);
+    all.failures += Number(hasFailedSlowly);
     if (seq > this.firstUntil) return;
     first.time += time;
     first.units += unit;
@@ -52,7 +54,7 @@ export class Tally {
 
   /** `undefined` if too few of its loads ran, as when the others found an entry. */
   sumUp(hasQueue: boolean): Round | undefined {
-    const { count, time, units, ratios, squares, timeouts } = this.all;
+    const { count, time, units, ratios, squares, timeouts, failures } = this.all;
     if (count < ROUND_SIZE / 2) return undefined;
     const standardError = Math.sqrt(Math.max(squares - ratios ** 2 / count, 0)) / count;
     return {
@@ -62,6 +64,7 @@ export class Tally {
       running: this.running / this.admitted,
       isQueuing: hasQueue && this.wasFull,
       isTimingOut: timeouts > count / 4,
+      failed: failures / count,
     };
   }
 }

@@ -126,7 +126,8 @@ export class Results {
       if (plain.kind === 'uncacheable') {
         const pending = this.entries.begin(request, plain.value, options);
         // A value may hold an object of the context, which is read only as it is copied.
-        return (dependencies.isPrivate = loaded.dependencies.isPrivate) ? finished(plain) : pending;
+        dependencies.isPrivate = loaded.dependencies.isPrivate;
+        return dependencies.isPrivate ? finished(plain) : pending;
       }
       if (plain.kind === 'error' && (plain.isFailure || loaded.isAboutOthers)) return finished(plain);
       const thrown = plain.kind === 'error' ? plain : undefined;

@@ -151,6 +151,7 @@ export class SingleRun implements Run {
       .then(
         (value) => loaded({ status: 'fulfilled', value }),
         (reason: unknown) => {
+          this.slot?.fail();
           if (!hasTimedOut) return loaded({ status: 'rejected', reason });
           // Its callers now go on, and may change the arguments that it has.
           stopWatching ??= watch();

@@ -2,7 +2,7 @@ import { FIRST_SIZE, type Limit, nextLimit, type Round } from '../../../lib/engi
 
 const FLOOR = 4;
 const roundOf = (running: number, time: number, fields?: Partial<Round>): Round => ({
-  ...{ running, time, firstTime: time, margin: 0, isQueuing: true, isTimingOut: false },
+  ...{ running, time, firstTime: time, margin: 0, isQueuing: true, isTimingOut: false, failed: 0 },
   ...fields,
 });
 
@@ -35,6 +35,22 @@ describe("G11: the controller of maxConcurrentLoads: 'auto'", () => {
 
   it('takes back a cut that made no load quicker', () => {
     expect(sizesOn(Infinity, 1000, { size: 40, usual: 200 }).slice(0, 3)).toEqual([18, 120, 480]);
+  });
+
+  it('stays near the size of a pool that gives up after a fixed wait', () => {
+    let limit: Limit = { size: 256, usual: 400 };
+    const sizes = Array.from({ length: 40 }, () => {
+      const time = Math.min(400 * Math.max(limit.size / 10, 1), 2000);
+      const failed = Math.max(1 - 50 / limit.size, 0);
+      return (limit = nextLimit(limit, roundOf(limit.size, time, { failed }), FLOOR)).size;
+    });
+    expect(Math.max(...sizes.slice(5))).toBeLessThanOrEqual(32);
+  });
+
+  it('does not hold back an origin that fails as often with few loads', () => {
+    let limit: Limit = { size: FIRST_SIZE, usual: 100 };
+    for (let round = 0; round < 8; round++) limit = nextLimit(limit, roundOf(limit.size, 900, { failed: 0.4 }), FLOOR);
+    expect(limit.size).toBeGreaterThan(1000);
   });
 
   it('never goes below its floor', () => {
