@@ -25,7 +25,8 @@ export function compress(text: string): string | Promise<string> {
     return compressed.length < bytes ? compressed : text;
   };
   if (bytes < OFF_THE_LOOP_FROM) return shorterOf(deflateSync(text));
-  return jobs.run(() => promisify(deflate)(text, { chunkSize: bytes }))
+  return jobs
+    .run(() => promisify(deflate)(text, { chunkSize: bytes }))
     .then(shorterOf)
     .catch(() => text);
 }

@@ -14,6 +14,7 @@ export const ADMISSION_GUARDS = [
   ['cut-in-vain', 'engine/admission/limit', '!hasHelped && room === undefined', 'false', CONTROLLER],
   ['failures', 'engine/admission/limit', 'isFailing && size > floor', 'false', CONTROLLER],
   ['shared-limit', 'engine/admission/admission', '!lane.isAuto || shared.hasRoom', 'true', cold('fifty names')],
+  ['outdated-times', 'engine/admission/admission', 'shared.limit.usual! < SLOW', 'true', cold('slower together')],
   ['overdue', 'engine/admission/admission', '!lane.isOverdue(ticket, this.shared.movedAt, now)', 'true', cold('wait for each other')],
   ['first-stall', 'engine/admission/admission', 'gauge.widen();', ';', cold('200 keys of 20 s')],
   ['hang', 'engine/admission/admission', 'gauge.resize(gauge.floor);', '', engine('a few loads a second')],

@@ -40,6 +40,35 @@ describe('G11: two processes with pools of 10 and queries of 400 ms, under four 
   });
 });
 
+it('G11: names that have become far slower together keep their pool short', async () => {
+  world = new World();
+  const pool = new Pool(world.clock, 10);
+  const uncached: Call[] = [];
+  let key = 0;
+  const call = (load: () => unknown) => () =>
+    world.track(world.apps[0]!.read(`k${key++}`, load, { ...LONG, name: `name ${key % 50}` }));
+
+  await world.traffic(
+    1,
+    1000,
+    call(() => 'row'),
+  );
+  await world.traffic(
+    25,
+    40,
+    call(() => pool.query(400)),
+  );
+  await world.traffic(
+    25,
+    40,
+    call(() => pool.query(400)),
+    () => world.track(pool.query(400), uncached),
+  );
+  await world.drain();
+
+  expect(quantile(uncached, 0.9)).toBeLessThanOrEqual(4 * 400);
+});
+
 it('G11: with a timeout of 1 s, and six times the calls that a pool answers, failures end', async () => {
   world = new World();
   const pool = new Pool(world.clock, 10);

@@ -40,6 +40,8 @@ export class Admission {
   private readonly waiting = new Set<Lane>();
   /** What loads of any name take while they are few. */
   private usual: number | undefined;
+  /** What they have taken of late. */
+  private recent: number | undefined;
   private seq = 0;
   private stopTicking: (() => void) | undefined;
   private saturatedAt = -Infinity;
@@ -146,6 +148,7 @@ export class Admission {
   private measure(ticket: Ticket, time: number, fault: Fault | undefined): void {
     const { lane, crowd } = ticket;
     const now = this.timers.now();
+    this.recent = towards(time, this.recent);
     const hasTimedOut = fault === 'timeout';
     const hasFailedSlowly = fault === 'error' && time >= SLOW * (lane.usual ?? Infinity);
     if (crowd < FEW && !this.shared.limit.cutFor) {
@@ -198,9 +201,19 @@ export class Admission {
     // Not in a crowd: 1. names slow each other down; 2. each takes that for its usual time; 3. the shared limit grows.
     const isCrowded = shared.limit.cutFor !== undefined || (this.waiting.size > 0 && !this.isAlone(lane));
     if (gauge.review(lane.queue.size > 0) && !isCrowded) lane.usual = gauge.limit.usual;
-    shared.review(this.waiting.size > 0);
+    const wasCutting = shared.limit.cutFor !== undefined;
+    if (shared.review(this.waiting.size > 0) && wasCutting && !shared.limit.cutFor) this.forgetOutdatedTimes();
     if (gauge.limit.size >= 2 * own) lane.heldSince = this.timers.now();
     if (shared.limit.size >= 2 * all) this.holdAnew(this.waiting);
+  }
+
+  /** Cuts have shown that the names are slower than they were. Learned one by one, that would look like a gain of room. */
+  private forgetOutdatedTimes(): void {
+    const { shared } = this;
+    if (shared.limit.usual! < SLOW) return;
+    for (const lane of this.waiting) lane.usual = undefined;
+    this.usual = this.recent;
+    shared.limit = { ...shared.limit, usual: 1 };
   }
 
   private holdAnew(lanes: Iterable<Lane>): void {
