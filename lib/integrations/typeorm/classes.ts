@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { DataSource, EntityMetadata, FindOperator, FindOperatorType, ObjectLiteral } from 'typeorm';
-import type { CachedClass } from '../../index.js';
+import type { CachedClass, IntegrationHost } from '../../index.js';
 import type { Unhook } from '../../support/hook.js';
+import { wrap } from './hooks.js';
 
 /** Stands for the column in the SQL that a `Raw` operator's function gives. No SQL has this character. */
 const ALIAS = '\0';
@@ -33,13 +34,32 @@ export function claimEntities(dataSource: DataSource): Unhook {
   return () => void claimants.delete(dataSource);
 }
 
+/** By the name of an `EntitySchema` that has no class of its own. */
+const standIns = new Map<string, NewableFunction>();
+
+/** That of its entities in a cached value. */
+export function classOf({ target, isJunction }: EntityMetadata): NewableFunction | undefined {
+  if (typeof target !== 'string' || isJunction) return isNamedClass(target) ? target : undefined;
+  const name = `${target} (EntitySchema)`;
+  if (!standIns.has(target)) standIns.set(target, { [name]: class {} }[name]!);
+  return standIns.get(target);
+}
+
+/** A plain object can't be told from other data, so saving its hit would write every column. */
+export function markLoadedRows(metadata: EntityMetadata, host: IntegrationHost): Unhook {
+  const prototype = classOf(metadata)!.prototype as object;
+  return wrap(metadata, 'create', (_metadata, _args, proceed) => {
+    const entity = proceed();
+    return host.currentLoad() ? (Object.setPrototypeOf(entity, prototype) as unknown) : entity;
+  });
+}
+
 export function classesOf(dataSource: DataSource, Operator: typeof FindOperator): CachedClass[] {
   const { entityMetadatas } = dataSource;
-  const entities = entityMetadatas.flatMap((metadata) =>
-    isNamedClass(metadata.target)
-      ? { type: metadata.target, omit: lazyRelationsOf(metadata), schema: schemaOf(metadata) }
-      : [],
-  );
+  const entities = entityMetadatas.flatMap((metadata) => {
+    const type = classOf(metadata);
+    return type ? { type, omit: lazyRelationsOf(metadata), schema: schemaOf(metadata) } : [];
+  });
   const embedded = entityMetadatas.flatMap(({ allEmbeddeds }) => allEmbeddeds.map(({ type }) => type));
   return [operators(Operator), ...entities, ...[...embedded, intervalClassOf(dataSource)].filter(isNamedClass)];
 }
@@ -76,7 +96,7 @@ function schemaOf({ tableName, columns, relations }: EntityMetadata): () => stri
 function lazyRelationsOf({ lazyRelations, target }: EntityMetadata): (property: string) => boolean {
   const names = new Set(lazyRelations.map(({ propertyName }) => propertyName));
   const isShared = (): boolean => [...claimants].filter((one) => one.hasMetadata(target)).length > 1;
-  return (property) => names.has(property) && !isShared();
+  return (property) => names.has(property) && typeof target === 'function' && !isShared();
 }
 
 /** `pg` doesn't export the class, so this has it parse an interval. */
@@ -87,6 +107,6 @@ function intervalClassOf({ driver }: DataSource): unknown {
   return type?.name === 'PostgresInterval' ? type : undefined;
 }
 
-export function isNamedClass(type: unknown): type is NewableFunction {
+function isNamedClass(type: unknown): type is NewableFunction {
   return typeof type === 'function' && type.name !== '' && type.name !== 'Object';
 }

@@ -4,7 +4,7 @@ import { missingPackage } from '../../policy/checks.js';
 import type { Unhook } from '../../support/hook.js';
 import { requirePeer, type TypeormLibrary } from '../shared/peers.cjs';
 import { autoInvalidateWrites } from './auto-invalidate.js';
-import { claimEntities, classesOf, isNamedClass } from './classes.js';
+import { claimEntities, classesOf, classOf, markLoadedRows } from './classes.js';
 import { Hit } from './hit.js';
 import { wrap } from './hooks.js';
 import { checkArguments, invalid, tablesOf, type TypeormIntegrationOptions, WHERE } from './options.js';
@@ -43,7 +43,9 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
       });
       saveOnlyChanges(typeorm);
       for (const metadata of dataSource.entityMetadatas) {
-        if (isNamedClass(metadata.target)) host.onRestore(metadata.target, Hit.watcherOf(metadata));
+        const type = classOf(metadata);
+        if (type) host.onRestore(type, Hit.watcherOf(metadata));
+        if (type && type !== metadata.target) unhooks.push(markLoadedRows(metadata, host));
       }
       if (autoInvalidate) unhooks.push(...(await autoInvalidateWrites(dataSource, host, prefix, tables)));
       unhooks.push(...followTransactions(dataSource, host), claimEntities(dataSource));
