@@ -35,7 +35,7 @@ export async function getOrSetMany(reader: Reader, runs: Runs, call: BatchCall):
   let answers: Promise<unknown>[];
   try {
     const looks = await Promise.all(requests.map((request) => reader.look(request)));
-    answers = looks.map(async (look) => await reader.answer(look));
+    answers = looks.map(async (look) => await reader.serveOrLoad(look));
   } finally {
     // Every id has looked before the loader starts, so that the misses load together.
     batch.open();

@@ -41,18 +41,18 @@ export class Reader {
 
   /** Not async, and so it may throw: a further promise would double the cost of a local hit. */
   getOrSet(call: CacheRequest): Promise<unknown> {
-    const request = this.tracker.enter(call);
+    const request = this.tracker.linkToParent(call);
     const now = this.timers.now();
     const copy = this.finder.inProcess(request, now);
     if (copy !== undefined && this.mayServe(request, copy, now)) {
       return copy.promiseOf(this.serve(request, copy, 'local', now));
     }
-    return this.lookInStore(request).then(this.answer);
+    return this.lookInStore(request).then(this.serveOrLoad);
   }
 
   /** The first half of `getOrSet`, for a caller that takes the two apart. */
   async look(call: CacheRequest): Promise<Look> {
-    const request = this.tracker.enter(call);
+    const request = this.tracker.linkToParent(call);
     const now = this.timers.now();
     const entry = this.finder.inProcess(request, now);
     const isEnough = entry && (request.mayLoad ? this.mayServe(request, entry, now) : entry.isFresh(now));
@@ -61,10 +61,12 @@ export class Reader {
     return { request: this.arrived(request), found };
   }
 
+  /** A nested call arrives anew once its key's version is taken, since its read must come after that. */
   private async lookInStore(call: CacheRequest): Promise<Look> {
     let request = this.arrived(call);
     if (request.dependent?.takesKeys) request = this.arrived(await this.finder.dependOnKey(request));
-    // With no copy to confirm, the claim is also the read, which saves a miss one round trip.
+    // With no copy to confirm, the claim is also the read, which saves a miss one round trip. That starts
+    // the key's flight: `found` settles at the claim's reply, and `serveOrLoad` awaits the rest.
     const flight =
       request.mayLoad && this.lookups.knowsNothingOf(request) ? this.flights.claimAtOnce(request) : undefined;
     const claimed = flight && (await flight.found);
@@ -76,7 +78,7 @@ export class Reader {
   }
 
   /** A fresh or stale entry is served at once, and refreshed behind if that is due. Anything else is a miss. */
-  readonly answer = (look: Look): unknown => {
+  readonly serveOrLoad = (look: Look): unknown => {
     const { request, found } = look;
     const { entry, tier, reason = 'expired' } = found;
     const now = this.timers.now();
@@ -89,12 +91,12 @@ export class Reader {
     if (!hasFallback) this.backOff.rethrow(request, found.address, now);
     const missing = hasFallback
       ? this.loadOrFallBack(look, entry)
-      : this.load(look).then((answer) => this.deliver(request, answer));
+      : this.awaitFlight(look).then((answer) => this.deliver(request, answer));
     return request.parent ? request.parent.waitFor(missing) : missing;
   };
 
   /** Joins the key's flight. Another caller's entry is taken if it may be served. */
-  private load({ request, found, flight }: Look, isUnwanted?: (entry: CachedEntry) => boolean): Promise<Answer> {
+  private awaitFlight({ request, found, flight }: Look, isUnwanted?: (entry: CachedEntry) => boolean): Promise<Answer> {
     const accepts = (entry: CachedEntry): boolean =>
       !isUnwanted?.(entry) && this.mayServe(request, entry, this.timers.now());
     return this.flights.answer(request, found, accepts, flight);
@@ -105,7 +107,7 @@ export class Reader {
     const { request, found } = look;
     const { softTimeout } = request.policy;
     const mayLeave = softTimeout !== undefined && this.refreshes.accepts(request);
-    const loading = mayLeave ? this.refreshes.isolate(request, () => this.load(look)) : this.load(look);
+    const loading = mayLeave ? this.refreshes.isolate(request, () => this.awaitFlight(look)) : this.awaitFlight(look);
     const answer = await (mayLeave ? this.timers.within(softTimeout, loading) : loading);
     const now = this.timers.now();
     const isFailedOrLate = !answer || (answer.result.kind === 'error' && answer.result.isFailure);
@@ -130,11 +132,11 @@ export class Reader {
 
   /** Replaces the entry that is there now, or adopts the load that is replacing it. */
   async refresh(call: CacheRequest): Promise<unknown> {
-    let request = this.arrived(this.tracker.enter(call));
+    let request = this.arrived(this.tracker.linkToParent(call));
     if (request.dependent?.takesKeys) request = this.arrived(await this.finder.dependOnKey(request));
     const found = await this.finder.inStore(request);
     const isOld = (entry: CachedEntry): boolean => entry.stored.id === found.id || !entry.isFresh(this.timers.now());
-    const loading = this.load({ request, found }, isOld);
+    const loading = this.awaitFlight({ request, found }, isOld);
     const answer = await (request.parent?.waitFor(loading) ?? loading);
     // Also if it took the result of an early refresh, whose end only its waiters hear of.
     if ('entry' in answer.result) await this.lookups.announceReplaced(answer.result.entry.address);

@@ -3,6 +3,7 @@ import { DEPENDENCY_CASES, DEPENDENCY_EXCUSES } from './dependency-cases.js';
 import type { Entry, Fault, Invalidation, Read, Value } from './entries.js';
 import { death, degraded, fault, invalidation, load, nested, outage, pageOf, read, stall, valueOf } from './planted.js';
 import { Report } from './report.js';
+import { PASSWORD } from './workload.mjs';
 
 function reportOn(entries: Entry[], judge = (checker: Checker) => checker.finish(100_000)): Report {
   const report = new Report(() => {});

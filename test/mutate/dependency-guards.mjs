@@ -141,7 +141,7 @@ export const DEPENDENCY_GUARDS = [
   {
     name: 'declared-tags',
     file: 'lib/engine/lookup/finder.ts',
-    replace: 'entry.hasTags(tagsFor(request))',
+    replace: 'entry.hasTags(tagsFor(request, false))',
     with: 'true',
     checks: [suited('lacks a tag')],
   },

@@ -115,7 +115,7 @@ export const GUARDS = [
     name: 'copy-confirmation',
     file: 'lib/engine/lookup/local-tier.ts',
     replace: 'now - copy.confirmedAt < this.maxLag ?',
-    with: 'true ?',
+    with: 'true',
     checks: [simulation('G4')],
   },
   {
@@ -276,7 +276,7 @@ export const GUARDS = [
   {
     name: 'outage-over',
     file: 'lib/engine/load/load.ts',
-    replace: "probe.kind === 'unavailable' ?",
+    replace: "probe.kind === 'unavailable'",
     with: 'true ?',
     checks: [spec('test/unit/engine/outages.spec.ts', 'that ends during a load')],
   },
@@ -332,8 +332,8 @@ export const GUARDS = [
   {
     name: 'soft-timeout-context',
     file: 'lib/engine/read.ts',
-    replace: 'this.refreshes.isolate(request, () => this.load(look))',
-    with: 'this.load(look)',
+    replace: 'this.refreshes.isolate(request, () => this.awaitFlight(look))',
+    with: 'this.awaitFlight(look)',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'G10')],
   },
   {

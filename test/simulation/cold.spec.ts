@@ -105,6 +105,17 @@ describe('G11: a healthy origin is not held back for long', () => {
     expect(world.failures).toEqual([]);
   });
 
+  it.each([
+    [200, 500],
+    [200, 1000],
+    [1000, 2000],
+  ])('to fail 1,000 keys of %d ms under a short timeout of %d', async (time, timeout) => {
+    for (let count = 0; count < 1000; count++) world.track(world.apps[0]!.read(`k${count}`, taking(time), { timeout }));
+
+    expect(await world.drain()).toBeLessThanOrEqual(timeout + 2 * time);
+    expect(world.failures).toEqual([]);
+  });
+
   it('when its loads become five times slower for good', async () => {
     await world.traffic(2, 100, () => call(taking(200)));
     await world.traffic(14, 100, () => call(taking(1000)));

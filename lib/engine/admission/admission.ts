@@ -17,6 +17,8 @@ const SLACK = 5;
 const TICK = 250;
 /** The origin is saturated once loads have queued for so long with no limit doubling. */
 const SATURATED_AFTER = 1000;
+/** For so long after a cut, the origin is taken to be full. */
+const FULL_FOR = 60_000;
 const LOG_INTERVAL = 60_000;
 
 export type Fault = 'timeout' | 'error';
@@ -44,6 +46,7 @@ export class Admission {
   private recent: number | undefined;
   private seq = 0;
   private stopTicking: (() => void) | undefined;
+  private cutAt = -Infinity;
   private saturatedAt = -Infinity;
 
   constructor(
@@ -82,7 +85,8 @@ export class Admission {
     const now = this.timers.now();
     const limit = (lane.fixedLimit = fixedLimitOf(policy));
     const seq = ++this.seq;
-    const ticket: Ticket = { lane, limit, onAdmit, demand, seq, index: -1, admittedAt: undefined, crowd: 0 };
+    const { timeout } = policy;
+    const ticket: Ticket = { lane, limit, timeout, onAdmit, demand, seq, index: -1, admittedAt: undefined, crowd: 0 };
     if (lane.queue.size === 0) {
       lane.gauge.forgetIfIdle(now);
       this.shared.forgetIfIdle(now);
@@ -103,6 +107,17 @@ export class Admission {
     else this.remove(ticket);
     if (lane.isAuto) this.review(lane);
     if (this.waiting.size > 0) this.dispatch();
+  }
+
+  /** For a load that has queued for its `timeout`. It is not to fail only because a limit is still growing. */
+  admitIfHealthy(ticket: Ticket): boolean {
+    const { isAuto, gauge, recent = Infinity, usual = 0 } = ticket.lane;
+    const now = this.timers.now();
+    const isQuick = now - gauge.lastEndAt <= ticket.timeout && recent <= SLOW * usual;
+    if (!isAuto || !isQuick || now - this.cutAt < FULL_FOR) return false;
+    this.dequeue(ticket);
+    this.admit(ticket, now);
+    return true;
   }
 
   /** If no load of its name has ended since this one began, the origin hangs, and more loads would only pile up there. */
@@ -149,6 +164,7 @@ export class Admission {
     const { lane, crowd } = ticket;
     const now = this.timers.now();
     this.recent = towards(time, this.recent);
+    lane.recent = towards(time, lane.recent);
     const hasTimedOut = fault === 'timeout';
     const hasFailedSlowly = fault === 'error' && time >= SLOW * (lane.usual ?? Infinity);
     if (crowd < FEW && !this.shared.limit.cutFor) {
@@ -203,6 +219,7 @@ export class Admission {
     if (gauge.review(lane.queue.size > 0) && !isCrowded) lane.usual = gauge.limit.usual;
     const wasCutting = shared.limit.cutFor !== undefined;
     if (shared.review(this.waiting.size > 0) && wasCutting && !shared.limit.cutFor) this.forgetOutdatedTimes();
+    if (gauge.limit.cutFor ?? shared.limit.cutFor) this.cutAt = this.timers.now();
     if (gauge.limit.size >= 2 * own) lane.heldSince = this.timers.now();
     if (shared.limit.size >= 2 * all) this.holdAnew(this.waiting);
   }

@@ -13,6 +13,7 @@ export interface Ticket {
   readonly lane: Lane;
   /** The limit of its policy, in a lane that is not automatic. */
   readonly limit: number;
+  readonly timeout: number;
   readonly onAdmit: () => void;
   /** How many callers wait for it; `Infinity` for a load that has begun. */
   demand: number;
@@ -40,6 +41,8 @@ export class Lane {
   isSaturated = false;
   /** What its loads take, by which those of different names are compared. */
   usual: number | undefined;
+  /** What they have taken of late. */
+  recent: number | undefined;
 
   constructor(
     readonly name: string,
@@ -54,9 +57,11 @@ export class Lane {
    * It may hang, be far slower than its kind, or wait for a load that is queued. In each case the next should start. But
    * while older loads keep ending it may be in a pool's queue, which the next would only make longer.
    */
-  isOverdue({ admittedAt }: Ticket, othersMovedAt: number, now: number): boolean {
+  isOverdue({ admittedAt, timeout }: Ticket, othersMovedAt: number, now: number): boolean {
     const { usual } = this;
     const patience = usual === undefined ? PATIENCE_WITH_A_NEW_NAME : Math.max(PATIENCE * usual, MIN_PATIENCE);
-    return now - Math.max(admittedAt!, this.gauge.movedAt, othersMovedAt) >= patience;
+    // What it waits for must have time to run within its `timeout`.
+    const atMost = usual !== undefined && 2 * usual < timeout ? Math.max(timeout / 4, 2 * usual) : Infinity;
+    return now - Math.max(admittedAt!, this.gauge.movedAt, othersMovedAt) >= Math.min(patience, atMost);
   }
 }

@@ -134,6 +134,7 @@ export class Slot implements Place {
     const { timers } = this.gates;
     const ended = new Deferred<void>();
     const fail = (): void => {
+      if (this.ticket!.index >= 0 && this.gates.admission.admitIfHealthy(this.ticket!)) return;
       ended.reject(new LoadTimeoutError(this.policy.name, this.policy.timeout, true));
       this.giveUp(false);
     };

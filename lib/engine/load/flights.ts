@@ -51,9 +51,7 @@ export interface Answer {
 
 /** Has a key loaded once at a time in this process, and decides who may share the outcome. The load is in load.ts. */
 export class Flights {
-  private readonly flights = new SingleFlight<Flight>(({ plan, startedSeq }) =>
-    this.log.isInvalidated(startedSeq, plan.address.key, plan.tags),
-  );
+  private readonly flights = new SingleFlight<Flight>((flight) => this.isOvertaken(flight));
 
   constructor(
     private readonly loads: Loads,
@@ -74,16 +72,16 @@ export class Flights {
     request: CacheRequest,
     found: Found,
     accepts: (entry: CachedEntry) => boolean,
-    joined?: Flight,
+    firstFlight?: Flight,
   ): Promise<Answer> {
     const { policy } = request;
     const budget = new WaitBudget(policy, this.lease, () => this.churn.has(found.address.id));
-    let wait = joined ? undefined : this.waits.get(found.address.id);
+    let wait = firstFlight ? undefined : this.waits.get(found.address.id);
     let useless = 0;
     let retries = 0;
     this.pending.add();
     try {
-      for (; ; joined = undefined) {
+      for (; ; firstFlight = undefined) {
         if (wait && budget.allowsWaiting) {
           await this.waitFor(wait, request, budget);
           // A claim would bring the new entry too, but only after queuing for a slot.
@@ -92,7 +90,7 @@ export class Flights {
           if (found.entry && accepts(found.entry)) return this.shared(request, { kind: 'entry', entry: found.entry });
         }
         const replaces = useless < MAX_USELESS_ENTRIES ? found.id : ANY_ENTRY;
-        const flight = joined ?? this.join(request, found, { replaces, force: budget.forcesLoad });
+        const flight = firstFlight ?? this.join(request, found, { replaces, force: budget.forcesLoad });
         const outcome = await flight.outcome;
         const { result } = outcome;
         wait = result.kind === 'busy' ? result.wait : undefined;
@@ -110,6 +108,7 @@ export class Flights {
           const error = new WaitTimeoutError(request.policy.name, budget.limit);
           return { result: { kind: 'error', error, isFailure: true } };
         }
+        // The usual end: its own load.
         if (result.kind !== 'found' && flight.leader === request) return { result, inheritance: outcome.inheritance };
         if (result.kind !== 'found' && (!outcome.entry || this.finder.suits(request, outcome.entry))) {
           return this.shared(request, result, outcome.inheritance);
@@ -153,9 +152,10 @@ export class Flights {
   claimAtOnce(request: CacheRequest): Flight | undefined {
     const { address, source } = request;
     const running = this.flights.get(address.id);
-    const mayClaim = running
-      ? running.found !== undefined && running.leader.source.code === source.code
-      : !this.waits.get(address.id) && !this.backOff.knows(address) && this.runs.hasRoom(request);
+    const mayClaim =
+      running && !this.isOvertaken(running)
+        ? running.found !== undefined && running.leader.source.code === source.code
+        : !this.waits.get(address.id) && !this.backOff.knows(address) && this.runs.hasRoom(request);
     if (!mayClaim) return undefined;
     return this.join(request, { address, entry: undefined }, { replaces: '', force: false }, new Deferred());
   }
@@ -163,6 +163,11 @@ export class Flights {
   /** Whether this process loads the record, or waits for its lock. */
   isUnderWay({ id }: Address): boolean {
     return this.flights.get(id) !== undefined || this.waits.get(id) !== undefined;
+  }
+
+  /** Nobody joins such a flight, and the next caller starts another. */
+  private isOvertaken({ plan, startedSeq }: Flight): boolean {
+    return this.log.isInvalidated(startedSeq, plan.address.key, plan.tags);
   }
 
   private enter(request: CacheRequest): Run {

@@ -92,7 +92,7 @@ export class LoadTracker {
   }
 
   /** The request, linked to the load that makes it. Throws if that would wait for itself. */
-  enter(request: CacheRequest): CacheRequest {
+  linkToParent(request: CacheRequest): CacheRequest {
     if (this.guard.isWatching) this.guard.observe(request);
     const outer = nearest(isLoad);
     return outer === undefined ? request : this.link(request, outer);

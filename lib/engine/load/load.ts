@@ -54,6 +54,7 @@ export class Loads {
 
       // Claim. Another process may have stored the key, or be loading it.
       const asked = this.log.timestamp();
+      // Beside another build, this one's entry may be in a record of its own: see `Finder.settle`.
       const aside = plan.onMiss && this.finder.mayHaveAside(request);
       const claim = await this.locks.claim(request.policy, plan);
       if (claim.kind === 'granted') lease = claim.lease;
@@ -92,13 +93,18 @@ export class Loads {
       // Commit.
       let commit: Commit = { ending: draft.ending, sharedUntil: begun.seq };
       if (draft.storable && !lease) {
+        // The value is kept only if the store is still out. Or else:
         // 1. this load begins in an outage; 2. that ends; 3. another process invalidates, unheard; 4. a caller arrives.
         // Health is no guide, since commands may work while the subscription or another node doesn't.
         const probe = await this.locks.claim(request.policy, plan);
         if (probe.kind === 'granted') lease = probe.lease;
-        commit = probe.kind === 'unavailable' ? this.keepHere(plan, draft.storable, begun) : { ...commit, ending };
+        commit =
+          probe.kind === 'unavailable'
+            ? this.keepHere(plan, draft.storable, begun)
+            : { ...commit, ending: 'abandoned' };
       } else if (draft.storable) {
-        commit = await this.commit(plan, lease!, draft.storable, draft.dependencies, begun);
+        const committed = await this.commit(plan, lease!, draft.storable, draft.dependencies, begun);
+        commit = committed ?? this.keepHere(plan, draft.storable, begun);
       }
       ending = commit.ending;
       return this.results.conclude(loaded, plan, draft, commit, begun);
@@ -113,7 +119,7 @@ export class Loads {
   }
 
   /**
-   * The fence and the tags decide, not the lock:
+   * Gives `undefined` if the store is out. The fence and the tags decide, not the lock:
    * 1. this load reads a row; 2. another process changes the row and invalidates; 3. this load ends, with the old row.
    */
   private async commit(
@@ -122,7 +128,7 @@ export class Loads {
     storable: Storable,
     { tagVersions }: Dependencies,
     begun: Timestamp,
-  ): Promise<Commit> {
+  ): Promise<Commit | undefined> {
     const { newEntry } = storable;
     const asked = this.log.timestamp();
     try {
@@ -137,7 +143,7 @@ export class Loads {
       return { ending: 'stored', entry: this.keep(plan, tagged, storable, asked, 'store'), sharedUntil: asked.seq };
     } catch (error) {
       if (!(error instanceof CacheUnavailableError)) throw error;
-      return this.keepHere(plan, storable, begun);
+      return undefined;
     }
   }
 
@@ -153,7 +159,7 @@ export class Loads {
     const draft = loaded && (await this.results.of(loaded, plan, lease, previous));
     if (!draft?.storable) return;
     const commit = await this.commit(plan, lease, draft.storable, draft.dependencies, begun);
-    if (commit.entry) this.results.forgetFailures(plan);
+    if (commit?.entry) this.results.forgetFailures(plan);
   }
 
   /** With no store to ask, only the invalidations that this process knows of can overtake the load. */

@@ -61,6 +61,26 @@ describe('G11: queued loads', () => {
     expect(loads).toBeLessThan(400);
   });
 
+  it('do not hold up a hit that comes beside an overtaken load', async () => {
+    watch(app.read('k', () => clock.sleep(10_000), ONE));
+    await clock.advance(100);
+    await clock.run(newReplica().set('k', 'set'));
+    await clock.advance(100);
+    const caller = watch(app.read('k', () => 'loaded', ONE));
+    await clock.advance(100);
+    expect(caller.value).toBe('set');
+    await clock.advance(10_000);
+  });
+
+  it('start in time for the loads that wait for them through a DataLoader', async () => {
+    const options = { timeout: '1s' } as const;
+    await clock.run(app.read('earlier', () => clock.sleep(20), options));
+    const batch = clock.sleep(10).then(() => app.read('row', () => clock.sleep(50).then(() => 'row'), options));
+    const pages = times(40, (index) => watch(app.read(`page ${index}`, () => batch, options)));
+    await clock.advance(1000);
+    expect(pages.map(({ value }) => value)).toEqual(Array(40).fill('row'));
+  });
+
   it('keep no process alive once their callers have gone', async () => {
     const hang = () => new Promise(() => {});
     const options = { ...ONE, timeout: 100 };

@@ -15,6 +15,17 @@ describe('G11: a load that ends after its timeout', () => {
     expect(await app.read('k', () => 'new', OPTIONS)).toBe('late');
   });
 
+  it("does not replace its successor's value in an outage", async () => {
+    const replica = newReplica();
+    watch(replica.read('k', () => late(3000), OPTIONS));
+    await clock.advance(2500);
+    await clock.run(replica.read('k', () => 'new', OPTIONS));
+    replica.connection.fail();
+    await clock.advance(1000);
+    expect(await clock.run(replica.read('k', () => 'new', OPTIONS))).toBe('new');
+    replica.connection.mend();
+  });
+
   it.each<[string, (context: LoadContext) => unknown]>([
     ['took its signal', ({ signal }) => signal && late()],
     ['takes its signal after the timeout', (context) => late().finally(() => context.signal)],
