@@ -9,7 +9,7 @@ import { Models, noteDerivedModels, rootOf } from './models.js';
 import { ConnectionObserver } from './observer.js';
 import { checkConnection, invalid, type MongooseIntegrationOptions, parseOptions } from './options.js';
 import { saveHitsAsIfFresh } from './saves.js';
-import { digestOfModels, digestOfSchema } from './schemas.js';
+import { digestOfSchema } from './schemas.js';
 
 /** Their fields are all their state, and an argument is keyed by those. */
 const PLAIN_BSON_CLASSES = [
@@ -67,8 +67,8 @@ export function mongooseIntegration(
         subclasses: true,
         encode: (document: Doc) => documents.encode(document),
         decode: (data: DocumentData) => documents.decode(data),
-        schema: (document?: Doc) =>
-          document ? digestOfSchema(document.$__schema as Schema) : digestOfModels(connection),
+        // Nothing of the connection's other models, which replicas may compile at different times.
+        schema: (document?: Doc) => (document ? digestOfSchema(document.$__schema as Schema) : ''),
       },
     ],
     errors: [DocumentNotFoundError],

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Connection, Schema, SchemaType } from 'mongoose';
+import type { Schema, SchemaType } from 'mongoose';
 
 const digests = new WeakMap<Schema, string>();
 
@@ -11,12 +11,6 @@ export function digestOfSchema(schema: Schema): string {
     digests.set(schema, (digest = createHash('sha256').update(text).digest('base64url').slice(0, 16)));
   }
   return digest;
-}
-
-/** The same for all the models that a connection has so far. */
-export function digestOfModels({ models }: Connection): string {
-  const all = Object.entries(models).map(([name, { schema }]) => `${name} ${digestOfSchema(schema as Schema)}`);
-  return all.sort().join();
 }
 
 /** A schema may hold itself. */
