@@ -16,6 +16,7 @@ declare const db: {
 };
 
 declare class Product {
+  name: string;
   id: string;
   category: string;
 }

@@ -131,7 +131,9 @@ withMessages.describe('G1: nobody queues behind the whole fleet', () => {
       const origin = new Origin('Ada').hold();
       const countOwnUsers = async ({ cache }, load, length) => {
         class User {}
-        const find = () => cache.getOrSet('k', async () => Object.assign(new User(), { name: await load() }));
+        const user = async () => Object.assign(new User(), { name: await load() });
+        // It is the lock that is on trial here, and not the limit on loads.
+        const find = () => cache.getOrSet('k', user, { maxConcurrentLoads: false });
         const users = await Promise.all(Array.from({ length }, find));
         return new Set(users.filter((user) => user instanceof User)).size;
       };

@@ -95,7 +95,7 @@ describe('G11: a healthy origin is not held back for long', () => {
     ['1,000 keys of 200 ms', 1000, () => 200, Infinity, 200],
     ['1,000 keys whose times vary 30-fold', 1000, varied, Infinity, 600],
     ['200 keys of 20 s', 200, () => 20_000, Infinity, 20_000],
-    ['2,000 keys of 100 ms on a pool of 10', 2000, () => 100, 10, 20_000],
+    ['20,000 keys of 10 ms on a pool of 10', 20_000, () => 10, 10, 20_000],
   ])('by %s at once', async (_burst, keys, time, connections, unlimited) => {
     await world.traffic(1, 50, () => call(taking(20), 'other'));
     const pool = new Pool(world.clock, connections);

@@ -124,6 +124,7 @@ export class Admission {
   onTimeout({ lane, admittedAt }: Ticket, timeout: number): void {
     const { gauge } = lane;
     if (!lane.isAuto || admittedAt === undefined || gauge.lastEndAt > admittedAt) return;
+    lane.isHung = true;
     lane.usual ??= timeout;
     gauge.resize(gauge.floor);
   }
@@ -164,6 +165,7 @@ export class Admission {
     const { lane, crowd } = ticket;
     const now = this.timers.now();
     this.recent = towards(time, this.recent);
+    lane.isHung &&= fault === 'timeout';
     lane.recent = towards(time, lane.recent);
     const hasTimedOut = fault === 'timeout';
     const hasFailedSlowly = fault === 'error' && time >= SLOW * (lane.usual ?? Infinity);

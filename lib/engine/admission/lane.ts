@@ -39,6 +39,8 @@ export class Lane {
   /** Since when its loads have queued with no limit doubling. */
   heldSince = 0;
   isSaturated = false;
+  /** Whether a load has timed out, and none has ended since it began. */
+  isHung = false;
   /** What its loads take, by which those of different names are compared. */
   usual: number | undefined;
   /** What they have taken of late. */
@@ -61,7 +63,8 @@ export class Lane {
     const { usual } = this;
     const patience = usual === undefined ? PATIENCE_WITH_A_NEW_NAME : Math.max(PATIENCE * usual, MIN_PATIENCE);
     // What it waits for must have time to run within its `timeout`.
-    const atMost = usual !== undefined && 2 * usual < timeout ? Math.max(timeout / 4, 2 * usual) : Infinity;
+    const isQuick = !this.isHung && usual !== undefined && 2 * usual < timeout;
+    const atMost = isQuick ? Math.max(timeout / 4, 2 * usual) : Infinity;
     return now - Math.max(admittedAt!, this.gauge.movedAt, othersMovedAt) >= Math.min(patience, atMost);
   }
 }

@@ -5,7 +5,9 @@ import { lifetimeCheck } from '../../policy/policy.js';
 
 /** What is known of an entry while it is being loaded. */
 interface EntryPreview {
+  /** The tags that it has so far. */
   readonly tags: readonly string[];
+  /** For how many milliseconds it will be fresh. */
   readonly freshFor: number;
 }
 
