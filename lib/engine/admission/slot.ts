@@ -77,13 +77,15 @@ export class Slot implements Place {
     this.since = this.gates.timers.now();
   }
 
+  /** While it waits for nested loads it has no ticket, and their slowness says nothing of its own name. */
   timeOut(): void {
+    if (!this.ticket) return;
     this.fault = 'timeout';
-    if (this.ticket) this.gates.admission.onTimeout(this.ticket, this.policy.timeout);
+    this.gates.admission.onTimeout(this.ticket, this.policy.timeout);
   }
 
   fail(): void {
-    this.fault ??= 'error';
+    this.fault = 'error';
   }
 
   pause(): void {

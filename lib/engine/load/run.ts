@@ -151,8 +151,10 @@ export class SingleRun implements Run {
       .then(
         (value) => loaded({ status: 'fulfilled', value }),
         (reason: unknown) => {
-          this.slot?.fail();
-          if (!hasTimedOut) return loaded({ status: 'rejected', reason });
+          if (!hasTimedOut) {
+            if (!(reason instanceof LoadTimeoutError)) this.slot?.fail();
+            return loaded({ status: 'rejected', reason });
+          }
           // Its callers now go on, and may change the arguments that it has.
           stopWatching ??= watch();
           const late = this.outlast(loading!, policy).then((settled) => {
