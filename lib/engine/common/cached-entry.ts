@@ -84,8 +84,6 @@ export class CachedEntry {
   }
 
   hasTags(wanted: readonly string[]): boolean {
-    // An entry lists the tags of its policy first.
-    if (wanted.every((tag, index) => tag === this.tags[index])) return true;
     const held = new Set(this.tags);
     return wanted.every((tag) => held.has(tag));
   }

@@ -17,10 +17,19 @@ export function storedTags({ address: { tagScope } }: CacheRequest, tags: unknow
 
 /** The tags that a policy gives before the value is known. */
 export function tagsFor(request: CacheRequest, areKept?: boolean): readonly string[] {
-  const { policy, self, args, held } = request;
-  const { tags } = policy;
-  if (typeof tags === 'function') return storedTags(request, tags.call(self, ...(held?.asCalled() ?? args)), areKept);
-  return tags.length > 0 ? storedTags(request, tags, areKept) : tags;
+  const { tags } = request.policy;
+  return typeof tags === 'function' || tags.length > 0 ? storedTags(request, declaredTags(request), areKept) : tags;
+}
+
+/** Spares most hits the checking of their tags: an entry lists its policy's first, and most are stored as they are written. */
+export function beginsWithTagsOf(request: CacheRequest, stored: readonly string[]): boolean {
+  const tags = declaredTags(request);
+  if (request.address.tagScope !== undefined || !Array.isArray(tags) || tags.length > stored.length) return false;
+  return tags.every((tag, index) => tag === stored[index] && stored[index]![0] !== '@');
+}
+
+function declaredTags({ policy: { tags }, self, args, held }: CacheRequest): unknown {
+  return typeof tags === 'function' ? tags.call(self, ...(held?.asCalled() ?? args)) : tags;
 }
 
 /**

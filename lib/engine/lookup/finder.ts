@@ -3,7 +3,7 @@ import { codeMarkIn, isOtherCode } from '../../protocol/marks.js';
 import { NEVER_CURRENT } from '../scope/dependencies.js';
 import type { CacheRequest } from '../common/request.js';
 import type { EngineSettings } from '../common/settings.js';
-import { type Tags, tagsFor } from '../common/tags.js';
+import { beginsWithTagsOf, type Tags, tagsFor } from '../common/tags.js';
 import type { CachedEntry } from '../common/cached-entry.js';
 import type { LocalTier } from './local-tier.js';
 import type { Found, Lookups } from './lookup.js';
@@ -61,9 +61,8 @@ export class Finder {
   suits(request: CacheRequest, entry: CachedEntry): boolean {
     if (isOtherCode(entry.code, request.source.code)) return false;
     const { tags } = request.policy;
-    return (
-      (typeof tags !== 'function' && tags.length === 0) || !request.mayLoad || entry.hasTags(tagsFor(request, false))
-    );
+    if ((typeof tags !== 'function' && tags.length === 0) || !request.mayLoad) return true;
+    return beginsWithTagsOf(request, entry.tags) || entry.hasTags(tagsFor(request, false));
   }
 
   /**

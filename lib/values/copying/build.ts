@@ -1,6 +1,6 @@
 import type { Classes, RestoreListener } from '../classes.js';
 import { copierFor, fillFields, fillItems } from './copier.js';
-import { Plan, type PlanBuilder } from './plan.js';
+import { PLAIN_FORM, Plan, type PlanBuilder } from './plan.js';
 
 /** Makes the objects of one reader's value. */
 class Builder implements PlanBuilder {
@@ -60,7 +60,7 @@ class Builder implements PlanBuilder {
     }
   }
 
-  private copy(plan: Plan): object {
+  copy(plan: Plan): object {
     return (plan.copier ??= copierFor(plan.template)).copy(plan.template, this);
   }
 
@@ -95,5 +95,8 @@ function copierOf(plan: Plan): () => object {
 /** Makes a reader's value from what `decode` gave: a plan, or a primitive. */
 export function build(root: unknown, immutable: boolean, classes?: Classes): unknown {
   const listeners = classes?.restoreListeners?.size ? classes.restoreListeners : undefined;
-  return root instanceof Plan ? new Builder(immutable, listeners).buildWhole(root) : root;
+  if (!(root instanceof Plan)) return root;
+  const builder = new Builder(immutable, listeners);
+  const isOnlyCopied = root.form === PLAIN_FORM && !root.isReferenced && !immutable && !listeners;
+  return isOnlyCopied ? builder.copy(root) : builder.buildWhole(root);
 }
