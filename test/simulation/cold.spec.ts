@@ -40,34 +40,30 @@ describe('G11: two processes with pools of 10 and queries of 400 ms, under four 
   });
 });
 
-it('G11: names that have become far slower together keep their pool short', async () => {
-  world = new World();
-  const pool = new Pool(world.clock, 10);
-  const uncached: Call[] = [];
-  let key = 0;
-  const call = (load: () => unknown) => () =>
-    world.track(world.apps[0]!.read(`k${key++}`, load, { ...LONG, name: `name ${key % 50}` }));
+it.each([
+  [0, 70],
+  [0, 150],
+  [100, 70],
+])(
+  'G11: names of %d ms that become slower together, at %d calls a second, keep their pool short',
+  async (took, rate) => {
+    world = new World();
+    const pool = new Pool(world.clock, 10);
+    const uncached: Call[] = [];
+    const nextRank = world.zipf(20_000);
+    const call = (key: string, rank: number, load: () => unknown) =>
+      world.track(world.apps[0]!.read(key, load, { ...LONG, name: `name ${rank % 50}` }));
+    let warm = 0;
+    const cold = (rank = nextRank()) => call(`k${rank}`, rank, () => pool.query(400));
 
-  await world.traffic(
-    1,
-    1000,
-    call(() => 'row'),
-  );
-  await world.traffic(
-    25,
-    40,
-    call(() => pool.query(400)),
-  );
-  await world.traffic(
-    25,
-    40,
-    call(() => pool.query(400)),
-    () => world.track(pool.query(400), uncached),
-  );
-  await world.drain();
+    await world.traffic(4, 100, () => call(`warm ${++warm}`, warm, () => (took ? world.clock.sleep(took) : 'row')));
+    await world.traffic(20, rate, cold);
+    await world.traffic(15, rate, cold, () => world.track(pool.query(400), uncached));
+    await world.drain();
 
-  expect(quantile(uncached, 0.9)).toBeLessThanOrEqual(4 * 400);
-});
+    expect(quantile(uncached, 0.9)).toBeLessThanOrEqual(4 * 400);
+  },
+);
 
 it('G11: with a timeout of 1 s, and six times the calls that a pool answers, failures end', async () => {
   world = new World();

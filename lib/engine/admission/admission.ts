@@ -169,6 +169,8 @@ export class Admission {
     lane.recent = towards(time, lane.recent);
     const hasTimedOut = fault === 'timeout';
     const hasFailedSlowly = fault === 'error' && time >= SLOW * (lane.usual ?? Infinity);
+    // No crowd can explain such a time, so the name itself has become slower.
+    if (!fault && time > lane.usual! * Math.max(crowd, FEW)) lane.usual = undefined;
     if (crowd < FEW && !this.shared.limit.cutFor) {
       this.usual = towards(time, this.usual);
       lane.usual = towards(time, lane.usual);
@@ -230,7 +232,7 @@ export class Admission {
   private forgetOutdatedTimes(): void {
     const { shared } = this;
     if (shared.limit.usual! < SLOW) return;
-    for (const lane of this.waiting) lane.usual = undefined;
+    for (const lane of this.autoLanes.values()) lane.usual = undefined;
     this.usual = this.recent;
     shared.limit = { ...shared.limit, usual: 1 };
   }

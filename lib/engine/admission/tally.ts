@@ -22,7 +22,16 @@ export class Tally {
   private running = 0;
   private firstUntil = 0;
   private readonly first = { time: 0, units: 0 };
-  private readonly all = { count: 0, time: 0, units: 0, ratios: 0, squares: 0, timeouts: 0, failures: 0 };
+  private readonly all = {
+    count: 0,
+    time: 0,
+    units: 0,
+    timeSquares: 0,
+    unitSquares: 0,
+    products: 0,
+    timeouts: 0,
+    failures: 0,
+  };
 
   constructor(readonly from: number) {}
 
@@ -43,8 +52,9 @@ export class Tally {
     all.count++;
     all.time += time;
     all.units += unit;
-    all.ratios += time / unit;
-    all.squares += (time / unit) ** 2;
+    all.timeSquares += time ** 2;
+    all.unitSquares += unit ** 2;
+    all.products += time * unit;
     all.timeouts += Number(hasTimedOut);
     all.failures += Number(hasFailedSlowly);
     if (seq > this.firstUntil) return;
@@ -54,13 +64,15 @@ export class Tally {
 
   /** `undefined` if too few of its loads ran, as when the others found an entry. */
   sumUp(hasQueue: boolean): Round | undefined {
-    const { count, time, units, ratios, squares, timeouts, failures } = this.all;
+    const { count, time, units, timeSquares, unitSquares, products, timeouts, failures } = this.all;
     if (count < ROUND_SIZE / 2) return undefined;
-    const standardError = Math.sqrt(Math.max(squares - ratios ** 2 / count, 0)) / count;
+    // That of a ratio of sums, in which a load with a tiny unit weighs as little as it does in the mean.
+    const mean = time / units;
+    const standardError = Math.sqrt(Math.max(timeSquares - 2 * mean * products + mean ** 2 * unitSquares, 0)) / units;
     return {
-      time: time / units,
+      time: mean,
       margin: 1.5 * standardError,
-      firstTime: this.first.units > 0 ? this.first.time / this.first.units : time / units,
+      firstTime: this.first.units > 0 ? this.first.time / this.first.units : mean,
       running: this.running / this.admitted,
       isQueuing: hasQueue && this.wasFull,
       isTimingOut: timeouts > count / 4,
