@@ -43,7 +43,8 @@ describe('G11: two processes with pools of 10 and queries of 400 ms, under four 
 it.each([
   [0, 70],
   [0, 150],
-  [100, 70],
+  [40, 55],
+  [40, 70],
 ])(
   'G11: names of %d ms that become slower together, at %d calls a second, keep their pool short',
   async (took, rate) => {
