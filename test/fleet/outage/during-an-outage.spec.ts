@@ -131,7 +131,9 @@ describe('is no outage:', () => {
     const traffic = await Traffic.start(fleet);
 
     const wrong = await a.run(async ({ cache }) => {
-      const values = await Promise.all(Array.from({ length: 50_000 }, (_, id) => cache.getOrSet(`id:${id}`, () => id)));
+      // With no limit on loads, the whole burst reaches Redis at once.
+      const call = (id: number) => cache.getOrSet(`id:${id}`, () => id, { maxConcurrentLoads: false });
+      const values = await Promise.all(Array.from({ length: 50_000 }, (_, id) => call(id)));
       return values.filter((value, id) => value !== id);
     });
 
