@@ -28,7 +28,15 @@ export { StampedeModule } from './nest/stampede.module.js';
 export type { StampedeAsyncOptions, StampedeOptionsFactory } from './nest/stampede-async.options.js';
 export type { CacheContext, StampedeOptions } from './nest/stampede.options.js';
 export type { ClearOptions, TagOptions } from './nest/write-options.js';
-export type { CachePolicy, Duration, KeyOptions, ReadOptions, ResolvedPolicy } from './policy/cache-policy.js';
+export type {
+  CacheMode,
+  CachePolicy,
+  Duration,
+  KeyOptions,
+  ReadOptions,
+  ResolvedPolicy,
+  VerifyOptions,
+} from './policy/cache-policy.js';
 export type { CacheStore, StoreRecord, StoreWrite } from './backends/generic/cache-store.js';
 export type { RedisConnection, RedisCredentials } from './backends/redis/transport/target.js';
 export type { CachedClass, RestoreListener } from './values/classes.js';

@@ -25,6 +25,7 @@ import { InvalidationLog } from './common/invalidation-log.js';
 import { LocalTier } from './lookup/local-tier.js';
 import { Lookups } from './lookup/lookup.js';
 import { MessageRouter } from './common/messages.js';
+import { Modes } from './common/modes.js';
 import { EntryFactory } from './common/new-entry.js';
 import { Reader } from './read.js';
 import type { EngineSettings } from './common/settings.js';
@@ -42,6 +43,7 @@ export class Engine {
   readonly writer: Writer;
   readonly telemetry: Telemetry;
   readonly tracker: LoadTracker;
+  readonly modes = new Modes();
   private readonly backend: Backend;
   private readonly state: Health;
   private readonly locks: Locks;

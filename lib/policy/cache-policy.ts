@@ -1,6 +1,17 @@
 /** Milliseconds, or text such as `'250ms'`, `'30s'`, `'5 min'`, `'1.5h'` or `'7d'`. */
 export type Duration = number | string;
 
+/** Whether cached values are served (`'on'`), left alone (`'off'`), or only filled and compared (`'shadow'`). */
+export type CacheMode = 'on' | 'off' | 'shadow';
+
+/** The long form of the policy's `verify`. */
+export interface VerifyOptions {
+  /** The fraction of hits that are loaded again and compared, from 0 to 1. */
+  rate: number;
+  /** Paths that may differ, such as `'generatedAt'` or `'items[].seenAt'`. Shadow mode leaves them out too. */
+  ignore?: readonly string[];
+}
+
 /** What picks one of a key's entries. */
 export interface KeyOptions {
   /** Partitions the key, as by tenant; `false` for data that all share. Default: the module's `context.scope()`. */
@@ -66,6 +77,16 @@ export interface CachePolicy<Value = unknown, Args extends unknown[] = [], This 
   ignore?: readonly string[];
   /** Callers share one deeply frozen value instead of each getting a copy. Default `false`. */
   immutable?: boolean;
+  /**
+   * The fraction of hits that are loaded again in the background and compared. A difference that no invalidation
+   * explains ends the entry, and emits `mismatch`. Default 0.
+   */
+  verify?: number | VerifyOptions;
+  /**
+   * With `'off'`, calls run their loaders, and invalidations carry on. With `'shadow'`, callers get the origin's value
+   * while the cache is filled and compared. Default `'on'`.
+   */
+  mode?: CacheMode;
   /** The label in events and metrics, and the group for the caps on loads. Default `Class.method` or `'default'`. */
   name?: string;
 }

@@ -1,4 +1,5 @@
 import { holdsObjectText, isName, MAX_KEY_LENGTH, MAX_TAGS } from './address.js';
+import type { CacheMode } from './cache-policy.js';
 import {
   booleanCheck,
   type Check,
@@ -20,6 +21,12 @@ import {
 export type OptionFunction = (this: unknown, ...args: unknown[]) => unknown;
 
 export type PartOfTtl = { readonly fraction: number } | { readonly duration: number };
+
+/** The policy's `verify` once checked. */
+export interface Verify {
+  readonly rate: number;
+  readonly ignore: readonly string[];
+}
 
 /** A `CachePolicy` once checked: nothing left out, and durations in milliseconds. */
 export interface Policy {
@@ -46,6 +53,8 @@ export interface Policy {
   readonly scope: string | false | undefined;
   readonly local: boolean;
   readonly immutable: boolean;
+  readonly verify: Verify;
+  readonly mode: CacheMode;
   readonly name: string;
 }
 
@@ -53,6 +62,9 @@ export interface Policy {
 export const TAG_MEMORY = 600_000;
 
 const MAX_IGNORED = 100;
+
+/** What every `verify: 0` comes to, so that a hit can tell by one comparison. */
+export const NO_VERIFY: Verify = { rate: 0, ignore: [] };
 
 export const BUILT_IN_POLICY: Policy = {
   ttl: 60_000,
@@ -78,6 +90,8 @@ export const BUILT_IN_POLICY: Policy = {
   scope: undefined,
   local: true,
   immutable: false,
+  verify: NO_VERIFY,
+  mode: 'on',
   name: 'default',
 };
 
@@ -113,6 +127,30 @@ const autoOrOffCheck: Check<'auto' | false> = {
   },
 };
 
+function ignoreCheck(items: string): Check<readonly string[]> {
+  return {
+    accepts: `an array of at most ${MAX_IGNORED} ${items}`,
+    parse: (names) =>
+      Array.isArray(names) && names.length <= MAX_IGNORED && names.every(isName) ? names.slice() : undefined,
+  };
+}
+
+const rateCheck = numberCheck('a fraction from 0 to 1', (rate) => rate >= 0 && rate <= 1);
+const pathsCheck = ignoreCheck("paths, such as ['items[].seenAt']");
+
+const verifyCheck: Check<Verify> = {
+  accepts: `${rateCheck.accepts}; or { rate, ignore }, with such a fraction and ${pathsCheck.accepts}`,
+  parse(value) {
+    const options = typeof value === 'object' && value !== null ? value : { rate: value };
+    const { rate: givenRate, ignore: paths = [], ...others } = options as Record<string, unknown>;
+    const [rate, ignore] = [rateCheck.parse(givenRate), pathsCheck.parse(paths)];
+    if (rate === undefined || ignore === undefined || Object.keys(others).length > 0) return undefined;
+    return rate === 0 && ignore.length === 0 ? NO_VERIFY : { rate, ignore };
+  },
+};
+
+export const modeCheck: Check<CacheMode> = choiceCheck('on', 'off', 'shadow');
+
 export const policyChecks: Checks<Policy> = {
   ttl: either(
     { ...positiveLifetime, accepts: `${positiveLifetime.accepts} (there is no "forever")` },
@@ -142,11 +180,7 @@ export const policyChecks: Checks<Policy> = {
   ),
   resultTags: functionCheck('(value, ...args) => string[]'),
   inheritTags: booleanCheck,
-  ignore: {
-    accepts: `an array of at most ${MAX_IGNORED} names, such as ['locale']`,
-    parse: (names) =>
-      Array.isArray(names) && names.length <= MAX_IGNORED && names.every(isName) ? names.slice() : undefined,
-  },
+  ignore: ignoreCheck("names, such as ['locale']"),
   version: {
     accepts: `a number, or ${labelCheck.accepts}`,
     parse: (value) => labelCheck.parse(Number.isFinite(value) ? String(value) : value),
@@ -157,6 +191,8 @@ export const policyChecks: Checks<Policy> = {
   },
   local: booleanCheck,
   immutable: booleanCheck,
+  verify: verifyCheck,
+  mode: modeCheck,
   name: labelCheck,
 };
 

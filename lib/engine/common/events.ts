@@ -6,6 +6,12 @@ export type RefreshCause = 'xfetch' | 'refreshAhead' | 'stale' | 'retry';
 /** Why a read found nothing to serve, as far as its process knows. */
 export type MissReason = 'absent' | 'expired' | 'invalidated' | 'unreadable' | 'outage';
 
+/**
+ * Why a call's result could not be cached: its `arguments` make no key; its `value` can't be kept faithfully, or is over
+ * the `size` limit; it is `private` to its caller; a `dependency` of it can't be followed; or its `ttl` was 0.
+ */
+export type UncacheableReason = 'arguments' | 'value' | 'size' | 'private' | 'dependency' | 'ttl';
+
 /** What happened to one key. `name` is the policy's label, and durations are in milliseconds. */
 export type KeyEvent = { readonly name: string; readonly key: string; readonly scope?: string } & (
   | { readonly type: 'hit'; readonly tier: 'local' | 'store' }
@@ -66,8 +72,22 @@ export interface CacheCounters {
   overtaken: number;
   /** Loads that failed or timed out. */
   failures: number;
-  /** Calls that skipped the cache: by `when`, in a transaction, or with the cache off or closed. */
+  /** Calls that skipped the cache: by `when`, in a transaction, or with the cache or their `mode` off. */
   bypassed: number;
+  /** Calls whose result could not be cached. */
+  uncacheable: number;
+  /** The same calls, by reason. */
+  whyUncacheable: Record<UncacheableReason, number>;
+  /** Hits that were compared with the origin, by `verify` or in shadow mode. */
+  verified: number;
+  /** Those that differed from it, with no invalidation to explain that. */
+  mismatches: number;
+  /** The milliseconds that the `loads` took in all. */
+  loadTime: number;
+  /** The milliseconds that hits and stale serves have saved: for each, what the load of its entry took. */
+  timeSaved: number;
+  /** What the calls that were made in shadow mode would have come to with the cache on. They count nowhere else as reads. */
+  shadow: { hits: number; misses: number; timeSaved: number };
   /** How many loads may run at once now; `undefined` with no limit. */
   limit: number | undefined;
   /** How many are waiting for that now. */

@@ -78,7 +78,7 @@ export class Telemetry {
   stats(admissionOf?: (name: string) => Pick<CacheCounters, 'limit' | 'queued'> | undefined): CacheStats {
     const names = Array.from(
       this.counters,
-      ([name, all]) => [name, { ...all, refreshes: { ...all.refreshes }, ...admissionOf?.(name) }] as const,
+      ([name, all]) => [name, { ...copyOf(all), ...admissionOf?.(name) }] as const,
     );
     return { names: Object.fromEntries(names), outages: this.outages };
   }
@@ -116,12 +116,24 @@ export class Telemetry {
       overtaken: 0,
       failures: 0,
       bypassed: 0,
+      uncacheable: 0,
+      whyUncacheable: { arguments: 0, value: 0, size: 0, private: 0, dependency: 0, ttl: 0 },
+      verified: 0,
+      mismatches: 0,
+      loadTime: 0,
+      timeSaved: 0,
+      shadow: { hits: 0, misses: 0, timeSaved: 0 },
       limit: undefined,
       queued: 0,
     };
     this.counters.set(name, counters);
     return counters;
   }
+}
+
+function copyOf(counters: CacheCounters): CacheCounters {
+  const { refreshes, whyUncacheable, shadow } = counters;
+  return { ...counters, refreshes: { ...refreshes }, whyUncacheable: { ...whyUncacheable }, shadow: { ...shadow } };
 }
 
 function subjectOf({

@@ -32,7 +32,7 @@ describe('events and stats', () => {
       { type: 'load', outcome: 'failed', duration: 40 },
     ];
     expect(app.events).toEqual(life.map((event) => ({ ...event, name: 'Feed.top', key: 'k' })));
-    expect(stats().names).toEqual({
+    expect(stats().names).toMatchObject({
       'Feed.top': {
         ...{ localHits: 1, storeHits: 1, staleServes: 1, misses: 2, shared: 1, loads: 2, failures: 1 },
         ...{ limit: 32, queued: 0 },
