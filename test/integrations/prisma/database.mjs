@@ -14,13 +14,13 @@ const OUTPUT = join(projectRoot, '.cache/prisma');
 
 export const generatedClient = () => require(OUTPUT);
 
-function generateClient() {
-  const stampFile = join(OUTPUT, 'generated-from');
-  const stamp = require('@prisma/client/package.json').version + readFileSync(SCHEMA, 'utf8');
+export function generateClient(schema = SCHEMA, output = OUTPUT) {
+  const stampFile = join(output, 'generated-from');
+  const stamp = require('@prisma/client/package.json').version + readFileSync(schema, 'utf8');
   if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
   // The command would download a schema engine, which it doesn't use here, and look for a newer version.
   const env = { ...process.env, PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: '1' };
-  const args = [require.resolve('prisma/build/index.js'), 'generate', '--no-hints', '--schema', SCHEMA];
+  const args = [require.resolve('prisma/build/index.js'), 'generate', '--no-hints', '--schema', schema];
   execFileSync(process.execPath, args, { env, stdio: 'pipe' });
   writeFileSync(stampFile, stamp);
 }
