@@ -1,4 +1,5 @@
 import { keptAddress, tagNamesOf } from '../policy/address.js';
+import { NO_ENTRY } from '../protocol/backend.js';
 import type { Timers } from '../support/timers.js';
 import { HeldArguments } from '../values/keys/arguments.js';
 import { type CacheEntry, unstoredEntry } from './common/cache-entry.js';
@@ -72,7 +73,7 @@ export class Reader {
     const claimed = flight && (await flight.found);
     // A claim that was sent before this caller arrived may have come before an invalidation that it knows of.
     if (!claimed || claimed.seq < request.seq) return { request, found: await this.finder.inStore(request) };
-    if (claimed.id === '') return { request, found: claimed, flight };
+    if (claimed.id === NO_ENTRY) return { request, found: claimed, flight };
     const found = this.finder.settle(request, claimed);
     return { request, found: found instanceof Promise ? await found : found };
   }

@@ -5,13 +5,15 @@ import type { PermitGrant, PermitRequest } from './permits.js';
 
 /** Stands for every entry's id in `replaces`. */
 export const ANY_ENTRY = '*';
+/** Stands for the id of an entry that is not there. */
+export const NO_ENTRY = '';
 /** Two renewals in a row may come late before a lock or a permit is lost. */
 export const RENEWALS_PER_LEASE = 3;
 
 export interface ClaimRequest {
   /** Letters and digits that name the lock's owner, unique to this claim. */
   readonly token: string;
-  /** The id of the entry that the caller has seen and wants replaced; `''` if it saw none. */
+  /** The id of the entry that the caller has seen and wants replaced, or `NO_ENTRY`. */
   readonly replaces: string;
   readonly lease: number;
   /** The fence must last this long. */
@@ -70,6 +72,8 @@ export interface Backend {
    * that is damaged but has an id is given as long expired, so that a claim can name it.
    */
   read(address: Address, known?: Entry): Promise<Entry | undefined>;
+  /** Whether a load holds the record's lock. */
+  isLocked(address: Address): Promise<boolean>;
   readTag(tag: string): Promise<string | undefined>;
   /** `timeOfMark` for the tag's present version, by this process's clock, erring early. */
   markedAt(tag: string, held: string): Promise<number | undefined>;

@@ -75,6 +75,10 @@ export class InvalidationOutbox implements Backend {
     return this.distrust('key', address.key) ?? this.backend.read(address, known);
   }
 
+  isLocked(address: Address): Promise<boolean> {
+    return this.backend.isLocked(address);
+  }
+
   readTag(tag: string): Promise<string | undefined> {
     return this.distrust('tag', tag) ?? this.backend.readTag(tag);
   }

@@ -21,8 +21,6 @@ const priceDeleted = invalidation(100, { keys: ['price:0'], build: 'v1' });
 const inBuilds = (key: string, builds: string[], loads = overlapping) =>
   loads.map((each, index) => ({ ...each, key, build: builds[index] }));
 const inTurn = [load(1, 100, 150), load(2, 300, 350)];
-const overlapAfterLoadAt = (start: number) =>
-  inBuilds('price:0', ['v0', 'v1', 'v1'], [load(3, start, start + 10), load(1, 2000, 2050), load(2, 2020, 2070)]);
 const waitAfterLoadBy = (build: string, key = 'priceRemote:0') => [
   ...inBuilds(key, [build, 'v0'], [load(3, 1, 20), load(1, 5001, 5700)]),
   priceRead(5000, 'v0', { key, end: 5701, value: valueOf(key, { shape: 'v0' }) }),
@@ -47,7 +45,6 @@ export const DEPENDENCY_CASES: [name: string, violation: string, planted: Entry[
   ["loads of one build that overlap", `${OVERLAPPED} (changed class)`, inBuilds('price:0', ['v1', 'v1']), inBuilds('price:0', ['v0', 'v1'])],
   ["a build's second load of its young entry", `${RELOADED} (changed class)`,
     inBuilds('price:0', ['v1', 'v1'], inTurn), inBuilds('price:0', ['v0', 'v1'], inTurn)],
-  ["an overlap while the other build's entry stays", `${OVERLAPPED} (changed class)`, overlapAfterLoadAt(800), overlapAfterLoadAt(550)],
   ['an unchanged class that is cold in the other build', `${RELOADED} (unchanged class)`,
     inBuilds('country:0', ['v0', 'v1'], inTurn), inBuilds('country:0', ['v0', 'v1'], [inTurn[0]!, load(2, 2000, 2050)])],
   ["a wait though its own build's entry was there", WAITED, waitAfterLoadBy('v0'), waitAfterLoadBy('v1')],
@@ -59,7 +56,6 @@ const copy = { isLocal: true };
 export const DEPENDENCY_EXCUSES: Record<string, Entry[]> = {
   'G4: its message was on the way (nested, by key)': [itemChanged('delete'), menuRead({}, copy)],
   'G4: its message was on the way (from the other build)': [priceDeleted, priceRead(200, 'v0', copy)],
-  "the other build's entry expired between two loads (changed class)": overlapAfterLoadAt(550),
   'the process of the load before it ended (changed class)': [...inBuilds('price:0', ['v0', 'v0']), death(1, 110)],
   'the process of the load before it ended (unchanged class)': [...inBuilds('country:0', ['v0', 'v1']), death(1, 110)],
 };

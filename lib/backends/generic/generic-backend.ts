@@ -88,6 +88,10 @@ export class GenericBackend implements Backend {
     return this.changing.key.get(address.key)?.then(read) ?? read();
   }
 
+  isLocked(address: Address): Promise<boolean> {
+    return this.records.read(this.layout.key(address), ({ lock }) => lock !== undefined);
+  }
+
   readTag(tag: string): Promise<string | undefined> {
     const key = keyInTag(tag);
     const changing = key === undefined ? this.changing.tag.get(tag) : this.changing.key.get(key);

@@ -115,6 +115,10 @@ export class RedisBackend implements Backend {
     );
   }
 
+  isLocked(address: Address): Promise<boolean> {
+    return this.batcher.run(MGET, [this.layout.lock(address)], [], Boolean);
+  }
+
   readTag(tag: string): Promise<string | undefined> {
     return this.batcher.run(MGET, [this.layout.tag(tag)], [], asText);
   }

@@ -42,7 +42,9 @@ export class BackOff {
   }
 
   /** Counts a failure of this process, of a load that began at `seq`, and keeps its error for `errorTtl`. */
-  record({ policy, source }: CacheRequest, { address, tags }: Target, error: unknown, seq: number): void {
+  record({ policy, source }: CacheRequest, { address, tags, entry }: Target, error: unknown, seq: number): void {
+    // Its readers ask by the entry that it was to replace, which may be in its build's other record.
+    if (entry && entry.address.id !== address.id) this.count(entry.address.id, tags);
     const streak = this.count(address.id, tags);
     if (policy.errorTtl > 0) streak.kept = { error, until: streak.lastAt + policy.errorTtl, seq, code: source.code };
   }

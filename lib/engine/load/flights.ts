@@ -1,7 +1,6 @@
 import { CacheError, WaitTimeoutError } from '../../errors.js';
 import type { Address } from '../../policy/address.js';
-import { ANY_ENTRY } from '../../protocol/backend.js';
-import { isOtherCode } from '../../protocol/marks.js';
+import { ANY_ENTRY, NO_ENTRY } from '../../protocol/backend.js';
 import { Deferred } from '../../support/deferred.js';
 import { SingleFlight } from '../../support/single-flight.js';
 import type { Timers } from '../../support/timers.js';
@@ -129,20 +128,20 @@ export class Flights {
     request: CacheRequest,
     { address, entry, othersTags }: Pick<Found, 'address' | 'entry' | 'othersTags'>,
     { replaces, force, isRefresh = false }: Pick<Plan, 'replaces' | 'force'> & { isRefresh?: boolean },
-    onMiss?: Deferred<Found | undefined>,
+    read?: Deferred<Found | undefined>,
   ): Flight {
     refuseOwnKey(request);
-    const flight = this.flights.join(address.id, (end) => {
+    const flight = this.flights.join(flightIdOf(request), (end) => {
       const tags = othersTags ? [...new Set([...tagsFor(request), ...othersTags])] : tagsFor(request);
-      const plan = { address, tags, replaces, entry, force, isRefresh, onMiss: onMiss?.resolve };
+      const plan = { address, tags, replaces, entry, force, isRefresh, onAbsent: read?.resolve };
       const run = this.runs.enter(request, isRefresh);
       const startedSeq = this.log.next();
       const outcome = this.loads.load(request, plan, run);
       void outcome.then(({ result }) => {
         end();
-        onMiss?.resolve(result.kind === 'found' ? result.found : undefined);
+        read?.resolve(result.kind === 'found' ? result.found : undefined);
       });
-      return { leader: request, plan, run, startedSeq, outcome, found: onMiss?.promise };
+      return { leader: request, plan, run, startedSeq, outcome, found: read?.promise };
     });
     flight.run.addCaller(request.parent);
     return flight;
@@ -150,19 +149,20 @@ export class Flights {
 
   /** The flight whose claim can stand in for the request's read. There is none if its load might have to wait. */
   claimAtOnce(request: CacheRequest): Flight | undefined {
-    const { address, source } = request;
-    const running = this.flights.get(address.id);
+    const { address } = request;
+    const running = this.flights.get(flightIdOf(request));
     const mayClaim =
       running && !this.isOvertaken(running)
-        ? running.found !== undefined && running.leader.source.code === source.code
+        ? running.found !== undefined
         : !this.waits.get(address.id) && !this.backOff.knows(address) && this.runs.hasRoom(request);
     if (!mayClaim) return undefined;
-    return this.join(request, { address, entry: undefined }, { replaces: '', force: false }, new Deferred());
+    return this.join(request, { address, entry: undefined }, { replaces: NO_ENTRY, force: false }, new Deferred());
   }
 
-  /** Whether this process loads the record, or waits for its lock. */
-  isUnderWay({ id }: Address): boolean {
-    return this.flights.get(id) !== undefined || this.waits.get(id) !== undefined;
+  /** Whether this process loads the request's key, or waits for the lock of its own record or of the one at `address`. */
+  isUnderWay(request: CacheRequest, address: Address): boolean {
+    const { flights, waits } = this;
+    return Boolean(flights.get(flightIdOf(request)) ?? waits.get(request.address.id) ?? waits.get(address.id));
   }
 
   /** Nobody joins such a flight, and the next caller starts another. */
@@ -192,14 +192,14 @@ export class Flights {
   }
 }
 
+/** A key has one flight for each class that reads it, in whichever record its entry is. */
+function flightIdOf({ address, source }: CacheRequest): string {
+  return `${source.code ?? ''} ${address.id}`;
+}
+
 /** What a caller must do in place of taking the outcome of another's load, if anything. */
-function insteadOf(
-  { result, others, entry }: Outcome,
-  leader: CacheRequest,
-  { source }: CacheRequest,
-): Outcome['others'] {
+function insteadOf({ result, others }: Outcome, leader: CacheRequest, { source }: CacheRequest): Outcome['others'] {
   if (result.kind === 'busy' || result.kind === 'found') return undefined;
-  if (isOtherCode(leader.source.code, source.code)) return entry ? undefined : 'retry';
   if (others) return others;
   // One source throws for a missing row, where the other leaves it out.
   const isSourcesOwn = result.kind === 'absent' || (result.kind === 'error' && !(result.error instanceof CacheError));

@@ -21,7 +21,7 @@ import { lateTimeOf, type Loaded, type Run, type RunPlan } from './run.js';
 /** What a flight is to claim and load. */
 export interface Plan extends ClaimOptions, RunPlan {
   /** For a claim that is also a read. Told at once that there is no entry, while the load goes on. */
-  readonly onMiss?: (found: Found) => void;
+  readonly onAbsent?: (found: Found) => void;
 }
 
 /** How a commit ended, with the entry if this process keeps it. */
@@ -55,7 +55,7 @@ export class Loads {
       // Claim. Another process may have stored the key, or be loading it.
       const asked = this.log.timestamp();
       // Beside another build, this one's entry may be in a record of its own: see `Finder.settle`.
-      const aside = plan.onMiss && this.finder.mayHaveAside(request);
+      const aside = plan.onAbsent && this.finder.mayHaveAside(request);
       const claim = await this.locks.claim(request.policy, plan);
       if (claim.kind === 'granted') lease = claim.lease;
       if (claim.kind === 'entry') {
@@ -66,15 +66,17 @@ export class Loads {
           sharedUntil: asked.seq,
         };
       }
-      if (plan.onMiss) {
+      if (plan.onAbsent) {
         // A store that is full can still be read.
         if (claim.kind === 'unavailable' || (aside && (await aside))) {
           return { result: { kind: 'found' }, sharedUntil: asked.seq };
         }
-        plan.onMiss(this.lookups.absent(plan.address, asked));
+        plan.onAbsent(this.lookups.absent(plan.address, asked));
       }
       if (claim.kind === 'busy') return { result: claim, sharedUntil: asked.seq };
       if (claim.kind === 'unavailable') this.health.rethrowUnlessOutage(claim.error);
+      const misplaced = lease && this.finder.isMisplaced(request, plan.address, plan.entry);
+      if (misplaced && (await misplaced)) return { result: { kind: 'found' }, sharedUntil: asked.seq };
 
       // Run. A permit is for the fleet, so no other process could load the key sooner.
       const permitted = run.slot?.permit();

@@ -8,6 +8,7 @@ import { nonce } from '../../support/nonce.js';
 import type { Pacer } from '../../support/pacer.js';
 import type { Timers } from '../../support/timers.js';
 import { WaitGroup } from '../../support/wait-group.js';
+import type { CachedEntry } from '../common/cached-entry.js';
 import type { MessageRouter } from '../common/messages.js';
 import type { Tags } from '../common/tags.js';
 import type { LockWait, LockWaits } from './lock-wait.js';
@@ -15,10 +16,12 @@ import type { LockWait, LockWaits } from './lock-wait.js';
 /** A renewal is light, and must not wait for many turns. */
 const RENEWAL_STEPS = 1 / 16;
 
-/** The record that a load is for, and the tags that are known before it. */
+/** The record that a load is for, and what is known before it. */
 export interface Target {
   readonly address: Address;
   readonly tags: readonly string[];
+  /** The entry that its caller has seen. */
+  readonly entry: CachedEntry | undefined;
 }
 
 /** Which entry is to go, and whether to load even if another process holds the lock. */

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { mergeMap, observeOn, Subject, type Subscription } from 'rxjs';
 import { LoadTimeoutError } from '../../errors.js';
+import { NO_ENTRY } from '../../protocol/backend.js';
 import { isOtherCode } from '../../protocol/marks.js';
 import type { Timers } from '../../support/timers.js';
 import type { WaitGroup } from '../../support/wait-group.js';
@@ -64,7 +65,7 @@ export class RefreshQueue {
   add(request: CacheRequest, entry: CachedEntry, cause: RefreshCause, now: number): void {
     const { address } = entry;
     const { id } = address;
-    if (this.ids.has(id) || this.flights.isUnderWay(address) || this.flights.isUnderWay(request.address)) return;
+    if (this.ids.has(id) || this.flights.isUnderWay(request, address)) return;
     if (this.subscription.closed || !this.accepts(request) || this.backOff.isBackingOff(address, now)) return;
     const job = this.jobFor(request);
     if (!job) return;
@@ -142,8 +143,7 @@ export class RefreshQueue {
     const { address, source } = request;
     const options = { force: false, isRefresh: true };
     if (entry.address.id !== address.id) {
-      const outcome = await this.flights.join(request, { address, entry: undefined }, { ...options, replaces: '' })
-        .outcome;
+      const outcome = await this.flights.join(request, { address, entry }, { ...options, replaces: NO_ENTRY }).outcome;
       const { result } = outcome;
       const there = result.kind === 'found' && result.found?.entry;
       if (result.kind !== 'found' || (there && !isOtherCode(there.code, source.code))) return outcome;

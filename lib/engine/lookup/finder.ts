@@ -42,19 +42,27 @@ export class Finder {
    * entry at every call, so the second to come steps aside. It looks there also once the first one's entry has gone.
    */
   settle(request: CacheRequest, found: Found): Found | Promise<Found> {
-    const { code } = request.source;
-    const isTaken = found.isOfOtherClasses || isOtherCode(found.entry?.code ?? codeMarkIn(found.id), code);
-    const mayBeAside = found.address.id === request.address.id && (isTaken || (code !== undefined && !found.entry));
-    if (!mayBeAside) return this.withOwnTags(request, found);
-    return this.lookups.read(request, this.asideOf(request)).then((aside) => {
-      if (aside.entry) return this.withOwnTags(request, aside);
-      return isTaken ? { ...aside, reason: found.isOfOtherClasses ? found.reason : aside.reason } : found;
-    });
+    const isTaken = isTakenFrom(request, found);
+    const mayHaveLeft = request.source.code !== undefined && !found.entry;
+    const mayBeAside = found.address.id === request.address.id && (isTaken || mayHaveLeft);
+    return mayBeAside ? this.lookAside(request, found, isTaken) : this.withOwnTags(request, found);
   }
 
-  /** For a claim that is also a read, which would otherwise load a value that its build has. Never rejects. */
+  /** For a claim that is also a read, which would otherwise load what its build has, or is loading. Never rejects. */
   mayHaveAside(request: CacheRequest): Promise<boolean> | undefined {
-    return request.source.code === undefined ? undefined : this.lookups.mayHold(this.asideOf(request));
+    return request.source.code === undefined ? undefined : this.lookups.hasNews(this.asideOf(request));
+  }
+
+  /**
+   * Whether a load that has claimed `address`, to replace `entry`, belongs in its build's other record by now. Or else:
+   * 1. a process steps aside; 2. the other code's entry expires; 3. another finds both records free; 4. both load.
+   */
+  isMisplaced(request: CacheRequest, address: Address, entry: CachedEntry | undefined): Promise<boolean> | undefined {
+    if (address.id === request.address.id) {
+      return entry && entry.address.id !== address.id ? this.lookups.hasNews(entry.address, entry) : undefined;
+    }
+    if (entry?.isFresh(this.settings.clock.now())) return undefined;
+    return this.lookups.read(request, request.address).then((found) => !isTakenFrom(request, found));
   }
 
   /** No invalidation of a tag that the entry lacks would end it. */
@@ -94,6 +102,18 @@ export class Finder {
     return true;
   }
 
+  /** A load goes to the key's own record as soon as that is free, unless one is under way beside it. */
+  private async lookAside(request: CacheRequest, own: Found, isTaken: boolean): Promise<Found> {
+    const address = this.asideOf(request);
+    const [isInUse, aside] = await Promise.all([
+      isTaken || this.lookups.isLocked(address),
+      this.lookups.read(request, address),
+    ]);
+    if (!aside.entry) return isInUse ? { ...aside, reason: own.isOfOtherClasses ? own.reason : aside.reason } : own;
+    const stays = isInUse || aside.entry.isFresh(this.settings.clock.now());
+    return this.withOwnTags(request, stays ? aside : { ...aside, address: own.address, id: own.id });
+  }
+
   private withOwnTags(request: CacheRequest, found: Found): Found {
     if (!found.entry || this.suits(request, found.entry)) return found;
     return { ...found, entry: undefined, reason: 'unreadable', othersTags: withoutKeyTags(found.entry.tags) };
@@ -102,4 +122,9 @@ export class Finder {
   private asideOf({ address, source }: CacheRequest): Address {
     return asideOf(address, (source.code ?? '') + (this.classesDigest ??= this.settings.classes.digest()));
   }
+}
+
+/** Whether the record has an entry that other code, or other classes, built. */
+function isTakenFrom({ source }: CacheRequest, { entry, id, isOfOtherClasses }: Found): boolean {
+  return isOfOtherClasses || isOtherCode(entry?.code ?? codeMarkIn(id), source.code);
 }

@@ -1,5 +1,5 @@
 import type { Address } from '../../policy/address.js';
-import type { Backend } from '../../protocol/backend.js';
+import { type Backend, NO_ENTRY } from '../../protocol/backend.js';
 import { COMPRESSED, decompress } from '../../protocol/compression.js';
 import { type Entry, entryOf, expiredBy, NOT_FOUND, type TagVersion } from '../../protocol/entry.js';
 import type { Pacer } from '../../support/pacer.js';
@@ -19,7 +19,7 @@ import type { LocalTier } from './local-tier.js';
 /** What is in one record. */
 export interface Found {
   readonly address: Address;
-  /** Of the entry that is there, which a claim names to replace it; `''` if there is none. */
+  /** Of the entry that is there, which a claim names to replace it, or `NO_ENTRY`. */
   readonly id: string;
   /** Missing too if it is unreadable, or its tags have changed. */
   readonly entry: CachedEntry | undefined;
@@ -81,12 +81,21 @@ export class Lookups {
       const last = this.local.serves(request) ? this.local.last(address) : undefined;
       const asked = { seq: last?.seq ?? 0, time: last?.confirmedAt ?? 0 };
       const entry = last && new CachedEntry(address, last.stored, last.snapshot, asked, last.isInStore, false);
-      return { address, id: '', entry, tier: 'local', reason: 'outage', seq };
+      return { address, id: NO_ENTRY, entry, tier: 'local', reason: 'outage', seq };
     }
   }
 
-  mayHold(address: Address): Promise<boolean> {
-    return this.backend.read(address).then(Boolean, () => true);
+  /** In an outage nothing is. */
+  isLocked(address: Address): Promise<boolean> {
+    return this.backend.isLocked(address).catch(() => false);
+  }
+
+  /** Whether the record is being loaded, or has an entry other than the one that is `known`. In an outage it has none. */
+  hasNews(address: Address, known?: CachedEntry): Promise<boolean> {
+    return Promise.all([this.backend.isLocked(address), this.backend.read(address, known?.stored)]).then(
+      ([isLocked, entry]) => isLocked || (entry !== undefined && entry.id !== known?.stored.id),
+      () => false,
+    );
   }
 
   /** Takes in the entry that a claim brought. One whose tags can't be read is of no use. */
@@ -103,7 +112,7 @@ export class Lookups {
   absent(address: Address, { seq, time }: Timestamp): Found {
     const reason = this.local.whyAbsent(address, time);
     this.local.update(address, undefined, seq);
-    return { address, id: '', entry: undefined, tier: 'store', reason, seq };
+    return { address, id: NO_ENTRY, entry: undefined, tier: 'store', reason, seq };
   }
 
   /** Has other processes drop their copies of an entry that this one has replaced before its time. */

@@ -1,7 +1,7 @@
 import type { Invalidation, Load, Span } from '../entries.js';
 import { CAUSES, PROMPT_MS, type History } from '../history.js';
 import { meet } from '../spans.js';
-import { familyOf, LEASE } from '../workload.mjs';
+import { LEASE } from '../workload.mjs';
 import { haveSameCode } from './builds.js';
 import { shortestTtl } from './lifetimes.js';
 import { worst, type Verdict } from './verdict.js';
@@ -66,7 +66,7 @@ function judge(earlier: Load, later: Load, history: History): Verdict {
     return { excuse: 'its caller had waited for loads whose tenant moved on' };
 
   if (isOverlap && earlier.process === later.process) {
-    const excuse = whyTakenForOvertaken(later, span, history) ?? whyBuildHadTwoLocks(earlier, later, history);
+    const excuse = whyTakenForOvertaken(later, span, history);
     return excuse ? { excuse } : { guarantee: 'G6', problem: 'a process ran two loads of one key at once', evidence };
   }
   const excuse =
@@ -74,7 +74,6 @@ function judge(earlier: Load, later: Load, history: History): Verdict {
     whyLockWasLost(later, later.start, history) ??
     (history.wasEmptied(span) ? EMPTIED : undefined) ??
     (history.mayBeReplayed(later.key, span) ? 'an invalidation may have been replayed' : undefined) ??
-    whyBuildHadTwoLocks(earlier, later, history) ??
     (isOverlap ? whyBothRan(earlier, later, history) : whyTakenForOld(earlier, later, history));
   if (excuse) return { excuse };
   const problem = isOverlap ? 'two loads of one key overlapped' : 'a key was loaded again while its entry was young';
@@ -98,22 +97,6 @@ function whyLockWasLost(load: Load, time: number, history: History): string | un
   }
   // A lease is renewed before half of it is gone, so less than that can't lose it.
   return history.stalledTime([load.process], held) >= LEASE / 2 ? 'a stall outlasted a lease' : undefined;
-}
-
-/**
- * A build loads beside the other's entry, under a lock of its own, and in that entry's place once it has gone. So it can
- * load twice: 1. a process begins a load beside it; 2. it expires; 3. another process finds the key free.
- */
-function whyBuildHadTwoLocks(earlier: Load, later: Load, history: History): string | undefined {
-  const { ttl, staleWhileRevalidate = 0 } = familyOf(later.key).policy;
-  const between = { start: Math.min(earlier.asked, later.asked), end: later.start };
-  const hasExpired = history.of(later.key).loads.some((other) => {
-    if (haveSameCode(other, later) || other.outcome !== 'loaded') return false;
-    const start = other.start + shortestTtl(other.key) + staleWhileRevalidate;
-    const end = history.after(other.end, PROMPT_MS / 4, [other.process]) + ttl + staleWhileRevalidate;
-    return meet({ start, end }, between);
-  });
-  return hasExpired ? "the other build's entry expired between two loads" : undefined;
 }
 
 function whyTakenForOld(earlier: Load, later: Load, history: History): string | undefined {

@@ -28,6 +28,15 @@ export function describeLocks(pair: Pair): void {
       expect(await a.text(address)).toBe('loaded');
     });
 
+    it('is seen by others for as long as it is held', async () => {
+      const { a, b } = pair;
+      const before = await b.store.isLocked(address);
+      const lease = await a.lease(address);
+      const during = await b.store.isLocked(address);
+      await lease.release('failed');
+      expect([before, during, await b.store.isLocked(address)]).toEqual([false, true, false]);
+    });
+
     it('is renewed by its holder alone, and not brought back once it is freed', async () => {
       const { a, b } = pair;
       const lease = await a.lease(address);

@@ -65,6 +65,62 @@ describe('an entry answers only its own code', () => {
     expect(await after(6000)).toEqual(['new:v4', 'new:v4']);
   });
 
+  describe("G1: a build loads once though the other's entry expires", () => {
+    const options = { ttl: '10s', refreshAhead: 0.5 };
+    beforeEach(() => run('old', app, { ttl: '1s' }));
+
+    it.each([
+      ['whose claim is its read', () => by('new', newReplica())],
+      ['that reads first', () => newReplica().refresh('k', origin.load, { code: 'new' })],
+    ])('during its load, for a caller %s', async (_how, call) => {
+      origin.takes = 500;
+      await clock.advance(800);
+      const first = by('new', newReplica());
+      await clock.advance(300);
+      expect([await clock.run(call()), await first, origin.loads]).toEqual(['new:v2', 'new:v2', 2]);
+    });
+
+    it('while its load queues', async () => {
+      const [busy, oneAtATime] = [newReplica(), { maxConcurrentLoads: 1 }];
+      void busy.read('other', () => clock.sleep(1500), oneAtATime);
+      await clock.advance(10);
+      origin.takes = 1000;
+      const queued = by('new', busy, oneAtATime);
+      await clock.advance(1200);
+      expect(await clock.run(Promise.all([queued, by('new', newReplica())]))).toEqual(['new:v2', 'new:v2']);
+    });
+
+    it('during its refresh', async () => {
+      const due = { ...options, refreshAhead: '9500ms' };
+      await run('new', app, due);
+      origin.takes = 1000;
+      await clock.advance(800);
+      await run('new', app, due);
+      await clock.advance(300);
+      await run('new', newReplica(), due);
+      await clock.advance(2000);
+      expect(origin.loads).toBe(3);
+    });
+
+    it('and its own does during the refresh that follows', async () => {
+      const withFallback = { ...options, staleIfError: '1h' };
+      await run('new', app, withFallback);
+      origin.takes = 2000;
+      await clock.advance(9000);
+      await run('new', app, withFallback);
+      await clock.advance(1500);
+      expect([await run('new', newReplica(), withFallback), origin.loads]).toEqual(['new:v3', 3]);
+    });
+
+    it('and backs off if that refresh fails', async () => {
+      await run('new', app, options);
+      await clock.advance(6000);
+      origin.error = new Error('down');
+      for (let call = 0; call < 3; call++) await run('new', app, options).then(() => clock.advance(1));
+      expect(origin.loads).toBe(3);
+    });
+  });
+
   it('but one with no mark answers all code, and a plain key takes any', async () => {
     await app.set('k', 'set');
     expect([await run('a', app), await run('b', app)]).toEqual(['set', 'set']);

@@ -4,7 +4,7 @@ import type { Message } from '../../../lib/protocol/message.js';
 import { CacheUnavailableError } from '../../../lib/errors.js';
 
 const COMMANDS = [
-  ...['read', 'readTag', 'keepTag', 'claim', 'renew', 'commit', 'release'],
+  ...['read', 'isLocked', 'readTag', 'keepTag', 'claim', 'renew', 'commit', 'release'],
   ...['add', 'change', 'invalidateTag', 'clear', 'markTagStale', 'markedAt', 'rotateFence', 'holdPermits'],
 ] as const;
 export type Command = (typeof COMMANDS)[number];
