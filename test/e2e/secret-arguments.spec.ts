@@ -1,6 +1,6 @@
 import { Get, Headers } from '@nestjs/common';
 import { Cached } from '../../lib/index.js';
-import { isSecretName } from '../../lib/values/keys/secrets.js';
+import { isSecretName } from '../../lib/support/secret-names.js';
 import { bootWith } from './app.js';
 
 const Wrapped = (_target: object, _name: string, descriptor: PropertyDescriptor) => {

@@ -1,7 +1,8 @@
 import { METHOD_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { invalidOption } from '../../policy/checks.js';
-import { isSecretName, type Places } from '../../values/keys/secrets.js';
+import { isSecretName } from '../../support/secret-names.js';
+import type { Places } from '../../values/keys/secrets.js';
 import type { CachedMethod } from './cached-method.js';
 
 /** A decorated parameter, as Nest records it under "kind:index". `data` is the property that it picks. */

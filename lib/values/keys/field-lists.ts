@@ -1,5 +1,5 @@
 import { isIdentifier } from '../path.js';
-import { isSecretName } from './secrets.js';
+import { isSecretName } from '../../support/secret-names.js';
 
 const MAX_LISTS = 1000;
 const MAX_WITH_ONE_START = 16;

@@ -15,13 +15,14 @@
  */
 import { createHash, type Hash } from 'node:crypto';
 import { CacheError } from '../../errors.js';
+import { isSecretName } from '../../support/secret-names.js';
 import type { ClassRegistry, RegisteredClass } from '../classes.js';
 import { fieldListOf, isSorted, writeName } from './field-lists.js';
 import { type Fields, hasHoles, isDense, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from '../kinds.js';
 import { NoKey } from './no-key.js';
 import { ENCODE_STEP, mapStep, MAX_DEPTH, PastLimit, Path, quote, type Step, Unfit, UNREADABLE } from '../path.js';
 import { parentOf } from '../prototypes.js';
-import { canBeSecret, isSecretName } from './secrets.js';
+import { canBeSecret } from './secrets.js';
 
 /** The longest text of arguments that a key holds as it is. */
 export const MAX_READABLE_LENGTH = 200;

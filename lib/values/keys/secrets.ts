@@ -1,18 +1,7 @@
+import { isSecretName } from '../../support/secret-names.js';
 import { withoutCommentsAndStrings } from '../prototypes.js';
 
-/** Changing this changes default keys. A name is matched as its words, in lower case and with spaces between. */
-const SECRET = new RegExp(
-  'pass ?(word|phrase|code)|passwd|secret|credential|' +
-    '\\b(pass|pwd|pin|otp|jwt|auth|bearer|signature|cvv|cvc)s?$|' +
-    '(token|authorization|cookie|session ?id|(api|access|private|license|signing|encryption) ?key)s?$',
-);
 const IDENTIFIER = /[\p{ID_Start}_$][\p{ID_Continue}$]*/gu;
-
-/** Whether a parameter or field with this name is likely to hold a secret: `password`, `apiKey`, `x-auth-token`. */
-export function isSecretName(name: string): boolean {
-  const words = name.replace(/(?<=[a-z])(?=[A-Z])|[^A-Za-z]+/g, ' ');
-  return SECRET.test(words.trim().toLowerCase());
-}
 
 /** Whether there is anything to hide in it. */
 export function canBeSecret(value: unknown): boolean {
