@@ -27,15 +27,17 @@ const SECTIONS = {
   cold: 'cold',
 };
 const DEFAULT_ROUNDS = '15';
+const DEFAULT_RUNS = 'stampede,cache-manager,bentocache,dedupe';
+const DEFAULT_WAYS = 'flush,version';
 const MAX_ROUNDS = 99;
 const MAX_TOGETHER = 8;
 const USAGE = `Usage: npm run bench -- [section...] [--rounds N] [--write]
   section     ${Object.keys(SECTIONS).join(', ')}; all of them if none is named
   --rounds N  turns for each contender, from 1 to ${MAX_ROUNDS}; ${DEFAULT_ROUNDS} by default
-  --write     put the figures into docs/benchmarks.md, and draw docs/benchmarks.svg
+  --write     put the figures into docs/benchmarks.md, where it has a table for them
 For the section cold, with commas between names:
-  --only NAMES  of ${Object.keys(COLD_RUNS).join(', ')}; all by default
-  --empty WAYS  of ${Object.keys(EMPTYINGS).join(', ')}; flush by default
+  --only NAMES  of ${Object.keys(COLD_RUNS).join(', ')}; ${DEFAULT_RUNS} by default
+  --empty WAYS  of ${Object.keys(EMPTYINGS).join(', ')}; ${DEFAULT_WAYS} by default
   --together N  how many run at once, from 1 to ${MAX_TOGETHER}; 1 by default`;
 
 function countOf(option, text, most) {
@@ -54,8 +56,8 @@ function namesOf(option, text, known) {
 function parseCommandLine() {
   const options = {
     rounds: { type: 'string', default: DEFAULT_ROUNDS },
-    only: { type: 'string', default: Object.keys(COLD_RUNS).join() },
-    empty: { type: 'string', default: 'flush' },
+    only: { type: 'string', default: DEFAULT_RUNS },
+    empty: { type: 'string', default: DEFAULT_WAYS },
     together: { type: 'string', default: '1' },
     write: { type: 'boolean' },
     help: { type: 'boolean' },
@@ -71,7 +73,6 @@ function parseCommandLine() {
     empty: namesOf('empty', values.empty, EMPTYINGS),
     together: countOf('together', values.together, MAX_TOGETHER),
     sections,
-    partial: sections.length < Object.keys(SECTIONS).length,
   };
 }
 

@@ -1,8 +1,6 @@
 const threeDigits = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
-const twoDigits = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 2 });
 
 export const figure = (number) => threeDigits.format(number);
-export const roughly = (number) => twoDigits.format(number);
 export const count = (number) => number.toLocaleString('en-US');
 export const millis = (ms) => `${figure(ms)} ms`;
 export const micros = (us) => `${figure(us)} µs`;

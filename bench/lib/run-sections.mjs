@@ -3,33 +3,31 @@ import { checkSameSetup, writeDocument } from '../report/document.mjs';
 import { describeSetup } from '../report/setup.mjs';
 import { table } from './format.mjs';
 import { Redis } from './root-ioredis.mjs';
-import { targetTable } from './targets.mjs';
 import { print } from './terminal.mjs';
 import { killWorkers } from './workers.mjs';
 
 /**
- * Runs each section on a Redis of its own. A section resolves to `blocks`, the Markdown for the markers of those names
- * in the docs; and to `targets` and a `panel` of the chart, if it has them. To miss a target that `isRequired` fails the run.
+ * Runs each section on a Redis of its own. A section resolves to `blocks` of Markdown, by name, which are all printed. The
+ * manual takes those that it has markers for. It may also give `faults`, which are sentences that fail the run.
  */
-export async function runSections({ sections, write, partial, ...options }) {
-  const setup = await withRedis(({ admin }) => describeSetup(admin));
-  if (write && partial) checkSameSetup(setup);
-  print(table(setup));
+export async function runSections({ sections, write, ...options }) {
+  const blocks = { setup: table(await withRedis(({ admin }) => describeSetup(admin))) };
+  if (write)
+    checkSameSetup(
+      blocks.setup,
+      sections.map(([name]) => name),
+    );
+  print(blocks.setup);
 
-  const results = {};
   for (const [name, file] of sections) {
     const section = (await import(`../sections/${file}.mjs`))[name];
-    results[name] = await withRedis((redis) => section({ ...redis, ...options }));
-    Object.values(results[name].blocks).forEach(print);
+    const result = await withRedis((redis) => section({ ...redis, ...options }));
+    [...Object.values(result.blocks), ...(result.faults ?? [])].forEach(print);
+    if (result.faults?.length > 0) process.exitCode = 1;
+    Object.assign(blocks, result.blocks);
   }
 
-  const targets = Object.values(results).flatMap((result) => result.targets ?? []);
-  if (targets.length > 0) print(targetTable(targets));
-  if (targets.some(({ isRequired, met }) => isRequired && !met)) process.exitCode = 1;
-  if (write) {
-    await writeDocument({ setup, results, partial });
-    print('Wrote docs/benchmarks.md and docs/benchmarks.svg');
-  }
+  if (write) print(`Wrote into docs/benchmarks.md: ${writeDocument(blocks).join(', ')}`);
 }
 
 async function withRedis(work) {

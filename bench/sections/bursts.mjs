@@ -1,12 +1,10 @@
 import { bytes, count, figure, millis, table } from '../lib/format.mjs';
 import { redisInfo } from '../lib/redis-usage.mjs';
 import { alternate, medians } from '../lib/rounds.mjs';
-import { atMost } from '../lib/targets.mjs';
 import { progress } from '../lib/terminal.mjs';
 import { startWorker } from '../lib/workers.mjs';
 
 const MAX_ROUNDS = 3;
-const LONGEST_STALL = 200;
 const BURSTS = [
   { id: '30,000 cold keys at once', kind: 'keys', count: 30_000 },
   { id: 'The same, when all their loads end together', kind: 'keysAtOneTime', count: 30_000 },
@@ -42,16 +40,15 @@ export async function bursts({ server, admin, rounds }) {
   }
   const [untagged, tagged] = commands;
   const rows = results.map(({ id, calls, stall, total }) => [id, ...[calls, stall, total].map(millis)]);
-  return {
-    blocks: { bursts: table([['Burst', 'Making the calls', 'Longest stall after that', 'In all'], ...rows]) },
-    targets: [
-      ...results.map(({ id, stall }) => atMost(`Longest stall: ${id}`, stall, LONGEST_STALL, millis)),
-      {
-        ...atMost('Commands of 10,000 ids that share ten tags, against untagged', tagged / untagged, 1.2),
-        measured: `${figure(tagged / untagged)}× (${count(tagged)} and ${count(untagged)})`,
-      },
+  const tables = [
+    [['Burst', 'Making the calls', 'Longest stall after that', 'In all'], ...rows],
+    [
+      ['A batch of 10,000 ids', 'Commands'],
+      ['With no tags', count(untagged)],
+      ['Sharing ten tags', count(tagged)],
     ],
-  };
+  ];
+  return { blocks: { bursts: tables.map(table).join('\n\n') } };
 }
 
 /** Those inside scripts count too. */
@@ -59,18 +56,15 @@ const commandsOf = async (admin) => Number((await redisInfo(admin)).total_comman
 
 export async function heap({ server }) {
   const rows = [];
-  let most = 0;
   for (const fill of FILLS) {
     progress(`Heap: ${fill.id}`);
     const settings = { local: { maxBytes: MAX_BYTES, maxEntries: 50_000 } };
     const worker = await startWorker('stampede', { url: server.url, settings });
     const { heap } = await worker.run('heapWhenFull', fill);
     await worker.kill();
-    most = Math.max(most, heap / MAX_BYTES);
     rows.push([fill.id, bytes(heap), `${figure(heap / MAX_BYTES)}×`]);
   }
   return {
     blocks: { heap: table([[`A full local tier of ${bytes(MAX_BYTES)}`, 'Heap', 'Against `maxBytes`'], ...rows]) },
-    targets: [atMost('Heap of a full local tier, against `local.maxBytes`', most, 2)],
   };
 }

@@ -6,7 +6,6 @@ import { labelOf } from '../contenders.mjs';
 import { count, figure, table } from '../lib/format.mjs';
 import { withPostgres } from '../lib/postgres.mjs';
 import { Redis } from '../lib/root-ioredis.mjs';
-import { atMost } from '../lib/targets.mjs';
 import { progress } from '../lib/terminal.mjs';
 import { onAll, startWorker } from '../lib/workers.mjs';
 import { LOCAL_ENTRIES } from '../libraries/settings.mjs';
@@ -39,7 +38,7 @@ export function cold({ only, empty, together }) {
     const tables = empty.map((way) => tableOf(way, results));
     return {
       blocks: { cold: tables.join('\n\n') },
-      targets: results.filter(({ isOurs }) => isOurs).flatMap(targetsOf),
+      faults: results.filter(({ isOurs }) => isOurs).flatMap(faultsOf),
     };
   }, settings);
 }
@@ -148,16 +147,14 @@ function tableOf(way, results) {
   ]);
 }
 
-function targetsOf({ way, remark = 'one name', quick, wasted, uncached }) {
-  const name = (what) => `${EMPTYINGS[way]}, ${remark}: ${what}`;
+/** The ways in which a run of this library broke G11. */
+function faultsOf(result) {
+  const { way, quick, wasted, uncached } = result;
   return [
-    {
-      name: name('quick calls'),
-      goal: `at least ${percent(WARM_SHARE)}`,
-      measured: percent(quick),
-      met: quick >= WARM_SHARE,
-    },
-    atMost(name('queries wasted'), wasted, 0, count),
-    atMost(name('an uncached query'), uncached, MAX_SLOWDOWN * TRAFFIC.queryMs, seconds),
-  ].map((target) => ({ ...target, isRequired: true }));
+    quick < WARM_SHARE && `under ${percent(WARM_SHARE)} of the last calls were quick`,
+    wasted > 0 && 'queries were wasted',
+    uncached > MAX_SLOWDOWN * TRAFFIC.queryMs && `an uncached query took over ${MAX_SLOWDOWN} times its usual time`,
+  ]
+    .filter(Boolean)
+    .map((fault) => `${EMPTYINGS[way]} (${labelOfRun(result)}): ${fault}.`);
 }

@@ -4,13 +4,10 @@ import { now } from '../../scripts/lib/clock.mjs';
 import { bytes, count, figure, micros, millis, table } from '../lib/format.mjs';
 import { redisInfo } from '../lib/redis-usage.mjs';
 import { largest, median } from '../lib/rounds.mjs';
-import { atMost } from '../lib/targets.mjs';
 import { progress } from '../lib/terminal.mjs';
 import { killWorkers, onAll, Worker } from '../lib/workers.mjs';
 
 const PROCESSES = 4;
-const MAX_GROWTH = 1.2;
-const MAX_TAKEOVER_MS = 300;
 const LEASE_MS = 2000;
 /** A whole number of every heartbeat's and confirmation's intervals. */
 const WINDOW_MS = 5000;
@@ -65,7 +62,6 @@ async function confirming(admin, workers, keys) {
 export async function fleet({ server, admin }) {
   const worker = new Worker('stampede');
   const rows = [['One miss, for Redis', 'Commands', 'Bytes', 'CPU']];
-  const costs = [];
   let replicas = 0;
   for (const size of [10, 100]) {
     progress(`A miss on ${size} replicas`);
@@ -73,14 +69,9 @@ export async function fleet({ server, admin }) {
     replicas = size;
     const cost = await perMiss(admin, worker, await perSecond(admin), { calls: 2000 });
     rows.push([`${size} replicas`, figure(cost.commands), bytes(cost.bytes), micros(cost.cpu)]);
-    costs.push(cost);
   }
   await worker.run('closeReplicas');
-  const [few, many] = costs;
-  const targets = ['commands', 'bytes'].map((field) =>
-    atMost(`A miss's ${field}, from 10 to 100 replicas`, many[field] / few[field], MAX_GROWTH),
-  );
-  return { blocks: { fleet: table(rows) }, targets };
+  return { blocks: { fleet: table(rows) } };
 }
 
 /** The section "copies": keeping local copies confirmed, and what a lost message then costs. */
@@ -104,8 +95,11 @@ export async function copies({ server, admin }) {
   const lags = [];
   for (let ms = 1500; ms < 2000; ms += 100) lags.push(await worker.run('outliveDelete', { ms }));
 
-  const target = atMost("A copy after a lost message, with `maxLag: '1s'`", Math.max(...lags), SHORT_LAG_MS, millis);
-  return { blocks: { copies: table(rows) }, targets: [target] };
+  const lost = [
+    ['After a lost message', 'A copy lasts'],
+    [`\`maxLag: ${SHORT_LAG_MS}\``, millis(Math.max(...lags))],
+  ];
+  return { blocks: { copies: [rows, lost].map(table).join('\n\n') } };
 }
 
 /** The section "takeover": from a holder's end until another process loads. */
@@ -139,8 +133,7 @@ export async function takeover({ server, rounds }) {
     row('The holder is killed', killed),
     row("The holder's event loop stalls", stalled),
   ];
-  const target = atMost('Takeover from a killed process', Math.max(...killed), MAX_TAKEOVER_MS, millis);
-  return { blocks: { takeover: table(rows) }, targets: [target] };
+  return { blocks: { takeover: table(rows) } };
 }
 
 /** The section "thousand". */
@@ -166,6 +159,5 @@ export async function thousand({ server, admin }) {
     ['Redis CPU for a miss', micros(miss.cpu)],
     ['Bytes for a miss', bytes(miss.bytes)],
   ];
-  const target = atMost(`Loads for a burst on ${count(replicas)} replicas`, loadEnds.length, 1, count);
-  return { blocks: { thousand: table(rows) }, targets: [target] };
+  return { blocks: { thousand: table(rows) } };
 }

@@ -1,7 +1,6 @@
 import autocannon from 'autocannon';
-import { figure, ratio, table } from '../lib/format.mjs';
-import { alternate, medianOf, ratioOf } from '../lib/rounds.mjs';
-import { atLeast } from '../lib/targets.mjs';
+import { figure, table } from '../lib/format.mjs';
+import { alternate, medianOf } from '../lib/rounds.mjs';
 import { killWorkers, Worker } from '../lib/workers.mjs';
 import { productOf } from '../worker/product.mjs';
 
@@ -32,7 +31,6 @@ async function request(url, amount, expectBody) {
 /** Whole responses, by the server's CPU time: the load generator shares the machine. */
 export async function responses({ server, rounds }) {
   const rows = [];
-  const targets = [];
   for (const platform of ['Express', 'Fastify']) {
     const start = async ({ handler, hasInterceptor, id = handler }) => {
       const options = { id: `${platform}-${id}`, platform, handler, hasInterceptor, sizes: SIZES, url: server.url };
@@ -47,24 +45,13 @@ export async function responses({ server, rounds }) {
         const cpu = async () => Number(await (await fetch(`${url}/cpu`)).text());
         const before = await cpu();
         await request(`${url}/${size}`, amount, body);
-        const micros = ((await cpu()) - before) / amount;
-        return { micros, speed: 1 / micros };
+        return { micros: ((await cpu()) - before) / amount };
       });
-      const against = (id, baseline) => ratioOf(samples[id], samples[baseline], 'speed');
-      const [ofBytes, ofInterceptor] = [against('response', 'bytes'), against('response', 'interceptor')];
       const times = JSON_SERVERS.map(({ handler, id = handler }) => figure(medianOf(samples[id], 'micros')));
-      rows.push([title, ...times, ratio(ofBytes), ratio(ofInterceptor)]);
-      if (size !== LARGE) continue;
-      targets.push(atLeast(`A cached response against ready bytes: ${title}`, ofBytes, 0.9));
-      targets.push(atLeast(`A cached response against \`CacheInterceptor\`: ${title}`, ofInterceptor, 2));
+      rows.push([title, ...times]);
     }
     await killWorkers();
   }
-  const head = [
-    'CPU µs a request',
-    ...JSON_SERVERS.map(({ label }) => label),
-    'Against ready bytes',
-    'Against `CacheInterceptor`',
-  ];
-  return { blocks: { responses: table([head, ...rows]) }, targets };
+  const head = ['CPU µs a request', ...JSON_SERVERS.map(({ label }) => label)];
+  return { blocks: { responses: table([head, ...rows]) } };
 }

@@ -1,7 +1,6 @@
 import { labelOf } from '../contenders.mjs';
 import { bytes, millis, table } from '../lib/format.mjs';
 import { alternate, medians } from '../lib/rounds.mjs';
-import { atMost } from '../lib/targets.mjs';
 import { startWorkers } from '../lib/workers.mjs';
 
 const WITH_LOCAL_TIER = ['stampede', 'stampede-immutable', 'cache-manager', 'bentocache'];
@@ -15,12 +14,10 @@ const MAX_ROUNDS = 3;
 export async function large({ server, rounds }) {
   const workers = await startWorkers([...WITH_LOCAL_TIER, ...REDIS_ALONE], { url: server.url });
   const tables = [];
-  let ours;
   for (const size of SIZES) {
     const title = `${bytes(size.bytes)} value`;
     const turn = (worker) => worker.run('largeValues', size);
     const samples = await alternate(title, workers, Math.min(rounds, MAX_ROUNDS), turn);
-    ours = medians(samples.stampede);
     const rows = workers.map(({ id }) => {
       const { miss, missStall, firstHit, hit, hitStall } = medians(samples[id]);
       const tier = WITH_LOCAL_TIER.includes(id) ? 'local' : 'Redis';
@@ -28,10 +25,5 @@ export async function large({ server, rounds }) {
     });
     tables.push([[title, 'Miss', 'Longest stall', 'First hit', 'Later hit', 'Longest stall', 'Hit from'], ...rows]);
   }
-  const target = atMost(
-    'Longest stall in a miss of 5 MB, against `JSON.stringify`',
-    ours.missStall / ours.stringify,
-    2,
-  );
-  return { blocks: { large: tables.map(table).join('\n\n') }, targets: [target] };
+  return { blocks: { large: tables.map(table).join('\n\n') } };
 }

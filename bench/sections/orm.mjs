@@ -2,7 +2,6 @@ import { readdirSync } from 'node:fs';
 import { micros, ratio, table } from '../lib/format.mjs';
 import { roundTripsOf, startCountingProxy } from '../lib/round-trips.mjs';
 import { alternate, medianOf, ratioOf } from '../lib/rounds.mjs';
-import { atLeast } from '../lib/targets.mjs';
 import { killWorkers, Worker } from '../lib/workers.mjs';
 
 /*
@@ -42,19 +41,7 @@ export async function orm({ server, rounds }) {
     [['With autoInvalidate', 'Query rate, to that without', 'Round trips a write', 'A transaction'], ...hooks],
     [['100 entities, CPU a call', 'Query', "The ORM's own cache", 'Local hit', 'Hits to queries'], ...hits],
   ];
-  return { blocks: { orm: tables.map(table).join('\n\n') }, targets: results.flatMap(targetsOf) };
-}
-
-function targetsOf({ label, rate, write, transaction }) {
-  return [
-    atLeast(`${label}: a query with autoInvalidate, to one without`, rate, 0.95),
-    {
-      name: `${label}: round trips for a write, and a transaction`,
-      goal: 'at most 1',
-      measured: `${write} and ${transaction}`,
-      met: Math.max(write, transaction) <= 1,
-    },
-  ];
+  return { blocks: { orm: tables.map(table).join('\n\n') } };
 }
 
 async function measure(file, server, rounds) {

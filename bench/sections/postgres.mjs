@@ -3,8 +3,7 @@ import { ensurePrograms } from '../../scripts/lib/system-packages.mjs';
 import { labelOf } from '../contenders.mjs';
 import { bytes, count, figure, micros, millis, ratio, table } from '../lib/format.mjs';
 import { withPostgres, withServerCpu } from '../lib/postgres.mjs';
-import { alternate, largest, median, medianOf, medians, ratioOf } from '../lib/rounds.mjs';
-import { atLeast, atMost } from '../lib/targets.mjs';
+import { alternate, median, medianOf, medians, ratioOf } from '../lib/rounds.mjs';
 import { progress } from '../lib/terminal.mjs';
 import { onAll, startWorker, startWorkers } from '../lib/workers.mjs';
 import { paths } from '../paths.mjs';
@@ -26,17 +25,11 @@ export function postgres(context) {
     const waking = await measureWaking(server.postgres, context.rounds);
     return {
       blocks: { postgres: [hit, loneHit, miss, loneMiss, local, waking].map(({ rows }) => table(rows)).join('\n\n') },
-      targets: [
-        atLeast('PostgreSQL hit against the faster peer', hit.againstFastest, 1.2),
-        // The same code runs, so this allows only for noise.
-        atLeast('Local hit on PostgreSQL, against on Redis', local.againstFastest, 0.95),
-        atMost("A waiter's answer after the load's end, on PostgreSQL, at worst", waking.worst, 50, millis),
-      ],
     };
   });
 }
 
-/** Ratios are of rates, since much of the work is the server's. The first of `ids` is ours. */
+/** Ratios are of rates, since much of the work is the server's. The first of `ids` is ours, and the fastest of the others is the baseline. */
 async function race({ url, sql, server: redis, rounds }, { title, task, inFlight }, ids) {
   const samples = Object.fromEntries(ids.map((id) => [id, []]));
   for (let done = 0; done < rounds; done += ROUNDS_PER_PROCESS) {
@@ -62,7 +55,7 @@ async function race({ url, sql, server: redis, rounds }, { title, task, inFlight
     typical(id, 'serverCpuPerCall') >= 1 ? micros(typical(id, 'serverCpuPerCall')) : '',
   ]);
   const head = [title, 'Calls a second', 'Ratio', 'Process CPU a call', "PostgreSQL's CPU a call"];
-  return { rows: [head, ...rows], againstFastest: compare(ids[0]) };
+  return { rows: [head, ...rows] };
 }
 
 /** Four processes ask for one key, and three of them wait. */
@@ -78,7 +71,6 @@ async function measureWaking(server, rounds) {
       row('Directly', direct),
       row('Through PgBouncer', pooled),
     ],
-    worst: Math.max(...direct),
   };
 }
 
@@ -121,11 +113,8 @@ export function churn() {
     const rows = steps
       .filter((_, index) => (index + 1) % STEPS_PER_ROW === 0)
       .map(({ keys, seconds, rows, size }) => [count(keys), figure(seconds), count(rows), bytes(size)]);
-    const [firstHalf, secondHalf] = [steps.slice(0, steps.length / 2), steps.slice(steps.length / 2)];
-    const growth = largest(secondHalf, 'size') / largest(firstHalf, 'size');
     return {
       blocks: { churn: table([['Keys so far', 'Seconds', 'Rows', 'Table and indexes'], ...rows]) },
-      targets: [atMost("PostgreSQL's table at its largest, second half million keys against first", growth, 1.25)],
     };
   });
 }

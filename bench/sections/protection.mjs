@@ -47,14 +47,12 @@ export async function protection({ server, rounds }) {
     row('Hot key: loads per ttl', (id) => figure(hot[id].loadsPerTtl)),
     row('Hot key: callers who waited for a load', (id) => share(hot[id].waited, hot[id].calls)),
     row('Hot key: callers given an expired value', (id) => share(hot[id].expired, hot[id].calls)),
-    row('Delete during a load: stale reads after it', (id) => share(raced[id], RACED_KEYS * PROCESSES)),
+    row('Delete during a load: old values read after it', (id) => share(raced[id], RACED_KEYS * PROCESSES)),
     row(`Redis frozen for ${FREEZE_MS / 1000} s: errors`, (id) => share(frozen[id].errors, frozen[id].calls)),
     row(`Redis frozen for ${FREEZE_MS / 1000} s: slowest call`, (id) => millis(frozen[id].slowest)),
     row('Loading process killed: the others wait', (id) => millis(killed[id])),
   ];
-  const bars = LIBRARIES.map((id) => ({ id, value: coldLoads(id) }));
-  const panel = { title: `${burstTitle} calls on ${PROCESSES} processes`, unit: 'loads, fewer is better', bars };
-  return { blocks: { protection: table(rows) }, panel };
+  return { blocks: { protection: table(rows) } };
 }
 
 /** Gives each process a new cache, which has been used once and remembers no outage. */

@@ -3,8 +3,6 @@ import { alternate, medianOf, ratioOf } from '../lib/rounds.mjs';
 import { startWorker } from '../lib/workers.mjs';
 
 const FACTOR = 10;
-// "About ten times": this leaves room for the garbage collector, and none for quadratic work, which would give 100.
-const MAX_GROWTH = 13;
 const MAX_ROUNDS = 5;
 
 const dimensions = [
@@ -16,8 +14,7 @@ const dimensions = [
 ];
 
 export async function scaling({ server, admin, rounds }) {
-  const rows = [['Work', 'Size', 'Time', 'Memory']];
-  const targets = [];
+  const rows = [['Work', 'Size', 'Time', 'Growth', 'Memory', 'Growth']];
   for (const { workload, name, work, n } of dimensions) {
     const worker = await startWorker('stampede', { url: server.url });
     const sizes = [
@@ -33,14 +30,8 @@ export async function scaling({ server, admin, rounds }) {
     await worker.kill();
 
     const both = (field, format) => `${format(medianOf(small, field))} → ${format(medianOf(large, field))}`;
-    rows.push([work, `${count(n)} → ${count(n * FACTOR)}`, both('time', millis), both('memory', bytes)]);
-    const [time, memory] = [ratioOf(large, small, 'time'), ratioOf(large, small, 'memory')];
-    targets.push({
-      name: `Ten times the ${name}`,
-      goal: `about ${FACTOR}×, at most ${MAX_GROWTH}×`,
-      measured: `time ${ratio(time)}, memory ${ratio(memory)}`,
-      met: Math.max(time.median, memory.median) <= MAX_GROWTH,
-    });
+    const cells = (field, format) => [both(field, format), ratio(ratioOf(large, small, field))];
+    rows.push([work, `${count(n)} → ${count(n * FACTOR)}`, ...cells('time', millis), ...cells('memory', bytes)]);
   }
-  return { blocks: { scaling: table(rows) }, targets };
+  return { blocks: { scaling: table(rows) } };
 }

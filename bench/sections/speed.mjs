@@ -2,7 +2,6 @@ import { contenders, labelOf } from '../contenders.mjs';
 import { count, figure, micros, ratio, table } from '../lib/format.mjs';
 import { roundTripsPerHit, roundTripsPerMiss } from '../lib/round-trips.mjs';
 import { alternate, medianOf, medians, ratioOf } from '../lib/rounds.mjs';
-import { atLeast, atMost } from '../lib/targets.mjs';
 import { progress } from '../lib/terminal.mjs';
 import { startWorkers } from '../lib/workers.mjs';
 import { paths } from '../paths.mjs';
@@ -20,24 +19,13 @@ export async function local(context) {
     'lru-floor',
   ]);
   const gets = (id) => (contenders[id].shared ? 'a shared object' : 'its own copy');
-  const each = (name, ...rest) => targetsFor(races, name, ...rest);
-  return {
-    blocks: { local: tablesOf(races, 'cache-manager', { 'A caller gets': gets }) },
-    panel: races[0].panel,
-    targets: [...each('Local hit, own copy, against cache-manager', 'stampede', 'cache-manager', 1.3)],
-  };
+  return reportOf('local', races, 'cache-manager', { 'A caller gets': gets });
 }
 
 export async function redis(context) {
   const peers = ['cache-manager-redis', 'bentocache-redis', 'dedupe'];
   const races = await raceValues(context, paths.redis, ['stampede-first', 'stampede-redis', 'redis-floor'], peers);
-  return {
-    blocks: { redis: tablesOf(races, 'redis-floor') },
-    panel: races[0].panel,
-    targets: peers.map((id) =>
-      atLeast(`First Redis hit against ${labelOf(id)}`, races[0].compare('stampede-first', id), 1),
-    ),
-  };
+  return reportOf('redis', races, 'redis-floor');
 }
 
 export async function miss(context) {
@@ -49,16 +37,7 @@ export async function miss(context) {
     'redis-floor',
   ]);
   const trips = await countTrips(context, roundTripsPerMiss, races[0].ids);
-  const targets = races.map(({ ids, compare, value }) => {
-    const peers = ids.filter((id) => !/stampede|floor/.test(id));
-    const [fastest] = peers.toSorted((a, b) => compare('stampede', a).median - compare('stampede', b).median);
-    return atLeast(`Miss against the fastest peer: ${value.title}`, compare('stampede', fastest), 0.8);
-  });
-  return {
-    blocks: { miss: tablesOf(races, 'dedupe', { 'Round trips': (id) => count(trips[id]) }) },
-    panel: races[0].panel,
-    targets: [...targets, atMost('Round trips in a miss', trips.stampede, 2, count)],
-  };
+  return reportOf('miss', races, 'dedupe', { 'Round trips': (id) => count(trips[id]) });
 }
 
 export async function tags(context) {
@@ -71,14 +50,8 @@ export async function tags(context) {
   const columns = Object.fromEntries(
     Object.entries(trips).map(([head, byId]) => [head, (id) => String(byId[id] ?? '')]),
   );
-  const [ours] = tagged;
   return {
     blocks: { tags: [localHits.rows('stampede'), redisHits.rows('stampede-redis', columns)].map(table).join('\n\n') },
-    targets: [
-      atLeast('Redis hit with three tags, against none', redisHits.compare(ours, 'stampede-redis'), 0.8),
-      atMost('Round trips in a Redis hit with three known tags', hitTrips[ours], 1, count),
-      atMost('Round trips in a miss with three tags', missTrips[ours], 3, count),
-    ],
   };
 }
 
@@ -109,6 +82,7 @@ async function race(context, path, ids, valueName = 'product') {
   const value = values[valueName];
   const samples = await sampleRounds(context, path, ids, valueName);
   const compare = (id, other) => ratioOf(samples[other], samples[id], 'cpuPerCall');
+  const cpu = (id) => medianOf(samples[id], 'cpuPerCall');
   const rate = (id) => medianOf(samples[id], 'perSecond');
   const rows = (baseline, moreColumns = {}) => [
     [
@@ -120,14 +94,13 @@ async function race(context, path, ids, valueName = 'product') {
     ],
     ...ids.map((id) => [
       labelOf(id),
-      micros(medianOf(samples[id], 'cpuPerCall')),
+      micros(cpu(id)),
       id === baseline ? '1×' : ratio(compare(id, baseline)),
       figure(rate(id)),
       ...Object.values(moreColumns).map((cell) => cell(id)),
     ]),
   ];
-  const bars = ids.map((id) => ({ id, value: Math.round(rate(id)) }));
-  return { ids, value, compare, rows, panel: { title: path.title, unit: 'calls a second, more is better', bars } };
+  return { ids, path, value, cpu, rows };
 }
 
 /** A race for each value. The first has `more` contenders. */
@@ -138,11 +111,16 @@ async function raceValues(context, path, ids, more) {
   return races;
 }
 
-const tablesOf = ([first, ...others], baseline, moreColumns) =>
-  [first.rows(baseline, moreColumns), ...others.map(({ rows }) => rows(baseline))].map(table).join('\n\n');
-
-const targetsFor = (races, name, id, other, goal) =>
-  races.map(({ value, compare }) => atLeast(`${name}: ${value.title}`, compare(id, other), goal));
+/** The block `name` has one CPU time for each contender and value. The details add rates, ratios and their ranges. */
+function reportOf(name, races, baseline, moreColumns) {
+  const [first, ...others] = races;
+  const details = [first.rows(baseline, moreColumns), ...others.map(({ rows }) => rows(baseline))];
+  const summary = [
+    [`${first.path.title}, CPU µs a call`, ...races.map(({ value }) => value.title)],
+    ...first.ids.map((id) => [labelOf(id), ...races.map(({ ids, cpu }) => (ids.includes(id) ? figure(cpu(id)) : ''))]),
+  ];
+  return { blocks: { [`${name}-details`]: details.map(table).join('\n\n'), [name]: table(summary) } };
+}
 
 async function countTrips({ server }, roundTrips, ids) {
   progress('Counting round trips');

@@ -14,20 +14,12 @@ export async function largeValues({ bytes, count }) {
   checkWhole(await subject.cache.read(keys[0]), keys[0], bytes);
   await Promise.all(keys.map((key) => subject.cache.remove(key)));
   return {
-    stringify: timeOfStringify(values.get(keys[0])),
     miss: miss.ms,
     missStall: miss.stall,
     firstHit: firstHit.ms,
     hit: hit.ms,
     hitStall: Math.max(firstHit.stall, hit.stall),
   };
-}
-
-function timeOfStringify(value) {
-  globalThis.gc();
-  const start = performance.now();
-  JSON.stringify(value);
-  return performance.now() - start;
 }
 
 async function timeReads(keys) {
