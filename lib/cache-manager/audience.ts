@@ -16,7 +16,7 @@ const CREDENTIALS: readonly Input[] = [
 /** What the JSON of a user is, if that doesn't say who it is. */
 const NAMELESS = ['opaque', '{}'];
 const ALLOWANCE: Allowance = { ignored: new Set(), owned: new Set(['user']), keyed: new Set(), splitsQuery: false };
-/** A client may choose which headers are read. */
+/** A client may choose which headers are read. A value that is made from a further input is not stored. */
 const MAX_INPUTS = 32;
 
 /** The requests that one call may share an entry with. */

@@ -22,6 +22,7 @@ import type { Variant } from './variant.js';
 
 /** Part of every entry's version, so that another format never meets this one. */
 const FORMAT = 1;
+/** Keys that are remembered as uncacheable, or by their `Vary`. The least recently used are looked up again. */
 const MAX_HINTS = 5000;
 const MAX_WARNINGS = 20;
 /** For how long after its last uncacheable response a key's requests go straight to the handler. */

@@ -3,6 +3,7 @@ import { idOf, type Input, type Messages, stateOf } from './inputs.js';
 
 /** After about this many values in a row that no request had before, an input is taken to differ on each. */
 const MAX_NEW_VALUES = 32;
+/** Beyond this, the least recently used values count as new. */
 const REMEMBERED_CHARACTERS = 500_000;
 
 /** Finds a header that differs on nearly every request of a route, such as a request id. Its entries would never be read. */

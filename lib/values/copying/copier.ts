@@ -15,6 +15,7 @@ const MAX_FIELDS = 200;
 const MAX_LEVELS = 16;
 const MAX_SOURCE = 20_000;
 const MIN_ROWS = 8;
+/** Beyond these, the least recently used structures are copied without code. */
 const MAX_COPIERS = 5000;
 const MAX_TOTAL_SOURCE = 2_000_000;
 

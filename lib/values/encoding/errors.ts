@@ -5,6 +5,7 @@ import { hasMinifiedName, KEEP_NAMES } from '../minified.js';
 import { Refusal } from '../path.js';
 import { classNameOf, hiddenStateOf, parentOf } from '../prototypes.js';
 
+/** An error of a further class is not stored. */
 const MAX_CLASSES = 1000;
 
 /** An entry was stored by a build whose classes are not this one's. No caller sees this: the entry is a miss. */

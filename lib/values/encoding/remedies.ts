@@ -5,6 +5,7 @@ import { PastLimit, type Path, quote, Unfit, Unregistered } from '../path.js';
 
 /** The fields of axios's response, which Nest's `HttpService` gives too. */
 const RESPONSE_FIELDS = ['data', 'status', 'headers', 'config', 'request'];
+/** Beside the first. The next warning names the rest. */
 const MAX_NAMED_CLASSES = 50;
 
 /**

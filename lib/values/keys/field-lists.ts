@@ -1,6 +1,7 @@
 import { isIdentifier } from '../path.js';
 import { isSecretName } from '../../support/secret-names.js';
 
+/** After so many, all are forgotten and worked out again. */
 const MAX_LISTS = 1000;
 const MAX_WITH_ONE_START = 16;
 const MAX_TEXT_LENGTH = 1000;

@@ -1,7 +1,7 @@
 import type { Classes } from '../classes.js';
 import { type Fields, isObject, kindOf } from '../kinds.js';
 
-/** A hit pays for this search. */
+/** A hit pays for this search. An object beyond it can change and change back unseen. */
 const MAX_VALUES = 100;
 
 /** The objects among the first values in a call's arguments, level by level. It copies nothing, and never throws. */

@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { unqualify } from '../../../policy/address.js';
 
 const CROWD = 100;
+/** Of more hash tags than this, the least recently used are forgotten. */
 const MAX_WATCHED = 100;
 /** A default key, up to the first "}" of its arguments. */
 const HASH_TAG = /^([^({}]*)\([^}]*\}/;

@@ -18,6 +18,7 @@ const ITEM_BYTES = 100;
 /** A deadline leaves time for what is queued ahead to go at 1 MB a second, up to `LONGEST_QUEUE`. */
 const QUEUE_BYTES_PER_MILLISECOND = 1000;
 const LONGEST_QUEUE = 10_000;
+/** After this many, the call acts as in an outage. */
 const MAX_REDIRECTS = 8;
 const TRY_AGAIN_PAUSE = 20;
 

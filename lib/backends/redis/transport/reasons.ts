@@ -1,3 +1,4 @@
+/** The rest of Redis's error is left out of a log line. */
 const MAX_REASON_LENGTH = 200;
 const UNTRUSTED = /SELF_SIGNED_CERT|^UNABLE_TO_(VERIFY_LEAF_SIGNATURE|GET_ISSUER_CERT)/;
 
