@@ -1,5 +1,7 @@
 /** Rows that one statement lists or sweeps. */
 export const BATCH = 1000;
+/** After this many bytes of values, a read puts the rest off, as `CacheStore.read` allows. */
+const FULL_REPLY = 4 * 1024 * 1024;
 
 export type Statements = ReturnType<typeof statementsFor>;
 
@@ -17,9 +19,12 @@ export function statementsFor(table: string): Record<'table' | 'create' | 'read'
 );
 CREATE INDEX ON ${table} (expires_at);`,
 
-    // Of the keys in $2, a value up to its first line break.
-    read: `SELECT key, version,
-        CASE WHEN key = ANY ($2::text[]) THEN coalesce(left(value, nullif(strpos(value, chr(10)), 0)), value) ELSE value END
+    // Of the keys in $2, a value up to its first line break. Of the others, a line break alone once the reply is full.
+    read: `SELECT key, version, CASE
+        WHEN key = ANY ($2::text[]) THEN coalesce(left(value, nullif(strpos(value, chr(10)), 0)), value)
+        WHEN sum(octet_length(value)) FILTER (WHERE key <> ALL ($2::text[]))
+          OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) >= ${FULL_REPLY} THEN chr(10)
+        ELSE value END
       FROM ${table} WHERE key = ANY ($1::text[])`,
 
     // Each row is locked, compared and written before the next, and the keys come in ascending order: no deadlock.

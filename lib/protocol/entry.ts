@@ -20,6 +20,8 @@ export interface NewEntry {
 export interface Entry extends NewEntry {
   /** By this process's clock. */
   readonly storedAt: number;
+  /** The size of a text that is still outside the heap: see parked.ts. */
+  readonly parkedBytes?: number;
 }
 
 export interface Sizes {

@@ -2,6 +2,9 @@
 import { setImmediate } from 'node:timers';
 import { Deferred } from './deferred.js';
 
+/** Work on so many bytes takes about as long as a step. */
+export const BYTES_PER_STEP = 4000;
+
 /** Spreads a burst of steps over turns of the event loop, in the order that they came. */
 export class Pacer {
   /** In the last of `turns`, or in this turn if there are none. */

@@ -46,7 +46,7 @@ describe('G6: a damaged entry', () => {
     clock.sample(STORED_AT, 0, 1);
     const outcomes = new Set<string>();
     const property = fc.property(damagedEntries, (bytes) => {
-      const entry = parseEntry(bytes.toString(), clock);
+      const entry = parseEntry(bytes, clock);
       const snapshot = entry && restore(entry.text, classes);
       for (const reading of ['take', 'copy', 'frozen'] as const) snapshot?.[reading]();
       outcomes.add(snapshot ? 'a value' : entry ? 'no value' : 'no entry');

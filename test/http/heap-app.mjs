@@ -1,11 +1,12 @@
-// Serves /<bytes>/<id> on the adapter and the Redis that it is given, and prints its port.
+// Serves /<bytes>/<id> on the adapter and the Redis or PostgreSQL that it is given, and prints its port.
 import 'reflect-metadata';
 import { Controller, Get, Param } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { CacheService, StampedeModule } from 'nestjs-stampede';
 import { CachedResponse } from 'nestjs-stampede/http';
+import { postgresStore } from 'nestjs-stampede/postgres';
 
-const [platform, redis] = process.argv.slice(2);
+const [platform, url] = process.argv.slice(2);
 
 class Pages {
   show({ bytes, id }) {
@@ -25,7 +26,8 @@ Controller()(Pages);
 
 const { [`${platform}Adapter`]: Adapter } = await import(`@nestjs/platform-${platform.toLowerCase()}`);
 // A busy machine must not look like an outage.
-const options = redis ? { redis, redisTimeout: '1m', lock: { lease: '1m' } } : {};
+const server = url.startsWith('postgres') ? { store: postgresStore(url) } : { redis: url };
+const options = url ? { ...server, redisTimeout: '1m', lock: { lease: '1m' } } : {};
 const root = { module: class AppModule {}, imports: [StampedeModule.forRoot(options)], controllers: [Pages] };
 const app = await NestFactory.create(root, new Adapter(), { logger: ['error', 'warn'] });
 await app.listen(0, '127.0.0.1');

@@ -3,19 +3,23 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { fileURLToPath } from 'node:url';
 import { endChild, spawnOwned } from '../../scripts/lib/child.mjs';
-import { type RedisServer, startRedis } from '../../scripts/lib/redis-server.mjs';
+import { startPostgres } from '../../scripts/lib/postgres-server.mjs';
+import { startRedis } from '../../scripts/lib/redis-server.mjs';
 
 const MB = 1_000_000;
 const APP = fileURLToPath(new URL('heap-app.mjs', import.meta.url));
 const children: ChildProcess[] = [];
-let server: RedisServer;
+const STORES = { Redis: startRedis, PostgreSQL: startPostgres };
+let server: { url: string; stop(): Promise<void> } | undefined;
 
-beforeAll(async () => void (server = await startRedis()));
-afterEach(() => Promise.all(children.splice(0).map((child) => endChild(child))));
-afterAll(() => server.stop());
+afterEach(async () => {
+  await Promise.all(children.splice(0).map((child) => endChild(child)));
+  await server?.stop();
+  server = undefined;
+});
 
-async function replica(platform: string, redis = '') {
-  const args = ['--max-old-space-size=256', APP, platform, redis];
+async function replica(platform: string, url = '') {
+  const args = ['--max-old-space-size=256', APP, platform, url];
   const child = spawnOwned(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   children.push(child);
   const port = Number(/port (\d+)/.exec(String(await once(child.stdout, 'data')))![1]);
@@ -38,11 +42,15 @@ async function replica(platform: string, redis = '') {
 
 describe('G7: under a heap of 256 MB', () => {
   it.each([
-    ['Express', 150, MB],
-    ['Fastify', 24, 8 * MB],
-  ])(
-    'on %s and Redis, %i bodies of %i bytes are stored at once, and read at once',
-    async (platform, count, bytes) => {
+    ['Express', 'Redis', 150, MB],
+    ['Fastify', 'Redis', 24, 8 * MB],
+    // Node keeps no string of this size outside the heap.
+    ['Express', 'Redis', 200, 0.7 * MB],
+    ['Fastify', 'PostgreSQL', 200, 0.7 * MB],
+  ] as const)(
+    'on %s and %s, %i bodies of %i bytes are stored at once, and read at once',
+    async (platform, store, count, bytes) => {
+      server = await STORES[store]();
       const [writer, reader] = await Promise.all([replica(platform, server.url), replica(platform, server.url)]);
 
       expect([await writer(count, bytes), await reader(count, bytes)]).toEqual([0, count]);

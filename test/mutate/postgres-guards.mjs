@@ -3,6 +3,8 @@ import { spec } from './checks.mjs';
 const store = (title) => spec('test/postgres/store.spec.ts', title);
 const fleet = (title) => spec('test/postgres/fleet.spec.ts', title);
 const RACE = store('a write loses');
+const HEAP_FILE = 'test/http/heap.spec.ts';
+const HEAP = spec(HEAP_FILE, 'PostgreSQL');
 const LOCKED = store('keeps no session waiting');
 
 /** @type {import('./guards.mjs').Guard[]} */
@@ -26,6 +28,8 @@ export const POSTGRES_GUARDS = [
     'this.channel.send',
     fleet('message is out'),
   ],
+  ['full-reply', 'postgres/statements', '>= ${FULL_REPLY}', '< 0', HEAP],
+  ['parked', 'protocol/parked', 'PARKED_FROM = 8 * 1024', 'PARKED_FROM = Infinity', spec(HEAP_FILE, 'Redis, 200')],
   ['late-set', 'backends/generic/records', 'record.isContested = isContested;', '', fleet('held up')],
 ].map(([name, file, replace, replacement, check]) => ({
   name: `postgres-${name}`,

@@ -2,7 +2,7 @@ import { Deferred } from '../../support/deferred.js';
 
 /** More records or bytes than this are split into further calls. */
 export const MAX_BATCH = 256;
-const MAX_BATCH_BYTES = 1024 * 1024;
+export const MAX_BATCH_BYTES = 1024 * 1024;
 /** More would only queue inside the store, where waiting looks like an outage. */
 const MAX_CALLS = 4;
 

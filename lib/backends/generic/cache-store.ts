@@ -38,6 +38,7 @@ export interface CacheStore {
    * resolved, in any process. There are 1 to 256 keys, all different, and at most four reads are under way at once.
    *
    * Of the keys that are also in `headsOnly` it may cut the value after its first line break, which saves sending the rest.
+   * Once it has 4 MiB of values it may give a lone line break for each further one, which the cache then asks for again.
    */
   read(keys: readonly string[], headsOnly?: readonly string[]): Promise<readonly (StoreRecord | undefined)[]>;
 

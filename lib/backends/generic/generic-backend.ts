@@ -3,6 +3,7 @@ import { type Address, keyInTag, type KeyRange, keyTagOf } from '../../policy/ad
 import type { Backend, Change, Claim, ClaimRequest, ClearProgress, TagState } from '../../protocol/backend.js';
 import type { Entry, NewEntry } from '../../protocol/entry.js';
 import { type LockOutcome, type Message, outdatesEntry } from '../../protocol/message.js';
+import { park, PARKED_FROM } from '../../protocol/parked.js';
 import type { PermitGrant, PermitRequest } from '../../protocol/permits.js';
 import { systemClock } from '../../support/clock.js';
 import { nonce } from '../../support/nonce.js';
@@ -280,9 +281,12 @@ export class GenericBackend implements Backend {
     }
   }
 
-  private readonly localEntryOf = ({ entry }: { entry: Entry | undefined }): Entry | undefined =>
-    entry &&
-    steps.localEntryOf(entry, this.connection.serverClock.earliestLocal(entry.storedAt), this.settings.clock.now());
+  private readonly localEntryOf = ({ entry }: { entry: Entry | undefined }): Entry | undefined => {
+    const { serverClock, isInProcess } = this.connection;
+    const local =
+      entry && steps.localEntryOf(entry, serverClock.earliestLocal(entry.storedAt), this.settings.clock.now());
+    return !local || isInProcess || local.text.length < PARKED_FROM ? local : park(local, Buffer.from(local.text));
+  };
 }
 
 /** With no change, or a delete, it leaves no entry. */

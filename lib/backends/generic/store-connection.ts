@@ -2,7 +2,7 @@ import { CacheError, CacheUnavailableError } from '../../errors.js';
 import type { Clock, Timer } from '../../support/clock.js';
 import { nonce } from '../../support/nonce.js';
 import { ServerClock } from '../../support/server-clock.js';
-import { Batcher } from './batcher.js';
+import { Batcher, MAX_BATCH_BYTES } from './batcher.js';
 import type { CacheStore, StoreRecord, StoreWrite } from './cache-store.js';
 import { Deadlines, TIMEOUTS_UNTIL_OVERDUE } from './deadlines.js';
 import type { StoreTime } from './record.js';
@@ -18,6 +18,8 @@ const BYTES_PER_MILLISECOND = 10_000;
 const FIRST_SAMPLES = 3;
 const CLOSE_ENOUGH = 2;
 const MAX_REASON_LENGTH = 400;
+/** For a record that the store has put off, since the large ones of one read may not all fit on the heap. */
+const LATER = Symbol('later');
 
 export interface StoreSettings {
   readonly store: CacheStore;
@@ -45,7 +47,7 @@ export class StoreConnection {
   outageReason: string | undefined;
   private outage: CacheUnavailableError | undefined;
   private readonly deadlines: Deadlines;
-  private readonly reads: Batcher<string, StoreRecord | undefined>;
+  private readonly reads: Batcher<string, StoreRecord | undefined | typeof LATER>;
   /** Of the reads that have yet to be sent, those of which somebody needs more than the head. */
   private readonly wantedWhole = new Set<string>();
   private readonly writes: Batcher<StoreWrite, boolean>;
@@ -103,7 +105,7 @@ export class StoreConnection {
   read(name: string, isHeadEnough = false): Promise<StoreRecord | undefined> {
     if (this.outage) return Promise.reject(this.outage);
     if (!isHeadEnough) this.wantedWhole.add(name);
-    return this.reads.add(name, name);
+    return this.reads.add(name, name).then((record) => (record === LATER ? this.read(name, isHeadEnough) : record));
   }
 
   write(write: StoreWrite): Promise<boolean> {
@@ -222,7 +224,7 @@ export class StoreConnection {
   private async readNow(
     keys: readonly string[],
     headsOnly?: readonly string[],
-  ): Promise<readonly (StoreRecord | undefined)[]> {
+  ): Promise<readonly (StoreRecord | undefined | typeof LATER)[]> {
     const records = await this.settings.store.read(keys, headsOnly);
     const isRecord = (record: StoreRecord | undefined): boolean =>
       !record || (typeof record.value === 'string' && typeof record.version === 'string');
@@ -230,8 +232,11 @@ export class StoreConnection {
       throw new Error('"read" must give an array with a { value, version } of two strings, or undefined, for each key');
     }
     const bytes = records.reduce((sum, record) => sum + (record?.value.length ?? 0), 0);
-    this.bytesPerRead = Math.max(bytes / keys.length, this.bytesPerRead / 2);
-    return records;
+    const isFull = bytes >= MAX_BATCH_BYTES;
+    const results = isFull ? records.map((record) => (record?.value === '\n' ? LATER : record)) : records;
+    const given = isFull ? results.filter((result) => result !== LATER).length : keys.length;
+    this.bytesPerRead = Math.max(bytes / given, this.bytesPerRead / 2);
+    return results;
   }
 
   private async writeNow(writes: readonly StoreWrite[]): Promise<readonly boolean[]> {

@@ -17,6 +17,7 @@ import { keepAlive } from './transport/keep-alive.js';
 import { holdPermits } from './protocol/permit-script.js';
 import { Presence } from './protocol/presence.js';
 import { Quorum } from './protocol/quorum.js';
+import { asTexts } from './transport/replies.js';
 import * as scripts from './protocol/scripts.js';
 import type { ServerSettings } from './transport/server.js';
 import { Subscription } from './protocol/subscription.js';
@@ -104,11 +105,11 @@ export class RedisBackend implements Backend {
   read(address: Address, known?: Entry): Promise<Entry | undefined> {
     if (known) {
       const keys = [this.layout.entry(address), this.layout.fence(address)] as const;
-      return this.batcher.run(scripts.confirm, keys, [known.id], (reply, clock) =>
+      return this.batcher.runForBytes(scripts.confirm, keys, [known.id], (reply, clock) =>
         reply === 1 ? known : parseEntry(reply, clock),
       );
     }
-    const reading = this.batcher.run(MGET, [this.layout.entry(address)], [], parseEntry);
+    const reading = this.batcher.runForBytes(MGET, [this.layout.entry(address)], [], parseEntry);
     if (!address.version) return reading;
     return Promise.all([reading, this.batcher.run(MGET, [this.layout.fence(address)], [], asText)]).then(
       ([entry, fence]) => (entry?.fence === fence ? entry : undefined),
@@ -141,8 +142,8 @@ export class RedisBackend implements Backend {
     const records = this.layout.records(address);
     const { hasOwnChannel } = this.subscription;
     const args = [[token, holder, lease, keepFor, +force, +hasOwnChannel, replaces].join(' ')];
-    const claiming = this.batcher.run(scripts.claim, records, args, (reply, clock) => {
-      if (Array.isArray(reply)) return this.busy(address, lease, reply as [number, string]);
+    const claiming = this.batcher.runForBytes(scripts.claim, records, args, (reply, clock) => {
+      if (Array.isArray(reply)) return this.busy(address, lease, asTexts(reply) as [number, string]);
       const claim = asClaim(reply, clock);
       if (claim.kind === 'granted') this.presence.hold(token, records[1], lease, holder);
       return claim;

@@ -1,7 +1,7 @@
 import { CacheError } from '../../errors.js';
 import { keyInTag } from '../../policy/address.js';
 import type { LoadOutcome, LockOutcome } from '../../protocol/message.js';
-import type { Pacer } from '../../support/pacer.js';
+import { BYTES_PER_STEP, type Pacer } from '../../support/pacer.js';
 import type { Timestamp } from '../common/invalidation-log.js';
 import {
   type EntryFactory,
@@ -21,8 +21,6 @@ import type { Previous } from './previous.js';
 import type { Loaded } from './run.js';
 
 const LARGE_VALUE = 100_000;
-/** So much of a value takes about as long as one of the pacer's steps. */
-const BYTES_PER_STEP = 4000;
 
 /** What a loader gave, ready for its commit. */
 export interface Draft {

@@ -2,7 +2,7 @@ import type { Address } from '../../policy/address.js';
 import { type Backend, NO_ENTRY } from '../../protocol/backend.js';
 import { COMPRESSED, decompress } from '../../protocol/compression.js';
 import { type Entry, entryOf, expiredBy, NOT_FOUND, type TagVersion } from '../../protocol/entry.js';
-import type { Pacer } from '../../support/pacer.js';
+import { BYTES_PER_STEP, type Pacer } from '../../support/pacer.js';
 import { SingleFlight } from '../../support/single-flight.js';
 import { OtherCodeError } from '../../values/encoding/errors.js';
 import { fingerprintIn } from '../../values/fingerprints.js';
@@ -137,16 +137,21 @@ export class Lookups {
     }
   }
 
-  /** Checks an entry's tags, and decodes it. Most have none and are not compressed, and so need no further promise. */
+  /** Checks an entry's tags, and decodes it. Most have none, and are small and plain, and so need no further promise. */
   private check(address: Address, stored: Entry, asked: Timestamp, beside?: Versions): Found | Promise<Found> {
-    if (stored.tagVersions.length === 0 && stored.text[0] !== COMPRESSED) {
-      return this.decode(address, stored, asked, Infinity);
-    }
-    return this.freshUntil(stored.tagVersions, beside).then(async (until) => {
-      if (until === undefined || stored.text[0] !== COMPRESSED) return this.decode(address, stored, asked, until);
-      const text = await decompress(stored.text, this.settings.maxValueBytes);
-      return this.decode(address, entryOf({ ...stored, text }, stored.storedAt), asked, until);
-    });
+    const isPacked = stored.parkedBytes !== undefined || stored.text[0] === COMPRESSED;
+    if (stored.tagVersions.length === 0 && !isPacked) return this.decode(address, stored, asked, Infinity);
+    return this.freshUntil(stored.tagVersions, beside).then(async (until) =>
+      this.decode(address, isPacked && until !== undefined ? await this.unpack(stored) : stored, asked, until),
+    );
+  }
+
+  /** Large texts get turns of their own, so that each has been used, and let go, before the next is on the heap. */
+  private async unpack(stored: Entry): Promise<Entry> {
+    if (stored.parkedBytes) await this.pacer.turn(stored.parkedBytes / BYTES_PER_STEP);
+    const entry = entryOf(stored, stored.storedAt);
+    if (entry.text[0] !== COMPRESSED) return entry;
+    return entryOf({ ...entry, text: await decompress(entry.text, this.settings.maxValueBytes) }, entry.storedAt);
   }
 
   /** Tags that were read `beside` an entry can only confirm it, for it may be the newer of the two. */

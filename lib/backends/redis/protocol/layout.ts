@@ -23,6 +23,7 @@
  */
 import type { NewEntry, Entry, TagVersion } from '../../../protocol/entry.js';
 import { type Address, hintsOf, keyInTag, type KeyRange } from '../../../policy/address.js';
+import { park, PARKED_FROM } from '../../../protocol/parked.js';
 import type { ServerClock } from '../../../support/server-clock.js';
 import type { RedisTarget } from '../transport/target.js';
 
@@ -117,8 +118,14 @@ export interface StoredEntry extends Entry {
 }
 
 /** Whatever the scripts take for an entry is one here too, or a claim could never name it to be replaced. */
-export function parseEntry(record: unknown, clock: ServerClock): StoredEntry | undefined {
-  if (typeof record !== 'string') return undefined;
+export function parseEntry(reply: unknown, clock: ServerClock): StoredEntry | undefined {
+  if (!Buffer.isBuffer(reply)) return undefined;
+  const textStart = reply.length < PARKED_FROM ? 0 : reply.indexOf('\n') + 1;
+  const entry = parseRecord(reply.toString('utf8', 0, textStart || reply.length), clock);
+  return entry && textStart > 0 && entry.storedAt > -Infinity ? park(entry, reply.subarray(textStart)) : entry;
+}
+
+function parseRecord(record: string, clock: ServerClock): StoredEntry | undefined {
   const whole = WHOLE_HEAD.exec(record);
   const head = whole ?? HEAD.exec(record);
   if (!head) return undefined;

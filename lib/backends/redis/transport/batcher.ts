@@ -4,7 +4,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { WaitGroup } from '../../../support/wait-group.js';
 import { CacheUnavailableError } from '../../../errors.js';
 import { keepAlive } from './keep-alive.js';
-import { textsOf } from './replies.js';
+import { asTexts } from './replies.js';
 import type { Script } from './script.js';
 import type { ServerClock } from '../../../support/server-clock.js';
 import { type Argument, Redirect, type Server } from './server.js';
@@ -59,6 +59,11 @@ export class Batcher {
 
   /** Rejects with a `CacheUnavailableError`. */
   run<T>(operation: Operation, keys: Item['keys'], args: readonly Argument[], parse: Parse<T>): Promise<T> {
+    return this.runForBytes(operation, keys, args, (reply, clock) => parse(asTexts(reply), clock));
+  }
+
+  /** The same, but `parse` is given buffers in place of texts. */
+  runForBytes<T>(operation: Operation, keys: Item['keys'], args: readonly Argument[], parse: Parse<T>): Promise<T> {
     return new Promise((resolve, reject) => this.add(operation, { keys, args, parse, resolve, reject }));
   }
 
@@ -175,7 +180,5 @@ function command(
   }
   // Its failure shows in the command that follows.
   if (isAsking) client.asking().catch(() => {});
-  return operation === MGET
-    ? client.mgetBuffer(keys).then(textsOf)
-    : server.evaluate(client, operation, keys, args, deadline);
+  return operation === MGET ? client.mgetBuffer(keys) : server.evaluate(client, operation, keys, args, deadline);
 }

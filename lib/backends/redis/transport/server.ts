@@ -7,7 +7,7 @@ import { isReplyError, reasonOf } from './reasons.js';
 import { type Namespace, RestartGuard } from './restart-guard.js';
 import type { Script } from './script.js';
 import { ServerClock } from '../../../support/server-clock.js';
-import { textsOf } from './replies.js';
+import { asTexts } from './replies.js';
 
 export type Argument = string | number;
 type Scripted = Record<string, (...args: (Argument | readonly Argument[])[]) => Promise<unknown[]>>;
@@ -114,7 +114,7 @@ export class Server {
     const last = hasDeadline ? [Math.floor(this.clock.earliestOnServer(deadline))] : [];
     if (!(command in client)) client.defineCommand(command, { lua });
     const sentAt = performance.now();
-    const reply = await (client as unknown as Scripted)[`${command}Buffer`]!(
+    const replies = await (client as unknown as Scripted)[`${command}Buffer`]!(
       keys.length,
       keys,
       channel,
@@ -126,8 +126,7 @@ export class Server {
       if (!error.message.startsWith('NOSCRIPT')) throw error;
       return client.eval(lua, keys.length, ...keys, channel, sender, ...args, ...last) as Promise<unknown[]>;
     });
-    const replies = textsOf(reply);
-    const head = replies.shift() as Head;
+    const head = asTexts(replies.shift()) as Head;
     this.clock.sample(Number(typeof head === 'string' ? head : head[0]) / 1000, sentAt, performance.now());
     // A channel that the user may not publish on fails no script: the subscription reports that.
     if (typeof head !== 'string') await Promise.allSettled(head[1].map((message) => client.publish(...message)));
