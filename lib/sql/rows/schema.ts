@@ -18,10 +18,10 @@ export interface RelationShape {
   /** The columns of each unique index that holds for all rows at all times. The primary key comes first. */
   readonly uniqueKeys: readonly (readonly string[])[];
   /**
-   * The columns whose values its triggers report. Only for a followed table whose rows are all its own and all visible:
-   * not with row security, inheritance or a virtual column. `tags` is then its own tag alone.
+   * The columns whose values its triggers report, and those whose updates they do. Only for a followed table whose rows
+   * are all its own and all visible: not with row security, inheritance or a virtual column. `tags` is then its own alone.
    */
-  readonly keyColumns?: readonly string[];
+  readonly followed?: { readonly keys: ReadonlySet<string>; readonly columns: ReadonlySet<string> };
 }
 
 /** A column of a relation. */

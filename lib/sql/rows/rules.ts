@@ -1,0 +1,109 @@
+/** The rules by which a read depends on less than a whole table. Each is enough alone. */
+import { equalTo, type Fact, isOneConstant } from './facts.js';
+import { type Column, type Constant, type Path, type Table, Use } from './query.js';
+import type { ColumnShape } from './schema.js';
+import { deleteTag, insertTag, type KeyKind, updateTag } from './tags.js';
+
+/** Where the values of a key are to be had, once the query has run. With `needsRow`, there must be one. */
+export type Source = { readonly constants: readonly Constant[] } | { readonly path: Path; readonly needsRow?: boolean };
+
+/** One way to depend on a table: on `tags`, and on the rows that have or had certain values in a key column. */
+export interface Dependency {
+  readonly tags: readonly string[];
+  readonly rows?: { readonly column: string; readonly kind: KeyKind; readonly source: Source };
+}
+
+type Facts = ReadonlyMap<Table, readonly Fact[]>;
+
+/** The ways to depend on one mention of a table, narrowest first. */
+export function dependenciesOn(table: Table, all: Facts): Dependency[] {
+  const { followed, tags } = table.shape;
+  const tag = tags[0];
+  const facts = all.get(table);
+  if (!followed || tag === undefined) return [];
+  if (!facts) return [{ tags: [] }];
+
+  const keys = table.columns
+    .filter((column) => column.kind && followed.keys.has(shapeOf(column).name))
+    .sort((one, other) => breadthOf(one) - breadthOf(other));
+  const byKey = keys.flatMap((key) =>
+    sourcesOf(key, facts, all).map((source) => ({ tags: [], rows: rowsBy(key, source) })),
+  );
+
+  const comings = isReferenced(table, facts) ? [deleteTag(tag)] : [insertTag(tag), deleteTag(tag)];
+  const byChanges = (columns: readonly Column[], rows?: Dependency['rows']): Dependency[] => {
+    const names = columns.map((column) => shapeOf(column).name);
+    if (!names.every((name) => followed.columns.has(name))) return [];
+    return [{ tags: [...comings, ...names.map((name) => updateTag(tag, name))], rows }];
+  };
+  const used = table.columns.filter(({ use }) => use !== Use.None);
+  const deciding = used.filter(({ use }) => use === Use.Decides);
+  const name = keys.find((key) => key.path && shapeOf(key).isNotNull && uniqueKeysWith(key).length > 0);
+  const byShownRows =
+    name && deciding.length < used.length ? byChanges(deciding, rowsBy(name, { path: name.path! })) : [];
+  return [...byKey, ...byShownRows, ...byChanges(used)];
+}
+
+/** Lists of values, each of which has the key of every row that matters. */
+function sourcesOf(key: Column, facts: readonly Fact[], all: Facts): Source[] {
+  const equal = equalTo(key, facts);
+  const own = facts.filter(({ column }) => equal.has(column));
+  const origins = [...equal].flatMap(
+    ({ origin }) => origin?.table.columns.filter((one) => shapeOf(one) === origin.shape) ?? [],
+  );
+  return [
+    ...own.flatMap((fact) => (fact.type === 'constant' ? [{ constants: fact.constants }] : [])),
+    ...own.flatMap(({ type, column: { path } }) => (type === 'shown' && path ? [{ path }] : [])),
+    // The one row of a table, once it is in the result, is as good as constants.
+    ...origins.flatMap(({ path, origin }) => (path && isOneRow(origin!.table, all) ? [{ path, needsRow: true }] : [])),
+  ];
+}
+
+/** Whether constants fix a unique key of it. */
+function isOneRow(table: Table, all: Facts): boolean {
+  const facts = all.get(table) ?? [];
+  const isFixed = (name: string): boolean => {
+    const equal = equalTo(
+      table.columns.find((column) => shapeOf(column).name === name)!,
+      facts,
+    );
+    return facts.some((fact) => equal.has(fact.column) && isOneConstant(fact));
+  };
+  return table.shape.uniqueKeys.some((key) => key.every(isFixed));
+}
+
+/**
+ * Whether its rows matter only as the parents of another table's, by a foreign key. A new row has no children yet.
+ * The child must come earlier in the query: two new rows that refer to each other would otherwise both go unseen.
+ */
+function isReferenced(table: Table, facts: readonly Fact[]): boolean {
+  const [tag] = table.shape.tags;
+  return table.columns.filter(isUnique).some((parent) =>
+    [...equalTo(parent, facts)].some(({ origin: child }) => {
+      if (!child?.table.shape.followed || child.table.place >= table.place) return false;
+      return child.shape.references.some((to) => to.tag === tag && to.column === shapeOf(parent).name);
+    }),
+  );
+}
+
+/** Lower for a column whose values are likely to have fewer rows each. */
+function breadthOf(key: Column): number {
+  if (isUnique(key)) return 0;
+  return shapeOf(key).references.length > 0 ? 2 : 1;
+}
+
+function isUnique(column: Column): boolean {
+  return uniqueKeysWith(column).some((key) => key.length === 1);
+}
+
+function uniqueKeysWith({ origin }: Column): (readonly string[])[] {
+  return origin!.table.shape.uniqueKeys.filter((key) => key.includes(origin!.shape.name));
+}
+
+function rowsBy(key: Column, source: Source): Dependency['rows'] {
+  return { column: shapeOf(key).name, kind: key.kind!, source };
+}
+
+function shapeOf(column: Column): ColumnShape {
+  return column.origin!.shape;
+}
