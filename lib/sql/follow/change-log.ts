@@ -1,0 +1,177 @@
+/*
+ * The table of changes, and the functions that append to it, read it and trim it.
+ *
+ * A writer only ever inserts, and counts in sequences. It takes no lock that another writer needs, and reads nothing that
+ * could fail a serializable transaction. Trimming is left to the apps that read. With none running, the table fills up to
+ * `CAPACITY`, and from then on changes are only counted, in `dropped`, which tells a reader to end everything.
+ *
+ * The tables are unlogged, so no publication takes them, and a crash or a failover leaves them empty. That begins a new
+ * epoch, which also ends everything: the database may have gone back in time.
+ */
+
+/** Everything that `follow` installs is in this schema, but for the triggers themselves. */
+export const SCHEMA = 'nestjs_stampede';
+/** Stands for every table in a change. */
+export const ALL_TABLES = 0;
+
+/** Changes are measured in blocks of this many bytes, counting what a row costs in the table and its index. */
+const BLOCK = 256;
+const ROW_OVERHEAD = 100;
+const CAPACITY = 200_000;
+/** Trimming keeps the last one or two generations. One ends at this size or age. */
+const GENERATION = CAPACITY / 4;
+const GENERATION_AGE = '1 hour';
+/** Past this, a transaction names each table just once, as a whole. */
+const MAX_OF_TRANSACTION = 1000;
+/** A reader that is further behind is told only which tables have changed. */
+const MAX_OF_READ = 10_000;
+
+/** No role can put objects of its own in the way of a function that runs with its owner's rights. */
+export const SAFE_PATH = 'SET search_path = pg_catalog, pg_temp';
+/** Whether this transaction has named the trigger's table as a whole. A rollback undoes the setting with the row. */
+export const IS_NOTED_WHOLE = `strpos(current_setting('${SCHEMA}.whole', true), ' ' || TG_RELID || ' ') > 0`;
+
+const USED = `pg_sequence_last_value('${SCHEMA}.used')`;
+const ALLOWED = `pg_sequence_last_value('${SCHEMA}.allowed')`;
+/** A row that was restored from a dump has another `xmin`, and its snapshots are of another server or time. */
+const STATE = `SELECT * INTO state FROM ${SCHEMA}.state s WHERE s.xmin = s.written_by::xid`;
+const IS_TRIM_DUE = `(state.epoch IS NULL OR state.next_at < now() - interval '${GENERATION_AGE}'
+      OR ${USED} >= least(state.next_used + ${GENERATION}, ${ALLOWED} - ${GENERATION}))`;
+
+// Not IF NOT EXISTS: with that, CREATE SCHEMA still needs its right, and CREATE INDEX still blocks every writer.
+const TABLES = `DO $$
+BEGIN
+  IF to_regnamespace('${SCHEMA}') IS NULL THEN CREATE SCHEMA ${SCHEMA}; END IF;
+  IF to_regclass('${SCHEMA}.changes') IS NULL THEN
+    CREATE UNLOGGED TABLE ${SCHEMA}.changes (xid xid8 NOT NULL, relation oid NOT NULL, size int NOT NULL, named text);
+    CREATE INDEX ON ${SCHEMA}.changes (xid);
+  END IF;
+  CREATE UNLOGGED TABLE IF NOT EXISTS ${SCHEMA}.state (
+    epoch text, written_by xid8, kept_since pg_snapshot, next_since pg_snapshot, next_used bigint, next_at timestamptz
+  );
+  CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.used;
+  CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.allowed;
+  CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.dropped;
+  IF ${ALLOWED} IS NULL THEN
+    PERFORM setval('${SCHEMA}.allowed', nextval('${SCHEMA}.used') + ${CAPACITY});
+  END IF;
+END $$;`;
+
+/** Key values are data, so a role sees those of the tables that it may read in full. A partition counts as its root. */
+const VIEW = `CREATE OR REPLACE VIEW ${SCHEMA}.readable_changes AS
+  SELECT xid, root AS relation, size,
+    CASE WHEN has_table_privilege(root, 'SELECT') AND NOT row_security_active(root) THEN named END AS named
+  FROM (SELECT *, coalesce(pg_partition_root(relation)::oid, relation) AS root FROM ${SCHEMA}.changes) c;`;
+
+/** Appends a change, whose rows are `named`, or NULL for any. It runs under a trigger's rights and path. */
+const NOTE = `CREATE OR REPLACE FUNCTION ${SCHEMA}.note(relation oid, named text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  size int := (${ROW_OVERHEAD} + coalesce(octet_length(named), 0)) / ${BLOCK} + 1;
+  spent int := size + coalesce(nullif(current_setting('${SCHEMA}.spent', true), ''), '0')::int;
+  unused text;
+BEGIN
+  IF named IS NULL OR spent > ${MAX_OF_TRANSACTION} THEN
+    named := NULL;
+    size := 1;
+    unused := set_config('${SCHEMA}.whole', concat(current_setting('${SCHEMA}.whole', true), ' ', relation, ' '), true);
+  ELSE
+    unused := set_config('${SCHEMA}.spent', spent::text, true);
+  END IF;
+  IF to_regclass('${SCHEMA}.changes') IS NULL THEN RETURN; END IF;
+  IF ${USED} >= ${ALLOWED} THEN
+    unused := pg_current_xact_id();
+    unused := nextval('${SCHEMA}.dropped');
+    RETURN;
+  END IF;
+  FOR block IN 1..size LOOP unused := nextval('${SCHEMA}.used'); END LOOP;
+  INSERT INTO ${SCHEMA}.changes VALUES (pg_current_xact_id(), relation, size, named);
+END $$;`;
+
+const UNSEEN = `c.xid < pg_snapshot_xmax(snapshot) AND (c.xid >= pg_snapshot_xmax(since) OR c.xid = ANY (running))`;
+
+/** Gives a `Reading`. It is STABLE, so all of it sees one snapshot; `dropped` is read after that was taken. */
+const READ = `CREATE OR REPLACE FUNCTION ${SCHEMA}.changes_since(since pg_snapshot) RETURNS json LANGUAGE plpgsql STABLE
+${SAFE_PATH} SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+  snapshot pg_snapshot := pg_current_snapshot();
+  running xid8[] := ARRAY(SELECT pg_snapshot_xip(since));
+  state record;
+  total bigint;
+  changes json;
+BEGIN
+  ${STATE};
+  SELECT sum(c.size) INTO total FROM ${SCHEMA}.readable_changes c WHERE ${UNSEEN};
+  IF total > ${MAX_OF_READ} THEN
+    SELECT json_agg(json_build_array(NULL, relation::bigint, NULL)) INTO changes
+    FROM (SELECT DISTINCT c.relation FROM ${SCHEMA}.readable_changes c WHERE ${UNSEEN}) c;
+  ELSIF total > 0 THEN
+    SELECT json_agg(json_build_array(c.xid::text, c.relation::bigint, c.named)) INTO changes
+    FROM ${SCHEMA}.readable_changes c WHERE ${UNSEEN};
+  END IF;
+  RETURN json_build_object(
+    'epoch', state.epoch || '.' || pg_relation_filenode('${SCHEMA}.changes'),
+    'keptSince', state.kept_since::text,
+    'snapshot', snapshot::text,
+    'dropped', coalesce(pg_sequence_last_value('${SCHEMA}.dropped'), 0)::text,
+    'isTrimDue', ${IS_TRIM_DUE},
+    'changes', coalesce(changes, '[]'));
+END $$;`;
+
+/** Begins an epoch if there is none, or else drops the older generation if that is due. So anybody may call it. */
+const TRIM = `CREATE OR REPLACE FUNCTION ${SCHEMA}.trim_changes() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+${SAFE_PATH} SET lock_timeout = '1s' AS $$
+DECLARE
+  state record;
+BEGIN
+  PERFORM pg_advisory_xact_lock(hashtext('${SCHEMA}'), 1);
+  ${STATE};
+  IF NOT ${IS_TRIM_DUE} THEN RETURN; END IF;
+  DELETE FROM ${SCHEMA}.changes c WHERE state.epoch IS NULL OR pg_visible_in_snapshot(c.xid, state.next_since);
+  -- A prepared transaction outlasts a crash, but its changes don't.
+  IF state.epoch IS NULL AND EXISTS (SELECT FROM pg_prepared_xacts) THEN PERFORM nextval('${SCHEMA}.dropped'); END IF;
+  DELETE FROM ${SCHEMA}.state WHERE true;
+  INSERT INTO ${SCHEMA}.state VALUES (
+    coalesce(state.epoch, left(gen_random_uuid()::text, 8)), pg_current_xact_id(),
+    coalesce(state.next_since, pg_current_snapshot()), pg_current_snapshot(), ${USED}, now());
+  PERFORM setval('${SCHEMA}.allowed', coalesce(state.next_used, ${USED}) + ${CAPACITY});
+END $$;`;
+
+/** Default privileges may have given the new tables to other roles, or kept the functions from them. */
+const RIGHTS = `DO $$
+DECLARE
+  held record;
+BEGIN
+  FOR held IN
+    SELECT DISTINCT c.oid::regclass AS relation, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
+    FROM pg_class c, aclexplode(relacl) WHERE relnamespace = '${SCHEMA}'::regnamespace AND grantee <> relowner
+  LOOP
+    EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', held.relation, held.role);
+  END LOOP;
+END $$;
+GRANT USAGE ON SCHEMA ${SCHEMA} TO PUBLIC;
+GRANT SELECT ON ${SCHEMA}.readable_changes, ${SCHEMA}.state, ${SCHEMA}.used, ${SCHEMA}.allowed, ${SCHEMA}.dropped TO PUBLIC;
+GRANT EXECUTE ON FUNCTION ${SCHEMA}.note, ${SCHEMA}.changes_since, ${SCHEMA}.trim_changes TO PUBLIC;`;
+
+/** Makes all of the above, or brings it up to date. */
+export const CHANGE_LOG_SQL = [TABLES, VIEW, NOTE, READ, TRIM, RIGHTS].join('\n\n');
+
+/** The operation, the names of the key columns, and for each row their values (old, then new) and the columns updated. */
+export type NamedRows = readonly [
+  operation: 'INSERT' | 'UPDATE' | 'DELETE',
+  keys: readonly string[],
+  rows: readonly (readonly [values: readonly (string | null)[], updated?: readonly string[]])[],
+];
+
+/** What `changes_since` gives. */
+export interface Reading {
+  /** `null` until `trim_changes` has begun one. */
+  readonly epoch: string | null;
+  /** The changes that this snapshot sees may be gone. */
+  readonly keptSince: string;
+  readonly snapshot: string;
+  /** How many changes have found the table full. */
+  readonly dropped: string;
+  readonly isTrimDue: boolean;
+  /** `named` is `NamedRows` as JSON. */
+  readonly changes: readonly (readonly [xid: string | null, relation: number, named: string | null])[];
+}
