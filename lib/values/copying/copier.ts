@@ -10,11 +10,12 @@ import { type Copier, PLAIN_FORM, Plan, type PlanBuilder } from './plan.js';
 
 /** Compiling costs about as much as copying this many objects without code. */
 export const OBJECTS_BEFORE_COMPILING = 1000;
+/** A literal copies twice as fast as a spread once V8 has optimized it, and more slowly until then. */
+export const OBJECTS_BEFORE_LITERALS = 100_000;
 /** What is wider, deeper or longer is copied without code. */
 const MAX_FIELDS = 200;
 const MAX_LEVELS = 16;
 const MAX_SOURCE = 20_000;
-const MIN_ROWS = 8;
 /** Beyond these, the least recently used structures are copied without code. */
 const MAX_COPIERS = 5000;
 const MAX_TOTAL_SOURCE = 2_000_000;
@@ -45,25 +46,38 @@ function copy(part: object, builder: PlanBuilder): object {
   return Array.isArray(part) ? fillItems(part.slice(), builder) : fillFields({ ...part }, builder);
 }
 
+/** Copies without code at first, then with spreads, and with literals once it has had much to do. */
 class CompilingCopier implements Copier {
   copy: Copier['copy'] = (template, builder) => {
     const before = objectsCopied;
     const made = copy(template, builder);
-    if ((this.objectsLeft -= objectsCopied - before) <= 0) this.compile();
+    if ((this.objectsLeft -= objectsCopied - before) <= 0) this.useSpreads(objectsCopied - before);
     return made;
   };
   private objectsLeft = OBJECTS_BEFORE_COMPILING;
 
   constructor(private readonly source: string) {}
 
-  private compile(): void {
-    this.copy = copy;
-    try {
-      // eslint-disable-next-line @typescript-eslint/no-implied-eval, @typescript-eslint/no-unsafe-call
-      this.copy = new Function('copy', `return (t0, builder) => ${this.source}`)(copy) as Copier['copy'];
-    } catch {
-      // Node was started with --disallow-code-generation-from-strings.
-    }
+  private useSpreads(objectsPerCopy: number): void {
+    const withSpreads = compile(this.source);
+    let copiesLeft = OBJECTS_BEFORE_LITERALS / objectsPerCopy;
+    this.copy = (template, builder) => {
+      if (--copiesLeft < 0) {
+        const source = sourceOf(template, 't0', 0, true);
+        this.copy = source.length > MAX_SOURCE ? withSpreads : compile(source);
+      }
+      return withSpreads(template, builder);
+    };
+  }
+}
+
+function compile(source: string): Copier['copy'] {
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-implied-eval, @typescript-eslint/no-unsafe-call
+    return new Function('copy', `return (t0, builder) => ${source}`)(copy) as Copier['copy'];
+  } catch {
+    // Node was started with --disallow-code-generation-from-strings.
+    return copy;
   }
 }
 
@@ -78,7 +92,7 @@ const copiers = new LRUCache<string, Copier>({
 
 /** The same one for all templates of one structure, whatever the lengths of their lists. */
 export function copierFor(template: object): Copier {
-  const source = sourceOf(template, 't0', 0);
+  const source = sourceOf(template, 't0', 0, false);
   if (source.length > MAX_SOURCE) return UNCOMPILED;
   let copier = copiers.get(source);
   if (!copier) copiers.set(source, (copier = new CompilingCopier(source)));
@@ -86,44 +100,43 @@ export function copierFor(template: object): Copier {
 }
 
 /** An expression that copies the part at `path`. Names enter it as JSON strings alone, and values never. */
-function sourceOf(part: object, path: string, level: number, isRow = false): string {
+function sourceOf(part: object, path: string, level: number, isLiteral: boolean): string {
   if (part instanceof Plan) return `builder.build(${path})`;
   if (level === MAX_LEVELS) return `copy(${path},builder)`;
   return Array.isArray(part)
-    ? sourceOfItems(part, path, level + 1)
-    : sourceOfFields(part as Fields, path, level + 1, isRow);
+    ? sourceOfItems(part, path, level + 1, isLiteral)
+    : sourceOfFields(part as Fields, path, level + 1, isLiteral);
 }
 
-function sourceOfFields(fields: Fields, path: string, level: number, isRow: boolean): string {
+function sourceOfFields(fields: Fields, path: string, level: number, isLiteral: boolean): string {
   const names = Object.keys(fields);
   if (names.length > MAX_FIELDS) return `copy(${path},builder)`;
-  // A literal is the faster once V8 has optimized it, which it soon does for rows. Until then a spread is.
-  const parts = isRow ? [] : [`...${path}`];
+  const parts = isLiteral ? [] : [`...${path}`];
   for (const name of names) {
     const field = fields[name];
-    if (!isRow && !isObject(field)) continue;
+    if (!isLiteral && !isObject(field)) continue;
     const quoted = JSON.stringify(name);
     const read = `${path}[${quoted}]`;
     // Only in brackets is `__proto__` a field like any other.
     parts.push(
-      `${name === '__proto__' ? `[${quoted}]` : quoted}:${isObject(field) ? sourceOf(field, read, level) : read}`,
+      `${name === '__proto__' ? `[${quoted}]` : quoted}:${isObject(field) ? sourceOf(field, read, level, isLiteral) : read}`,
     );
   }
-  // The unused string gives each shape a place of its own.
-  return `(${JSON.stringify(names.join())},{${parts.join()}})`;
+  // The unused string gives each shape a copier of its own, which its literal relies on.
+  return `(${JSON.stringify(JSON.stringify(names))},{${parts.join()}})`;
 }
 
 /** Items that differ in structure become plans, so that each has a copier of its own. */
-function sourceOfItems(items: unknown[], path: string, level: number): string {
+function sourceOfItems(items: unknown[], path: string, level: number, isLiteral: boolean): string {
   const first = items.find(isObject);
   if (!first) return `${path}.slice()`;
-  const areRows = items.length >= MIN_ROWS;
-  const source = sourceOf(first, `t${level}`, level, areRows);
+  const source = sourceOf(first, `t${level}`, level, isLiteral);
   const isAlike = (item: unknown): boolean =>
-    item === first || (isObject(item) && sourceOf(item, `t${level}`, level, areRows) === source);
+    item === first || (isObject(item) && sourceOf(item, `t${level}`, level, isLiteral) === source);
   if (items.every(isAlike)) return `${path}.map((t${level})=>${source})`;
   for (const [index, item] of items.entries()) {
     if (isObject(item) && !(item instanceof Plan)) items[index] = new Plan(PLAIN_FORM, item as Fields);
   }
-  return `copy(${path},builder)`;
+  // What a later call would give, now that they are plans.
+  return items.every(isObject) ? sourceOfItems(items, path, level, isLiteral) : `copy(${path},builder)`;
 }

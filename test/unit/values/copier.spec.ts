@@ -1,31 +1,37 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
-import { OBJECTS_BEFORE_COMPILING } from '../../../lib/values/copying/copier.js';
+import { OBJECTS_BEFORE_COMPILING, OBJECTS_BEFORE_LITERALS } from '../../../lib/values/copying/copier.js';
 import { graphs, SEED } from './arbitraries.js';
 import { objectsOf, snapshotOf } from './helpers.js';
 
-/** A copy that is made by code of its own, wherever its structure gets any. */
-function compiledCopyOf(value: unknown): any {
+/** Has the value's structure copied with spreads, or with literals, wherever it gets code of its own. */
+function warmed(value: unknown, untilLiterals: boolean) {
   const snapshot = snapshotOf(value);
-  for (let copies = 0; copies < OBJECTS_BEFORE_COMPILING; copies++) snapshot.copy();
-  return snapshot.copy();
+  const more = untilLiterals ? OBJECTS_BEFORE_LITERALS / Math.max(objectsOf(value).length, 1) : 0;
+  for (let copies = 0; copies <= OBJECTS_BEFORE_COMPILING + more; copies++) snapshot.copy();
+  return snapshot;
 }
 
-function expectFaithful(value: unknown): void {
-  const snapshot = snapshotOf(value);
-  for (let copies = 0; copies < OBJECTS_BEFORE_COMPILING; copies++) snapshot.copy();
+function expectFaithful(value: unknown, untilLiterals: boolean): void {
+  const snapshot = warmed(value, untilLiterals);
   const [one, other] = [snapshot.copy(), snapshot.copy()];
   expect(snapshotOf(one).text).toBe(snapshot.text);
   const own = new Set(objectsOf(one));
   expect(objectsOf(other).filter((object) => own.has(object))).toEqual([]);
 }
 
-describe('G5 a copy by compiled code', () => {
+describe.each([
+  ['spreads', false, 150],
+  ['literals', true, 30],
+])('G5 a copy by compiled %s', (_code, untilLiterals, numRuns) => {
+  const compiledCopyOf = (value: unknown): any => warmed(value, untilLiterals).copy();
+
   it('equals its value, and shares no object with another', () => {
-    fc.assert(fc.property(fc.oneof(graphs, fc.jsonValue({ maxDepth: 4 }).map(clone)), expectFaithful), {
-      seed: SEED,
-      numRuns: 150,
-    });
+    const values = fc.oneof(graphs, fc.jsonValue({ maxDepth: 4 }).map(clone));
+    fc.assert(
+      fc.property(values, (value) => expectFaithful(value, untilLiterals)),
+      { seed: SEED, numRuns },
+    );
   });
 
   it.each([
@@ -44,7 +50,7 @@ describe('G5 a copy by compiled code', () => {
     ['names that join to the same text', [{ 'a,b': 1 }, { a: 1, b: 2 }]],
     ['a wide object', Object.fromEntries(Array.from({ length: 300 }, (_, index) => [`f${index}`, { index }]))],
     ['a deep one', Array.from({ length: 40 }).reduce((inner) => ({ inner }), {})],
-  ])('is right for %s', (_, value) => expectFaithful(value));
+  ])('is right for %s', (_, value) => expectFaithful(value, untilLiterals));
 
   it('takes names as text, never as code', () => {
     const names = ['"]),globalThis.broken=1,(t0["', '*/', '\n', '\u2028', '\\', '`${1}`', '__proto__', '\ud800'];
@@ -61,6 +67,16 @@ describe('G5 a copy by compiled code', () => {
     expect(snapshotOf(value).copy()).toEqual(value);
   });
 
+  it.each([
+    ['names that join to the same text', { 'x,y': 1 }, { x: 1, y: 2 }],
+    ['a list of unlike rows, and one that also has a number', { list: [{ a: 1 }, { b: 1 }] }, { list: [{ a: 1 }, 2] }],
+  ])('keeps apart %s', (_, one, other) => {
+    compiledCopyOf(one);
+    expect(snapshotOf(other).copy()).toEqual(other);
+  });
+});
+
+describe('compiled code', () => {
   it('is not needed where Node forbids code generation', () => {
     const program = `
       import { restore } from './dist/esm/values/encoding/snapshot.js';
