@@ -24,6 +24,7 @@ export type {
   OpenTransaction,
 } from './nest/cache-integration.js';
 export type { MethodCache } from './nest/method-cache.js';
+export type { ModeOptions } from './nest/set-mode.js';
 export { StampedeModule } from './nest/stampede.module.js';
 export type { StampedeAsyncOptions, StampedeOptionsFactory } from './nest/stampede-async.options.js';
 export type { CacheContext, StampedeOptions } from './nest/stampede.options.js';

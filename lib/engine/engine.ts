@@ -7,6 +7,8 @@ import { WaitGroup } from '../support/wait-group.js';
 import { type BatchCall, getOrSetMany } from './batch.js';
 import type { CacheHealth, CacheStats } from './common/events.js';
 import { Health } from './common/health.js';
+import { FleetModes } from './fleet/fleet-modes.js';
+import { RollCall } from './fleet/roll-call.js';
 import { BackOff } from './load/back-off.js';
 import { Flights } from './load/flights.js';
 import { KeyGuard } from './load/key-guard.js';
@@ -44,6 +46,8 @@ export class Engine {
   readonly telemetry: Telemetry;
   readonly tracker: LoadTracker;
   readonly modes = new Modes();
+  readonly fleetModes: FleetModes;
+  readonly rollCall: RollCall;
   private readonly backend: Backend;
   private readonly state: Health;
   private readonly locks: Locks;
@@ -64,6 +68,8 @@ export class Engine {
     const backend = (this.backend = new InvalidationOutbox(store, settings));
     const log = new InvalidationLog(clock);
     const health = (this.state = new Health(backend, log, telemetry, settings.onUnavailable));
+    this.rollCall = new RollCall(store.board, timers);
+    const fleetModes = (this.fleetModes = new FleetModes(store.board, this.modes, this.rollCall, timers, settings));
     // One for each step, or every key of a burst would hold a lock before the first was committed.
     const pacer = (): Pacer => new Pacer(STEPS_PER_TURN);
     const tags = new Tags(backend, messages, log, lease);
@@ -105,6 +111,7 @@ export class Engine {
         backOff.forget(message.id);
         local.drop(message.id);
       }
+      fleetModes.onMessage(message);
       log.record(message);
       messages.publish(message);
     };
@@ -147,8 +154,9 @@ export class Engine {
     return this.pending.wait();
   }
 
-  opened(): Promise<void> {
-    return this.backend.opened();
+  async opened(): Promise<void> {
+    await this.backend.opened();
+    await this.fleetModes.untilKnown(this.timers.now());
   }
 
   /** Frees every lock and handle. Loads that are running still answer their callers. */
@@ -156,7 +164,7 @@ export class Engine {
     if (this.closed) return;
     this.state.isClosed = true;
     this.refreshes.close();
-    await Promise.all([this.locks.close(), this.permits.close(), this.writer.pending.wait()]);
+    await Promise.all([this.locks.close(), this.permits.close(), this.fleetModes.close(), this.writer.pending.wait()]);
     await this.backend.close();
     this.timers.close();
     this.messages.publish({ kind: 'health' });

@@ -4,6 +4,7 @@ import type { LoadContext } from '../engine/scope/load-context.js';
 import type { Bypass } from '../engine/load/load-tracker.js';
 import type { CacheRequest } from '../engine/common/request.js';
 import { Engine } from '../engine/engine.js';
+import type { Report } from '../engine/fleet/roll-call.js';
 import type { WriteResult } from '../engine/write/write.js';
 import { systemClock } from '../support/clock.js';
 import type { Backend } from '../protocol/backend.js';
@@ -26,6 +27,9 @@ import { isInWrite } from './writes.js';
 /** The token of an app's `AppCache`, by which the other entry points find it. */
 export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
 
+/** Further names are known only once they have been called. */
+const MAX_DECLARED = 10_000;
+
 /** One app's engine, from boot to shutdown, and the app's `context` around it. */
 export class AppCache implements OnApplicationShutdown {
   readonly transactions: Transactions;
@@ -36,6 +40,7 @@ export class AppCache implements OnApplicationShutdown {
   /** How many of those are being loaded. Until they are, a call may be in a transaction that is not seen. */
   loadingIntegrations = 0;
   private started: Engine | undefined;
+  private readonly declared = new Set<string>();
 
   constructor(
     readonly settings: Settings,
@@ -54,6 +59,16 @@ export class AppCache implements OnApplicationShutdown {
   }
 
   readonly warnOnce = (message: string): void => this.engine.telemetry.warnOnce(message);
+
+  /** Notes the name of a method or route, so that `setMode` knows it before its first call. */
+  declare({ name }: Policy): void {
+    if (this.declared.size < MAX_DECLARED) this.declared.add(name);
+  }
+
+  /** This process's answer to a roll call. */
+  report(): Report {
+    return { ...this.engine.stats(), declared: [...this.declared] };
+  }
 
   /** Whether the call at hand goes straight to its loader. */
   isBypassed(): boolean {
@@ -192,6 +207,7 @@ export class AppCache implements OnApplicationShutdown {
 
   private start(): Engine {
     this.started = this.engineOn(this.newBackend());
+    this.started.rollCall.report = () => this.report();
     this.announce();
     return this.started;
   }

@@ -2,23 +2,28 @@ import type { Observable } from 'rxjs';
 import { type CacheEntry, unstoredEntry } from '../engine/common/cache-entry.js';
 import type { CacheEvent, CacheHealth, CacheStats } from '../engine/common/events.js';
 import type { LoadContext } from '../engine/scope/load-context.js';
-import { CacheRequest, type Source } from '../engine/common/request.js';
 import type { WriteResult } from '../engine/write/write.js';
-import { holdsObjectText, tagsOf } from '../policy/address.js';
-import type { CachePolicy, Duration, KeyOptions, ReadOptions, ResolvedPolicy } from '../policy/cache-policy.js';
+import { holdsObjectText } from '../policy/address.js';
+import type {
+  CacheMode,
+  CachePolicy,
+  Duration,
+  KeyOptions,
+  ReadOptions,
+  ResolvedPolicy,
+} from '../policy/cache-policy.js';
 import { checkOption, functionCheck } from '../policy/checks.js';
-import type { Policy } from '../policy/policy.js';
 import { ownText } from '../support/own-text.js';
 import type { AppCache } from './app-cache.js';
 import { BATCH, readBatch } from './batch.js';
 import type { Binder } from './binding/binder.js';
-import { findMethod } from './binding/bound-class.js';
-import type { BoundMethod } from './binding/bound-method.js';
 import { CallPolicies } from './call-policies.js';
 import type { AsyncMethod, ResultOf } from './decorators/cache-decorator.js';
 import { runMiskeyed } from './keyless-call.js';
 import { type MethodCache, methodCacheOf } from './method-cache.js';
-import { type ClearOptions, readClearOptions, readTagOptions, type TagOptions } from './write-options.js';
+import { ServiceCalls } from './service-calls.js';
+import { type ModeOptions, setMode } from './set-mode.js';
+import { type ClearOptions, readClearOptions, type TagOptions } from './write-options.js';
 import { runAsWrite } from './writes.js';
 
 /** Makes the value of a key that the cache has nothing to serve for. */
@@ -30,24 +35,14 @@ export interface BatchPolicy<Id, Value = unknown> extends CachePolicy<Value, [id
   key: (id: Id) => string;
 }
 
-const NO_ARGS: readonly unknown[] = Object.freeze([]);
-const loaderCheck = functionCheck('({ signal }) => value');
 const workCheck = functionCheck('async () => result');
 const batchLoaderCheck = functionCheck('(ids, { signal }) => Map');
-const instanceCheck = {
-  accepts: 'the object that has the method',
-  parse: (value: unknown) => (Object(value) === value ? value : undefined),
-};
 const batchKeyCheck = functionCheck('(id) => string');
 
 /** The cache, for where a decorator doesn't fit. Inject it anywhere once `StampedeModule.forRoot` is imported. */
 export class CacheService {
   private readonly policies: CallPolicies;
-  private readonly sourcesByCode = new WeakMap<object, Source>();
-  private readonly source: Source = {
-    load: ({ loader }, context) => loader?.(context),
-    addressOf: ({ key, policy }) => this.cache.addressOf(key, policy),
-  };
+  private readonly calls: ServiceCalls;
 
   /** @internal */
   constructor(
@@ -56,6 +51,7 @@ export class CacheService {
     private readonly binder: Binder,
   ) {
     this.policies = new CallPolicies(cache.settings.defaults, cache.warnOnce);
+    this.calls = new ServiceCalls(cache, binder, this.policies);
   }
 
   /**
@@ -68,10 +64,10 @@ export class CacheService {
   getOrSet<Value>(key: string, loader: CacheLoader<Value>, policy?: Duration | CachePolicy<Value>): Promise<Value> {
     // Not async: wrapping the engine's promise in another would double the cost of a local hit.
     try {
-      const checked = this.policyFor(loader, policy, 'CacheService.getOrSet');
+      const checked = this.calls.policyFor(loader, policy, 'CacheService.getOrSet');
       if (this.cache.skipsCache()) return Promise.resolve(loader(this.cache.bypass(checked, { key: () => key })));
       if (holdsObjectText(key)) return runMiskeyed(this.cache, checked, loader);
-      return this.cache.engine.reader.getOrSet(this.requestOf(key, checked, loader)) as Promise<Value>;
+      return this.cache.engine.reader.getOrSet(this.calls.requestOf(key, checked, loader)) as Promise<Value>;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -87,11 +83,13 @@ export class CacheService {
     policy?: Duration | CachePolicy<Value>,
     builtBy?: readonly NewableFunction[],
   ): Promise<CacheEntry<Value>> {
-    const checked = this.policyFor(loader, policy, 'CacheService.getOrSetEntry');
+    const checked = this.calls.policyFor(loader, policy, 'CacheService.getOrSetEntry');
     if (this.cache.skipsCache())
       return unstoredEntry(await loader(this.cache.bypass(checked, { key: () => key })), 'bypass');
     if (holdsObjectText(key)) return unstoredEntry(await runMiskeyed(this.cache, checked, loader), 'bypass');
-    const request = this.requestOf(key, checked, loader, builtBy && this.sourceOf(builtBy)).with({ wantsEntry: true });
+    const request = this.calls
+      .requestOf(key, checked, loader, builtBy && this.calls.sourceOf(builtBy))
+      .with({ wantsEntry: true });
     return this.cache.engine.reader.getOrSet(request) as Promise<CacheEntry<Value>>;
   }
 
@@ -117,10 +115,10 @@ export class CacheService {
     loader: CacheLoader<Value>,
     policy?: Duration | CachePolicy<Value>,
   ): Promise<Value> {
-    const checked = this.policyFor(loader, policy, 'CacheService.refresh');
+    const checked = this.calls.policyFor(loader, policy, 'CacheService.refresh');
     if (this.cache.isBypassed()) return loader(this.cache.bypass(checked));
     if (holdsObjectText(key)) return runMiskeyed(this.cache, checked, loader);
-    return this.cache.engine.reader.refresh(this.requestOf(key, checked, loader)) as Promise<Value>;
+    return this.cache.engine.reader.refresh(this.calls.requestOf(key, checked, loader)) as Promise<Value>;
   }
 
   /**
@@ -136,7 +134,7 @@ export class CacheService {
   async get<Value = unknown>(key: string, options?: ReadOptions): Promise<Value | undefined> {
     const policy = this.policies.read(options, 'CacheService.get');
     if (this.cache.hidesValues()) return void this.cache.bypass(policy);
-    const request = this.requestOf(key, policy);
+    const request = this.calls.requestOf(key, policy);
     const pending = this.cache.transactions.pendingAt(request.address.id);
     return (pending ? pending.value : this.cache.engine.reader.get(request)) as Promise<Value | undefined>;
   }
@@ -145,12 +143,12 @@ export class CacheService {
   async getEntry<Value = unknown>(key: string, options?: ReadOptions): Promise<CacheEntry<Value> | undefined> {
     const policy = this.policies.read(options, 'CacheService.getEntry');
     if (this.cache.hidesValues()) return undefined;
-    return this.cache.entryOf(this.requestOf(key, policy)) as Promise<CacheEntry<Value> | undefined>;
+    return this.cache.entryOf(this.calls.requestOf(key, policy)) as Promise<CacheEntry<Value> | undefined>;
   }
 
   /** Stores a value, overtaking any load of the key. It deletes if the value can't be stored, or may be rolled back. */
   async set<Value>(key: string, value: Value, policy?: Duration | CachePolicy<Value>): Promise<WriteResult> {
-    return this.cache.set(this.requestOf(key, this.policies.read(policy, 'CacheService.set')), value);
+    return this.cache.set(this.calls.requestOf(key, this.policies.read(policy, 'CacheService.set')), value);
   }
 
   /**
@@ -158,7 +156,7 @@ export class CacheService {
    * `CacheUnavailableError` in an outage. It is no mutex: an eviction or `clear` undoes it.
    */
   async add<Value>(key: string, value: Value, policy?: Duration | CachePolicy<Value>): Promise<boolean> {
-    const request = this.requestOf(key, this.policies.read(policy, 'CacheService.add'));
+    const request = this.calls.requestOf(key, this.policies.read(policy, 'CacheService.add'));
     return this.cache.settings.enabled ? this.cache.engine.writer.add(request, value) : true;
   }
 
@@ -176,13 +174,13 @@ export class CacheService {
   /** The same, as a callback that may be given more. */
   invalidateTags(tags: readonly string[]): Promise<WriteResult>;
   async invalidateTags(tags: readonly string[], options?: TagOptions): Promise<WriteResult> {
-    const stored = this.tagsOf(tags, options, 'CacheService.invalidateTags');
+    const stored = this.calls.tagsOf(tags, options, 'CacheService.invalidateTags');
     return this.cache.invalidate((writer) => writer.invalidateTags(stored));
   }
 
   /** `markStale` for every entry that `invalidateTags` would reach, at the same cost. */
   async markTagsStale(tags: readonly string[], options?: TagOptions): Promise<WriteResult> {
-    const stored = this.tagsOf(tags, options, 'CacheService.markTagsStale');
+    const stored = this.calls.tagsOf(tags, options, 'CacheService.markTagsStale');
     return this.cache.invalidate((writer) => writer.markTagsStale(stored));
   }
 
@@ -212,7 +210,7 @@ export class CacheService {
    * await this.cache.delete(this.cache.keyOf(this, this.find, id));
    */
   keyOf<Args extends unknown[]>(instance: object, method: (...args: Args) => unknown, ...args: Args): string {
-    return this.boundMethod(instance, method, 'CacheService.keyOf').keyOf(instance, args);
+    return this.calls.boundMethod(instance, method, 'CacheService.keyOf').keyOf(instance, args);
   }
 
   /**
@@ -222,7 +220,7 @@ export class CacheService {
    * await this.cache.of(this, this.find).refresh(id);
    */
   of<Method extends AsyncMethod>(instance: object, method: Method): MethodCache<Parameters<Method>, ResultOf<Method>> {
-    const handle = methodCacheOf(this.boundMethod(instance, method, 'CacheService.of'), instance);
+    const handle = methodCacheOf(this.calls.boundMethod(instance, method, 'CacheService.of'), instance);
     return handle as MethodCache<Parameters<Method>, ResultOf<Method>>;
   }
 
@@ -238,7 +236,9 @@ export class CacheService {
 
   /** Checks a policy as a call would, and lays it over the defaults: for a decorator of your own, named by `where`. */
   resolvePolicy(policy: Duration | CachePolicy, where = 'CacheService.resolvePolicy'): ResolvedPolicy {
-    return { ...this.policies.readForLoad(policy, where) };
+    const resolved = this.policies.readForLoad(policy, where);
+    this.cache.declare(resolved);
+    return { ...resolved };
   }
 
   /** Makes the decorators work on an instance that Nest didn't make, and returns it. */
@@ -249,6 +249,17 @@ export class CacheService {
       binder.defaultKeys.compare(instance);
     }
     return instance;
+  }
+
+  /**
+   * Overrides the policies' `mode` in every replica within `local.maxLag`, for one name or all, until it is called again.
+   * `null` leaves the mode to the policy. Throws a `CacheUnavailableError` in an outage.
+   *
+   * @example
+   * await cache.setMode('off', { name: 'ProductsService.find' });
+   */
+  setMode(mode: CacheMode | null, options?: ModeOptions): Promise<void> {
+    return setMode(this.cache, mode, options);
   }
 
   /** What the cache does, as it happens. It costs nothing while unused, and a subscriber that throws harms no call. */
@@ -269,31 +280,5 @@ export class CacheService {
   /** Resolves when no load or refresh is queued or running in this process. */
   idle(): Promise<void> {
     return this.cache.engine.idle();
-  }
-
-  private tagsOf(tags: unknown, options: unknown, where: string): string[] {
-    const { scope } = readTagOptions(options, this.cache.settings.context.scopeTags, where);
-    return tagsOf(tags, this.cache.tagScopeOf(scope));
-  }
-
-  private boundMethod(instance: object, method: unknown, where: string): BoundMethod {
-    checkOption(instanceCheck, instance, 'instance', where);
-    const bound = this.binder.bindersFor(instance).map((binder) => binder.linkFor(instance).methods());
-    return findMethod(bound, instance, method, where);
-  }
-
-  private policyFor(loader: unknown, options: unknown, where: string): Policy {
-    if (typeof loader !== 'function') checkOption(loaderCheck, loader, 'loader', where);
-    return this.policies.readForLoad(options, where);
-  }
-
-  private sourceOf(types: readonly NewableFunction[]): Source {
-    let source = this.sourcesByCode.get(types);
-    if (!source) this.sourcesByCode.set(types, (source = { ...this.source, code: this.binder.codeOf(types) }));
-    return source;
-  }
-
-  private requestOf(key: string, policy: Policy, loader?: CacheLoader<unknown>, source = this.source): CacheRequest {
-    return new CacheRequest(key, this.cache.addressOf(key, policy), policy, source, undefined, NO_ARGS, loader);
   }
 }

@@ -1,4 +1,5 @@
 import type { Address, KeyRange } from '../policy/address.js';
+import type { Board } from './board.js';
 import type { Entry, NewEntry } from './entry.js';
 import type { LockOutcome, Message } from './message.js';
 import type { PermitGrant, PermitRequest } from './permits.js';
@@ -54,6 +55,8 @@ export interface Backend {
   readonly outageReason: string | undefined;
   /** How long the store may take to answer; `Infinity` for one in this process. */
   readonly timeout: number;
+  /** Missing where no other process shares the store. */
+  readonly board?: Board;
 
   onMessage(listener: (message: Message) => void): void;
   /**

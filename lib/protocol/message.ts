@@ -19,6 +19,8 @@ export type Message =
   | { readonly kind: 'tag'; readonly tag: string }
   /** Anything may have changed, or any key of the `range`: the store was cleared, or messages were missed. */
   | { readonly kind: 'all'; readonly range?: KeyRange }
+  /** The orders on the board have changed. */
+  | { readonly kind: 'board' }
   /** `outageReason` has changed. */
   | { readonly kind: 'health' };
 
@@ -55,6 +57,7 @@ export function messagesIn(payload: string): Message[] {
       else if (kind === 'key') messages.push({ kind, key: name });
       else if (kind === 'tag') messages.push({ kind, tag: name });
       else if (kind === 'all') messages.push({ kind, range: rangeIn(name) });
+      else if (kind === 'board') messages.push({ kind });
     }
     return messages;
   } catch {

@@ -80,7 +80,7 @@ export interface CacheStore {
   subscribe?(channel: string, onMessage: (message: string) => void, onLost: () => void): Promise<() => void>;
 
   /**
-   * The server's time, in milliseconds since 1970, with their fraction if it has one. It is asked about once a second.
+   * The server's time, in milliseconds since 1970, with their fraction if it has one. It is asked about every two seconds.
    * Without it the hosts' own clocks must agree, and an entry is stored only if the tags that it got during its load are
    * known to have kept their versions.
    */

@@ -8,6 +8,7 @@ import type { PermitGrant, PermitRequest } from '../../protocol/permits.js';
 import { systemClock } from '../../support/clock.js';
 import { nonce } from '../../support/nonce.js';
 import { WaitGroup } from '../../support/wait-group.js';
+import { StoreBoard } from './board.js';
 import { Channel } from './channel.js';
 import { clear } from './clear.js';
 import { TIMEOUTS_UNTIL_OVERDUE } from './deadlines.js';
@@ -45,6 +46,7 @@ export class GenericBackend implements Backend {
   readonly connection: StoreConnection;
   readonly layout: Layout;
   readonly records: Records;
+  readonly board: StoreBoard | undefined;
   private readonly tags: TagRecords;
   private readonly channel: Channel;
   private readonly opening: Promise<void>;
@@ -60,11 +62,13 @@ export class GenericBackend implements Backend {
     const connection = (this.connection = new StoreConnection(settings, () => layout.probe(), {
       onHealth: () => publish({ kind: 'health' }),
       onConnect: () => this.channel.listen(),
+      read: () => this.board?.look(),
       onHeartbeat: () => this.channel.onHeartbeat(),
     }));
     this.records = new Records(connection);
     this.tags = new TagRecords(this.records, layout, clock, connection.serverClock, store.now !== undefined);
     this.channel = new Channel(layout.channel, connection, settings, publish);
+    if (!connection.isInProcess) this.board = new StoreBoard(store, this.records, layout, this.channel, publish);
     this.opening = connection.open();
     // A module that is never initialised doesn't ask, and learns of it as an outage.
     this.opening.catch(() => {});

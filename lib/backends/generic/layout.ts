@@ -6,6 +6,7 @@
  *   namespace:t:tag            a tag's version; t:@#key is that of a key, for the entries built from it
  *   namespace:c                the guard of every key and tag, in a store that can't list
  *   namespace:n:name=period    the permits of a name, for five seconds of the store's clock
+ *   namespace:b:name           a note of the board
  *   namespace:p:random         a probe
  *
  * "%", "=" and all but printable ASCII are escaped as in a URL. A name that is too long ends in "%#" and its digest.
@@ -58,6 +59,10 @@ export class Layout {
 
   permits(name: string, period: number): Place {
     return this.place(`n:${escape(name.toWellFormed())}=${period}`, name, []);
+  }
+
+  note(name: string): Place {
+    return this.place(`b:${name}`, '', []);
   }
 
   probe(): string {

@@ -26,7 +26,7 @@ export class CacheRecord {
   owner = '';
   /** Its guards' tokens when it was written. Its token and its entry hold only while they have those. */
   under = '';
-  /** A key's fence, a tag's version, a guard's token, or the list of a name's permits. */
+  /** A key's fence, a tag's version, a guard's token, the list of a name's permits, or a note of the board. */
   token: string | undefined;
   tokenUntil = 0;
   lock: Lock | undefined;

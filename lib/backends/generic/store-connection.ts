@@ -7,7 +7,8 @@ import type { CacheStore, StoreRecord, StoreWrite } from './cache-store.js';
 import { Deadlines, TIMEOUTS_UNTIL_OVERDUE } from './deadlines.js';
 import type { StoreTime } from './record.js';
 
-const HEARTBEAT = 1000;
+/** How often an idle process asks the store something. */
+export const HEARTBEAT = 1000;
 const FIRST_RETRY = 50;
 const LAST_RETRY = 500;
 /** A handshake, or a page of keys, may take this much longer than other calls. */
@@ -36,6 +37,8 @@ interface Listener {
   onHealth(): void;
   /** The store works, for the first time or again. The boot waits for what this gives. */
   onConnect(): Promise<void>;
+  /** What a heartbeat reads. */
+  read(): Promise<void> | undefined;
   onHeartbeat(): void;
 }
 
@@ -187,18 +190,23 @@ export class StoreConnection {
       return { error };
     }
     this.setOutage(undefined);
-    this.after(HEARTBEAT, () => this.beat(key));
+    this.after(HEARTBEAT, () => this.beat(false));
     return { connected: this.listener.onConnect() };
   }
 
-  /** An idle process learns of an outage too. */
-  private beat(probeName: string): void {
-    const { store } = this.settings;
-    this.call(() => Promise.all([this.sampleTime(), store.now ? undefined : this.read(probeName)])).then(
+  /** An idle process learns of an outage too. Each beat is one call: it asks the store's time and reads, by turns. */
+  private beat(isTurnToRead: boolean): void {
+    const hasClock = this.settings.store.now !== undefined;
+    const ask = (): unknown =>
+      Promise.all([
+        (!hasClock || !isTurnToRead) && this.sampleTime(),
+        (!hasClock || isTurnToRead) && this.listener.read(),
+      ]);
+    this.call(ask).then(
       () => {
         if (this.outage) return;
         this.failures = 0;
-        this.after(HEARTBEAT, () => this.beat(probeName));
+        this.after(HEARTBEAT, () => this.beat(!isTurnToRead));
         this.listener.onHeartbeat();
       },
       () => {},

@@ -8,6 +8,7 @@ import { nonce } from '../../support/nonce.js';
 import { CacheUnavailableError } from '../../errors.js';
 import { type Address, keyInTag, type KeyRange } from '../../policy/address.js';
 import { Batcher, MGET, type Parse } from './transport/batcher.js';
+import { RedisBoard } from './protocol/board.js';
 import { clear } from './protocol/clear.js';
 import { ClusterServers } from './transport/cluster.js';
 import { CrowdedSlots } from './protocol/crowded-slots.js';
@@ -42,6 +43,7 @@ export class RedisBackend implements Backend {
   readonly topology: Topology;
   readonly batcher: Batcher;
   readonly timeout: number;
+  readonly board: RedisBoard;
   private readonly subscription: Subscription;
   private readonly presence: Presence;
   private readonly holders: HolderWatch;
@@ -77,6 +79,7 @@ export class RedisBackend implements Backend {
     };
     this.topology = target.cluster ? new ClusterServers(target, settings) : new SingleServer(target, settings);
     this.batcher = new Batcher(this.topology, timeout);
+    this.board = new RedisBoard(this.batcher, layout);
     this.subscription = new Subscription(this.topology, target.label, layout.channelOf(sender), settings, publish);
     this.presence = new Presence(this.topology, this.batcher, layout, this.subscription, sender);
     this.holders = new HolderWatch(this.topology, this.batcher, layout, publish);

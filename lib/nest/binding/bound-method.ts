@@ -42,6 +42,7 @@ export class BoundMethod {
     const own = this.names.withCheckedTags({ name: label, ...method.policy });
     const policy = mergePolicy(cache.settings.defaults, own, declared.where);
     this.policy = declared.returnsObservable ? withEmptyAnswers(policy) : policy;
+    cache.declare(policy);
     this.unkeyed = checkHandler(method).concat(loadParameters.map(({ index }) => index));
     this.secrets = [
       ...secretParametersOf(declared.prototype, declared.property, declared.original),

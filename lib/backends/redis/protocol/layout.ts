@@ -7,6 +7,7 @@
  *   namespace:{key}:q          the lock on a quorum's server; with a version: q:version
  *   namespace:{tag}:t          the tag's version, as protocol/tag-version.ts describes it
  *   namespace:permits/name     the permits of a name, as protocol/permits.ts describes them
+ *   namespace:board/name       a note of the board: see protocol/board.ts
  *   namespace:run              the run of the server that holds these records: see transport/restart-guard.ts
  *
  * The braces put a key's records in one Cluster slot. An entry is one line of fields, and then the value's text:
@@ -84,6 +85,11 @@ export class Layout {
   /** Without braces, so that no namespace's `clear` matches it. */
   permits(name: string): string {
     return `${this.prefix.slice(0, -1)}permits/${encodeURIComponent(name.toWellFormed())}`;
+  }
+
+  /** Without braces too. */
+  note(name: string): string {
+    return `${this.prefix.slice(0, -1)}board/${name}`;
   }
 
   /** Without braces too. */
