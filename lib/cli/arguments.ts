@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { isName, MAX_KEY_LENGTH, MAX_TAGS } from '../policy/address.js';
 import { durationCheck, MAX_TIMER } from '../policy/checks.js';
+import { modeCheck } from '../policy/policy.js';
 import { UsageError } from './output.js';
 
 const OPTIONS = {
@@ -17,20 +18,27 @@ const OPTIONS = {
   stale: { type: 'boolean' },
   prefix: { type: 'string' },
   yes: { type: 'boolean' },
+  limit: { type: 'string' },
+  name: { type: 'string' },
+  watch: { type: 'boolean' },
 } as const;
 
 type Option = keyof typeof OPTIONS;
 type Values = { [Name in Option]?: (typeof OPTIONS)[Name]['type'] extends 'string' ? string : boolean };
 type Token = NonNullable<ReturnType<typeof parseArgs>['tokens']>[number];
 
-const COMMON: readonly Option[] = ['redis', 'postgres', 'table', 'namespace', 'scope', 'redis-timeout', 'json'];
+const COMMON: readonly Option[] = ['redis', 'postgres', 'table', 'namespace', 'redis-timeout', 'json'];
 /** More than the outbox has room for would, in an outage, become a `clear` of everything. */
 const MAX_KEYS = 10_000;
+const DEFAULT_LISTED = 100;
 const COMMANDS = {
-  inspect: { options: ['version', 'value'], least: 1, most: 1, takes: 'one key' },
-  delete: { options: [], least: 1, most: MAX_KEYS, takes: `1 to ${MAX_KEYS} keys` },
-  invalidate: { options: ['stale'], least: 1, most: MAX_TAGS, takes: `1 to ${MAX_TAGS} tags` },
-  clear: { options: ['prefix', 'yes'], least: 0, most: 0, takes: 'only options, such as --prefix' },
+  stats: { options: ['watch'], least: 0, most: 0, takes: 'only options, such as --watch' },
+  mode: { options: ['name'], least: 1, most: 1, takes: 'one mode. A name goes after --name' },
+  list: { options: ['prefix', 'limit', 'scope'], least: 0, most: 0, takes: 'only options, such as --prefix' },
+  inspect: { options: ['version', 'value', 'scope'], least: 1, most: 1, takes: 'one key' },
+  delete: { options: ['scope'], least: 1, most: MAX_KEYS, takes: `1 to ${MAX_KEYS} keys` },
+  invalidate: { options: ['stale', 'scope'], least: 1, most: MAX_TAGS, takes: `1 to ${MAX_TAGS} tags` },
+  clear: { options: ['prefix', 'yes', 'scope'], least: 0, most: 0, takes: 'only options, such as --prefix' },
 } as const;
 
 type Command = keyof typeof COMMANDS;
@@ -38,10 +46,11 @@ type Command = keyof typeof COMMANDS;
 /** A command line, checked. */
 export interface Invocation extends Values {
   readonly command: Command;
-  /** Keys or tags. */
+  /** Keys, tags or a mode. */
   readonly names: readonly string[];
   readonly namespace: string;
   readonly timeout: number;
+  readonly mostListed: number;
 }
 
 /** Any argument may be a misplaced password, so no error repeats one. Those of `parseArgs`'s strict mode would. */
@@ -64,7 +73,14 @@ export function readArguments(args: string[]): Invocation | 'help' {
   if (command === 'clear' && prefix === undefined && scope === undefined && !yes) {
     throw new UsageError('This would clear the whole namespace, in every scope. Add --yes, or --prefix or --scope.');
   }
-  return { ...values, command, names, namespace, timeout };
+  if (command === 'mode' && names[0] !== 'null' && !modeCheck.parse(names[0])) {
+    throw new UsageError('That is no mode. Give on, off or shadow; or null, to leave the mode to the policy.');
+  }
+  const mostListed = Number(values.limit ?? DEFAULT_LISTED);
+  if (!Number.isInteger(mostListed) || mostListed < 1 || mostListed > MAX_KEYS) {
+    throw new UsageError(`--limit must be a whole number from 1 to ${MAX_KEYS}.`);
+  }
+  return { ...values, command, names, namespace, timeout, mostListed };
 }
 
 function checkOptions(command: Command, tokens: readonly Token[]): void {

@@ -19,6 +19,12 @@ export interface Versions {
 export interface Connected {
   readonly backend: Backend;
   readLock(address: Address): Promise<LockState | undefined>;
+  /** A quick look, with no search: whether the key has had a version, or been a part of another entry, since it changed. */
+  mayHaveVersions(address: Address): Promise<boolean>;
+  /** Pages of the places that may hold an entry, among them all whose keys start with `prefix`. A page may be empty. */
+  listAddresses(prefix: string): AsyncIterable<Address[]>;
+  /** Turns a time by the clock of the server that holds this tag into one by this process's. */
+  localTimeOf(tag: string, serverTime: number): Promise<number>;
   readVersions(address: Address): Promise<Versions>;
   /** Gives a warning if nobody uses it. */
   checkNamespace(): Promise<string[]>;

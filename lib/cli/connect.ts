@@ -12,7 +12,7 @@ import type { Invocation } from './arguments.js';
 import type { Cache, Connected } from './cache.js';
 import { checkNamespace } from './namespace.js';
 import { connectToPostgres } from './postgres.js';
-import { readLock, readVersions } from './records.js';
+import { listAddresses, mayHaveVersions, readLock, readVersions } from './records.js';
 import { readPostgresOption, readServerOption } from './server-option.js';
 
 /** Nothing is loaded here, so only `onUnavailable` matters: a queued change would end with this process. */
@@ -55,6 +55,10 @@ async function connectToRedis({ redis, namespace, timeout }: Invocation): Promis
   return {
     backend,
     readLock: (address) => readLock(backend, address),
+    mayHaveVersions: (address) => mayHaveVersions(backend, address),
+    listAddresses: (prefix) => listAddresses(backend, prefix),
+    localTimeOf: async (tag, time) =>
+      (await backend.topology.serverFor(backend.layout.tag(tag))).clock.earliestLocal(time),
     readVersions: (address) => readVersions(backend, address),
     checkNamespace: () => checkNamespace(backend, target, namespace),
   };

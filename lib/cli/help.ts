@@ -1,6 +1,13 @@
 export const HELP = `Usage: nestjs-stampede <command> [options]
 
 Commands:
+  stats                     Show the running replicas' counters, summed, by name
+    --watch                   Again and again
+  mode <mode>               Set the fleet's mode: on, off, shadow, or null to leave it to the policy
+    --name <name>             Only for this name, such as Products.find
+  list                      Show keys with their state, age and size, in every scope
+    --prefix <text>           Only the keys that start with this
+    --limit <count>           At most so many. Default: 100
   inspect <key>             Show an entry's state, age, time left, tags, size and lock
     --version <version>       The entry of this version
     --value                   Show its value too

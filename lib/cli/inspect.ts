@@ -1,11 +1,12 @@
 import { keyInTag, unqualify } from '../policy/address.js';
-import type { Backend } from '../protocol/backend.js';
 import { COMPRESSED, decompress } from '../protocol/compression.js';
 import { type Entry, expiredBy, lifetimeOf, loadedAtOf, NOT_FOUND, type TagVersion } from '../protocol/entry.js';
+import { timeOfInvalidation } from '../protocol/tag-version.js';
 import { systemClock } from '../support/clock.js';
 import type { Invocation } from './arguments.js';
 import type { Cache } from './cache.js';
 import { type EntryDetails, type Inspection, linesOf, type TagDetails } from './inspection.js';
+import { searchNearKeys } from './near.js';
 import { masked, type Report } from './output.js';
 import { addressWith } from './records.js';
 import { MAX_SCANNED } from './scan.js';
@@ -29,7 +30,8 @@ export async function inspect(cache: Cache, invocation: Invocation): Promise<Rep
   // A cached response always has a version, and nobody knows it by heart.
   if (!entry && !lock && version === undefined && versions.length === 1)
     return inspect(cache, { ...invocation, version: versions[0] });
-  const details: EntryDetails = entry ? await detailsOf(backend, entry, showsValue) : { state: 'absent' };
+  const details: EntryDetails = entry ? await detailsOf(cache, entry, showsValue) : { state: 'absent' };
+  const isUnknown = !entry && !lock && versions.length === 0;
   const inspection: Inspection = {
     key: masked(key),
     scope: scope && masked(scope),
@@ -37,6 +39,7 @@ export async function inspect(cache: Cache, invocation: Invocation): Promise<Rep
     ...details,
     lock,
     otherVersions: versions.filter((other) => other !== version),
+    near: isUnknown ? await (await searchNearKeys(cache))(key) : undefined,
   };
   const warnings = isComplete
     ? []
@@ -44,13 +47,14 @@ export async function inspect(cache: Cache, invocation: Invocation): Promise<Rep
   return { data: inspection, lines: linesOf(inspection), warnings };
 }
 
-async function detailsOf(backend: Backend, stored: Entry, showsValue = false): Promise<EntryDetails> {
+/** An entry's state, times, size and tags. */
+export async function detailsOf(cache: Cache, stored: Entry, showsValue = false): Promise<EntryDetails> {
   const { storedAt, tagVersions } = stored;
   const isCompressed = stored.text.startsWith(COMPRESSED);
   const text = isCompressed ? await decompress(stored.text, MAX_INFLATED) : stored.text;
   const value = jsonOf(text);
   if (value === undefined) return { state: 'unreadable' };
-  const checked = await Promise.all(tagVersions.map((tagVersion) => checkTag(backend, tagVersion)));
+  const checked = await Promise.all(tagVersions.map((tagVersion) => checkTag(cache, tagVersion)));
   const tags = checked.filter(({ isKey }) => !isKey).map(({ tag }) => tag);
   const parts = checked.filter(({ isKey }) => isKey).map(({ tag: { tag: key, ...rest } }) => ({ key, ...rest }));
   const isInvalidated = checked.some(({ tag }) => tag.state === 'invalidated');
@@ -62,7 +66,7 @@ async function detailsOf(backend: Backend, stored: Entry, showsValue = false): P
     notFound: text.startsWith(NOT_FOUND),
     age: elapsed + Math.round(storedAt - loadedAtOf(stored)),
     freshFor: isInvalidated ? 0 : Math.max(entry.ttl - elapsed, 0),
-    expiresIn: isInvalidated ? 0 : Math.max(lifetimeOf(entry) - elapsed, 0),
+    expiresIn: Math.max(lifetimeOf(entry) - elapsed, 0),
     bytes: Buffer.byteLength(text),
     compressedBytes: isCompressed ? stored.text.length : undefined,
     tags,
@@ -72,15 +76,21 @@ async function detailsOf(backend: Backend, stored: Entry, showsValue = false): P
 }
 
 async function checkTag(
-  backend: Backend,
+  cache: Cache,
   [stored, version]: TagVersion,
 ): Promise<{ tag: TagDetails; isKey: boolean; markedAt?: number }> {
   const key = keyInTag(stored);
   const isKey = key !== undefined;
   const { name: tag, scope } = unqualify(key ?? stored);
-  if ((await backend.readTag(stored)) === version) return { tag: { tag, scope, state: 'valid' }, isKey };
-  const markedAt = await backend.markedAt(stored, version);
-  return { tag: { tag, scope, state: markedAt === undefined ? 'invalidated' : 'stale' }, isKey, markedAt };
+  const current = await cache.backend.readTag(stored);
+  if (current === version) return { tag: { tag, scope, state: 'valid' }, isKey };
+  const markedAt = await cache.backend.markedAt(stored, version);
+  if (markedAt !== undefined) return { tag: { tag, scope, state: 'stale' }, isKey, markedAt };
+  // A key's version doesn't say when it was made.
+  const micros = current === undefined || isKey ? 0 : timeOfInvalidation(current);
+  const at = micros > 0 ? await cache.localTimeOf(stored, micros / 1000) : undefined;
+  const invalidatedAgo = at === undefined ? undefined : Math.max(Math.round(systemClock.now() - at), 0);
+  return { tag: { tag, scope, state: 'invalidated', invalidatedAgo }, isKey };
 }
 
 function jsonOf(text: string): unknown {

@@ -1,11 +1,15 @@
 // The result of `inspect`, as `--json` gives it and as lines of text. Times are in milliseconds.
+import { TAG_MEMORY } from '../policy/policy.js';
 import type { LockState } from './cache.js';
-import { counted, inScope, quoted } from './output.js';
+import { describeKey, type NearKey } from './near.js';
+import { counted, duration, inScope, quoted } from './output.js';
 
 export interface TagDetails {
   readonly tag: string;
   readonly scope: string | undefined;
   readonly state: 'valid' | 'stale' | 'invalidated';
+  /** Since its last invalidation, while the store remembers that. */
+  readonly invalidatedAgo?: number;
 }
 
 export type EntryDetails =
@@ -15,7 +19,7 @@ export type EntryDetails =
       readonly notFound: boolean;
       readonly age: number;
       readonly freshFor: number;
-      /** Until its stale windows have ended too. */
+      /** Until its stale windows have ended too, when the store drops it. One that is invalidated stays for as long. */
       readonly expiresIn: number;
       readonly bytes: number;
       readonly compressedBytes: number | undefined;
@@ -32,20 +36,16 @@ export type Inspection = EntryDetails & {
   readonly version: string | undefined;
   readonly lock: LockState | undefined;
   readonly otherVersions: readonly string[];
+  /** For a key that has no entry in any version. */
+  readonly near: readonly NearKey[] | undefined;
 };
 
 type Row = readonly [label: string, text: string | undefined];
 
 const LABEL_WIDTH = 12;
-const UNITS = [
-  ['d', 86_400_000],
-  ['h', 3_600_000],
-  ['m', 60_000],
-  ['s', 1000],
-] as const;
 
 export function linesOf(inspection: Inspection): string[] {
-  const { key, scope, version, state, lock, otherVersions } = inspection;
+  const { key, scope, version, state, lock, otherVersions, near = [] } = inspection;
   const entry = 'age' in inspection ? inspection : undefined;
   const rows: Row[] = [
     ['Key', quoted(key) + inScope(scope)],
@@ -56,24 +56,24 @@ export function linesOf(inspection: Inspection): string[] {
     ['Expires in', entry && duration(entry.expiresIn)],
     ['Size', entry && counted(entry.bytes, 'byte')],
     ['Compressed', entry?.compressedBytes === undefined ? undefined : `to ${counted(entry.compressedBytes, 'byte')}`],
-    ...(entry?.tags ?? []).map(({ tag, scope, state }): Row => ['Tag', `${quoted(tag)}${inScope(scope)}: ${state}`]),
+    ...(entry?.tags ?? []).map((tag): Row => ['Tag', describeTag(tag)]),
     ...(entry?.parts ?? []).map(({ key, scope, state }): Row => ['Part', `${quoted(key)}${inScope(scope)}: ${state}`]),
     ['Lock', lock ? describeLock(lock) : 'free'],
     ...otherVersions.map((other): Row => ['Also under', `--version ${quoted(other)}`]),
+    ...near.map((other): Row => ['Near match', describeKey(other)]),
     ['Value', JSON.stringify(entry?.value)],
   ];
   return rows.flatMap(([label, text]) => (text === undefined ? [] : label.padEnd(LABEL_WIDTH) + text));
 }
 
-function describeLock({ leaseLeft, overtaken }: LockState): string {
-  return `held by ${overtaken ? 'an overtaken' : 'a'} load, with ${duration(leaseLeft)} of its lease left`;
+function describeTag({ tag, scope, state, invalidatedAgo }: TagDetails): string {
+  const when =
+    invalidatedAgo === undefined
+      ? ` over ${TAG_MEMORY / 60_000} minutes ago, or evicted`
+      : ` ${duration(invalidatedAgo)} ago`;
+  return `${quoted(tag)}${inScope(scope)}: ${state}${state === 'invalidated' ? when : ''}`;
 }
 
-/** In its two largest units: the one of `ms` would show 89 minutes as an hour. */
-function duration(time: number): string {
-  const index = UNITS.findIndex(([, size]) => time >= size);
-  if (index === -1) return `${time}ms`;
-  return UNITS.slice(index, index + 2)
-    .map(([unit, size], place) => `${Math.floor((place === 0 ? time : time % UNITS[index]![1]) / size)}${unit}`)
-    .join(' ');
+function describeLock({ leaseLeft, overtaken }: LockState): string {
+  return `held by ${overtaken ? 'an overtaken' : 'a'} load, with ${duration(leaseLeft)} of its lease left`;
 }

@@ -8,6 +8,7 @@ import { storeOnExistingTable } from '../postgres/postgres-store.js';
 import type { Connected, Versions } from './cache.js';
 import { emptyNamespace } from './namespace.js';
 import { UsageError } from './output.js';
+import { versionOf } from './records.js';
 import { MAX_SCANNED, type Sample } from './scan.js';
 
 interface Target {
@@ -30,15 +31,28 @@ export async function connectToPostgres({ url, table, namespace, timeout }: Targ
     throw new Error(`Could not connect to ${outageReason}.`);
   }
 
+  async function* pagesOf(prefix: string): AsyncGenerator<readonly string[]> {
+    const pages = store.list!(prefix)[Symbol.asyncIterator]();
+    for (let page; !(page = await backend.connection.call(() => pages.next())).done;) yield page.value;
+  }
+
   async function sample(prefix: string, most = MAX_SCANNED): Promise<Sample> {
     const names: string[] = [];
-    const pages = store.list!(prefix)[Symbol.asyncIterator]();
-    while (names.length < most) {
-      const page = await backend.connection.call(() => pages.next());
-      if (page.done) return { records: names, isComplete: true };
-      names.push(...page.value);
+    for await (const page of pagesOf(prefix)) {
+      if (names.push(...page) >= most) return { records: names, isComplete: false };
     }
-    return { records: names, isComplete: false };
+    return { records: names, isComplete: true };
+  }
+
+  const keyPrefix = layout.prefixes(undefined)[0]!;
+  const mayHaveVersions = ({ key }: Address): Promise<boolean> =>
+    records.read(layout.versions(key), ({ token }) => token !== undefined);
+
+  /** A name that was too long has lost its version to a digest, and its key is found only in its record. */
+  async function addressIn(name: string): Promise<Address> {
+    const [key = '', version = ''] = name.slice(keyPrefix.length).split('=');
+    if (!name.includes('%#', keyPrefix.length)) return new Address(unescape(key), version);
+    return new Address(await records.read({ name, guards: [] }, ({ owner }) => owner, true), '');
   }
 
   return {
@@ -49,21 +63,30 @@ export async function connectToPostgres({ url, table, namespace, timeout }: Targ
         return lock && { leaseLeft: Math.ceil(lock.until - now.latest), overtaken: lock.fence !== token };
       }),
 
-    async readVersions({ key }): Promise<Versions> {
-      if (!(await records.read(layout.versions(key), ({ token }) => token))) return { versions: [], isComplete: true };
+    mayHaveVersions,
+
+    async *listAddresses(): AsyncGenerator<Address[]> {
+      for await (const page of pagesOf(keyPrefix)) yield await Promise.all(page.map(addressIn));
+    },
+
+    localTimeOf: (_tag, time) => Promise.resolve(backend.connection.serverClock.earliestLocal(time)),
+
+    async readVersions(address): Promise<Versions> {
+      if (!(await mayHaveVersions(address))) return { versions: [], isComplete: true };
+      const { key } = address;
       const start = `${layout.key({ key, version: '' }).name}=`;
       const { records: names, isComplete } = await sample(start);
       // A name that was too long has lost its version to a digest.
       const named = names.filter((name) => !name.includes('%#', start.length)).map((name) => name.slice(start.length));
       const entries = await Promise.all(named.map((version) => backend.read(new Address(key, version))));
       return {
-        versions: named.filter((_, index) => entries[index]).map((version) => unescape(version)),
+        versions: named.filter((_, index) => entries[index]).map((version) => versionOf(new Address(key, version))!),
         isComplete: isComplete && named.length === names.length && start.length <= KEPT_OF_NAME,
       };
     },
 
     async checkNamespace(): Promise<string[]> {
-      if ((await sample(layout.prefixes(undefined)[0]!, 1)).records.length > 0) return [];
+      if ((await sample(keyPrefix, 1)).records.length > 0) return [];
       const found = (await sample('')).records.flatMap((name) => KEY_RECORD.exec(name)?.[1] ?? []);
       const others = [...new Set(found)].map((other) => unescape(other));
       return [emptyNamespace(namespace, `in ${store.name}`, others)];

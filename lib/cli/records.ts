@@ -1,9 +1,10 @@
-// What `inspect` reads of a key's records in Redis, beyond what a replica does. It writes nothing.
+// What the commands read of a key's records in Redis, beyond what a replica does. It writes nothing.
 import { unescape } from 'node:querystring';
-import { literal } from '../backends/redis/protocol/layout.js';
+import { kindOfRecord, literal } from '../backends/redis/protocol/layout.js';
 import { script } from '../backends/redis/protocol/script.js';
 import type { RedisBackend } from '../backends/redis/redis-backend.js';
 import { MGET } from '../backends/redis/transport/batcher.js';
+import { scan } from '../backends/redis/transport/scan.js';
 import { Address, addressOf } from '../policy/address.js';
 import type { LockState, Versions } from './cache.js';
 import { sample } from './scan.js';
@@ -26,6 +27,11 @@ export function addressWith(key: string, scope: string | undefined, version: str
   return version !== undefined && OWN_VERSION.test(version) ? new Address(address.key, version) : address;
 }
 
+/** An address's version as `--version` takes it. */
+export function versionOf({ version }: Address): string | undefined {
+  return OWN_VERSION.test(version) ? version : unescape(version) || undefined;
+}
+
 export function readLock({ batcher, layout }: RedisBackend, address: Address): Promise<LockState | undefined> {
   return batcher.run(lockState, [layout.lock(address), layout.fence(address)], [], (reply) => {
     const [leaseLeft, isCurrent] = reply as [number, number];
@@ -33,19 +39,35 @@ export function readLock({ batcher, layout }: RedisBackend, address: Address): P
   });
 }
 
-export async function readVersions(backend: RedisBackend, { key }: Address): Promise<Versions> {
-  const { batcher, layout, topology } = backend;
-  const fence = layout.fence({ key, version: 'any' });
-  if (!(await batcher.run(MGET, [fence], [], Boolean))) return { versions: [], isComplete: true };
+export function mayHaveVersions({ batcher, layout }: RedisBackend, { key }: Address): Promise<boolean> {
+  return batcher.run(MGET, [layout.fence({ key, version: 'any' })], [], Boolean);
+}
 
+export async function* listAddresses({ layout, topology }: RedisBackend, prefix: string): AsyncGenerator<Address[]> {
+  // With no scope the pattern takes in every scope.
+  const pattern = layout.pattern({ scope: undefined, prefix });
+  for (const { connection } of topology.masters()) {
+    for await (const { keys } of scan((command) => connection.send(command), pattern)) {
+      yield keys
+        .filter((record) => kindOfRecord(record) === 'entry')
+        .map((record) => new Address(layout.ownerOf(record), record.slice(record.lastIndexOf('}:e') + '}:e:'.length)));
+    }
+  }
+}
+
+export async function readVersions(backend: RedisBackend, address: Address): Promise<Versions> {
+  if (!(await mayHaveVersions(backend, address))) return { versions: [], isComplete: true };
+
+  const { layout, topology } = backend;
+  const { key } = address;
   const start = `${layout.entry({ key, version: '' })}:`;
   const { records = [], isComplete = false } =
-    (await sample(await topology.serverFor(fence), `${literal(start)}*`)) ?? {};
+    (await sample(await topology.serverFor(start), `${literal(start)}*`)) ?? {};
   const named = [...new Set(records)]
     .filter((record) => layout.ownerOf(record) === key)
     .map((record) => record.slice(start.length));
   // An invalidation ends the entries of all versions, but leaves their records to expire.
   const areValid = await Promise.all(named.map(async (version) => !!(await backend.read(new Address(key, version)))));
-  const versions = named.filter((_, index) => areValid[index]).map((version) => unescape(version));
+  const versions = named.filter((_, index) => areValid[index]).map((version) => versionOf(new Address(key, version))!);
   return { versions: versions.sort(), isComplete };
 }

@@ -41,6 +41,11 @@ export function timeOf(version: string): number {
   return parseInt(version, 10);
 }
 
+/** Of the last invalidation that was more than a mark; 0 if that is not known. */
+export function timeOfInvalidation(version: string): number {
+  return timeOf(lastHardOf(version).slice(1));
+}
+
 function lastHardOf(version: string): string {
   return HARD.exec(version)?.[0] ?? `H${version.replace(' ', 'H')}`;
 }

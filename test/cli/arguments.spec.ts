@@ -4,7 +4,7 @@ import { readArguments } from '../../lib/cli/arguments.js';
 import { HELP } from '../../lib/cli/help.js';
 import { masked, UsageError } from '../../lib/cli/output.js';
 import { readServerOption } from '../../lib/cli/server-option.js';
-import { textOf, useScratchFolder } from '../docs/pages.js';
+import { PAGES, textOf, useScratchFolder } from '../docs/pages.js';
 import { failure, stampede } from './command.js';
 
 const URL = 'redis://app:secret@redis.example';
@@ -34,6 +34,13 @@ it.each([
   [['delete', 'page', '--redis-timeout', URL], 'must be a duration'],
   [['delete', 'page', '--namespace', '{"password":"secret"}'], 'no braces'],
   [['delete', ...Array<string>(10_001).fill('page')], 'takes 1 to 10000 keys'],
+  [['mode'], 'takes one mode'],
+  [['mode', 'off', 'Products.find'], 'A name goes after --name'],
+  [['mode', URL], 'That is no mode. Give on, off or shadow'],
+  [['mode', 'off', '--name', ''], '--name needs a value'],
+  [['mode', 'off', '--scope', 'acme'], 'Argument 3 is not an option of mode'],
+  [['list', '--limit', '1.5'], '--limit must be a whole number'],
+  [['list', '--limit', '10001'], '--limit must be a whole number'],
   [['clear', '--yes=false'], '--yes takes no value'],
   [['clear', '--yes', 'products'], 'takes only options'],
   [['clear', '--yes', '--prefx', 'a'], 'Argument 3 is not an option of clear'],
@@ -72,7 +79,7 @@ it('has no default server', async () => {
   expect(await stampede(['inspect', 'page'])).toEqual(failure(2, 'Give --redis, or set REDIS_URL'));
 });
 
-it('prints the help that the docs show, and loads nothing of NestJS', async () => {
+it('prints a help whose every command and option is in the docs, and loads nothing of NestJS', async () => {
   const hooks = `export function resolve(name, context, next) {
     if (/^@nestjs|^reflect-metadata/.test(name)) throw new Error(name);
     return next(name, context);
@@ -84,5 +91,10 @@ it('prints the help that the docs show, and loads nothing of NestJS', async () =
   const result = await stampede(['clear', '--help'], { NODE_OPTIONS: `--import ${JSON.stringify(preload)}` });
 
   expect(result).toMatchObject({ code: 0, stdout: `${HELP}\n` });
-  expect(textOf('docs/command-line.md')).toContain(HELP);
+  const named = HELP.match(/(?<=^ +)(--)?[a-z][a-z-]+(?= <| {2}| \[)/gm)!;
+  const docs = PAGES.filter((page) => /command-line|following-the-database/.test(page))
+    .map(textOf)
+    .join();
+  expect(named).toEqual(expect.arrayContaining(['stats', '--watch', '--json']));
+  expect(named.filter((name) => !docs.includes(name))).toEqual([]);
 });

@@ -27,6 +27,29 @@ it("G4: delete ends a replica's copies of those keys, in every version, and no o
   ]);
 });
 
+it("delete says so if a key had no entry, and names the tenants' keys, or else those that are spelt alike", async () => {
+  const replica = await boot();
+  for (const scope of ['acme', 'a:b']) await store(replica, ['cart'], { scope });
+  await store(replica, ['carts', 'product:1', 'there']);
+  await store(replica, ['versioned'], { version: 2 });
+
+  expect((await run('delete', 'cart', 'there', 'porduct:1', 'versioned', 'nothing')).stdout.split('\n')).toEqual([
+    'Deleted 2 keys.',
+    "The key 'cart' had no entry.",
+    "  Near match: 'cart' in the scope 'a:b'",
+    "  Near match: 'cart' in the scope 'acme'",
+    "The key 'porduct:1' had no entry.",
+    "  Near match: 'product:1'",
+    "The key 'nothing' had no entry.",
+    '',
+  ]);
+  expect(await json('delete', 'carts', '--scope', 'acme')).toEqual({
+    result: 'done',
+    absent: [{ key: 'carts', near: [{ key: 'carts' }] }],
+    warnings: [],
+  });
+});
+
 it("G4: delete --scope overtakes a tenant's load that is under way", async () => {
   const replica = await boot();
   await store(replica, ['page'], { scope: 'other' });

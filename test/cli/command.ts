@@ -6,7 +6,7 @@ import type { Fleet } from '../support/fleet.js';
 import { until } from '../support/gate.js';
 import type { Replica } from '../support/replica.js';
 
-const MAIN = join(projectRoot, 'dist/esm/cli/main.js');
+export const MAIN = join(projectRoot, 'dist/esm/cli/main.js');
 
 /** A replica's options under which only a message can end a local copy within a test. */
 export const LONG_LIVED = { local: { maxLag: '1h' }, defaults: { ttl: '1h', jitter: 0 } };

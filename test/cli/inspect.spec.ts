@@ -78,9 +78,49 @@ it('tells apart what a reader would be served at once, only if the load fails, a
   expect(entries.map(({ state }) => state)).toEqual(states);
   expect(entries.map(({ freshFor }) => freshFor)).toEqual([0, 0, 0, undefined, undefined]);
   expect(entries[2].tags).toEqual([
-    { tag: 'ended', state: 'invalidated' },
+    { tag: 'ended', state: 'invalidated', invalidatedAgo: expect.any(Number) },
     { tag: 'kept', state: 'valid' },
   ]);
+});
+
+it('says when a tag was invalidated, if the store remembers, and how long the entry stays there', async () => {
+  const replica = await boot();
+  await store(replica, ['page'], { tags: ['ended', 'marked since', 'evicted'] });
+  const tag = (name: string) => `${fleet.namespace}:{${name}}:t`;
+  for (const name of ['ended', 'marked since']) await fleet.redis.set(tag(name), `${Date.now() - 150_000}000 token`);
+  await replica.cache.markTagsStale(['marked since']);
+  await fleet.redis.del(tag('evicted'));
+
+  const lines = (await run('inspect', 'page')).stdout.replace(/m \d+s/g, 'm').split('\n');
+
+  expect(lines).toEqual(
+    expect.arrayContaining([
+      'Fresh for   0ms',
+      'Expires in  59m',
+      "Tag         'ended': invalidated 2m ago",
+      "Tag         'marked since': invalidated 2m ago",
+      "Tag         'evicted': invalidated over 10 minutes ago, or evicted",
+    ]),
+  );
+});
+
+it("points to the key of a call whose argument was Express 5's query object", async () => {
+  const replica = await boot();
+  await replica.extend(new URL('../support/replica/shop.mjs', import.meta.url));
+  await replica.run(async ({ cache, stampede, decorate }) => {
+    class Articles {
+      async findAll(query: object) {
+        return query;
+      }
+    }
+    const articles = cache.bind(new (decorate(Articles, { findAll: stampede.Cached() }))());
+    for (const limit of ['10', '20']) await articles.findAll(Object.assign(Object.create(null), { limit }));
+  });
+  const key = 'Articles.findAll((null){limit:"10"})';
+
+  expect((await run('inspect', 'Articles.findAll({limit:"10"})')).stdout).toMatch(/absent\n.*\nNear match {2}(.*)\n$/);
+  expect((await json('inspect', 'Articles.findAll({ limit: 10 })')).near).toEqual([{ key }]);
+  expect((await json('inspect', key)).state).toBe('fresh');
 });
 
 it('shows a tag that is only marked stale', async () => {
