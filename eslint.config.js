@@ -20,8 +20,9 @@ const libraries = ['@nestjs', '@opentelemetry', 'ioredis', 'rxjs'];
 
 /** Each part of lib/, with the other parts and the `libraries` that it may import. .oxlintrc.json forbids cycles. */
 const layers = [
-  ['cli', ['index.ts', ...addOns, ...core, 'ioredis', 'rxjs']],
-  ...addOns.map((addOn) => [addOn, ['index.ts', ...helpers, 'reads', 'integrations/shared', '@nestjs', 'rxjs']]),
+  ['cli', ['index.ts', ...addOns, 'sql', ...core, 'ioredis', 'rxjs']],
+  ...addOns.map((addOn) => [addOn, ['index.ts', ...helpers, 'reads', 'sql', 'integrations/shared', '@nestjs', 'rxjs']]),
+  ['sql', ['index.ts', ...helpers, 'integrations/shared']],
   ['integrations/shared', helpers],
   ['reads', ['@nestjs']],
   ['index.ts', core],

@@ -33,6 +33,11 @@ export interface IntegrationHost {
   readonly app: object;
   /** The load that the code at hand runs under, if any. */
   currentLoad(): LoadContext | undefined;
+  /**
+   * Says that the load at hand depends on something that may stand for a tenant, such as a setting of its connection. It is
+   * kept private, with a warning, unless it has a scope, or its policy has `scope: false` or this name in `ignore`.
+   */
+  readsSetting(name: string): void;
   /** For a write that is committed: in every scope, and just once even under a transaction. Never rejects. */
   invalidateTags(tags: readonly string[]): Promise<void>;
   /**

@@ -31,6 +31,7 @@ function hostOf(cache: AppCache, isFound: boolean): IntegrationHost {
   return {
     app: cache.classes,
     currentLoad: () => cache.currentLoad(),
+    readsSetting: (name) => cache.currentLoad() && cache.engine.tracker.noteSetting(name),
     async invalidateTags(tags) {
       try {
         if (cache.settings.enabled) await cache.engine.writer.invalidateTags(tagsOf(tags));

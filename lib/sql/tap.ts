@@ -7,6 +7,9 @@ import { hook, type Unhook } from '../support/hook.js';
 /** The `fallback_application_name` of the cache's own connections, by which they are never tapped. */
 export const OWN_APPLICATION_NAME = 'nestjs-stampede';
 
+/** Starts the SQL that the cache sends on one of the app's connections, by which that is not tapped either. */
+export const OWN_COMMENT = `/* ${OWN_APPLICATION_NAME} */ `;
+
 /** What is hooked of one copy of `pg`. */
 export interface PgLibrary {
   readonly Client: typeof Client;
@@ -60,7 +63,9 @@ export function tapClients(pg: PgLibrary, isTapped: (client: TappedClient) => bo
   const pools = Object.getPrototypeOf(pg.Pool.prototype) as Record<'connect', Method>;
   const unhooks = [
     hook(clients, 'query', (client: TappedClient, args, proceed) => {
-      const isOwn = client.connectionParameters.fallback_application_name === OWN_APPLICATION_NAME;
+      const isOwn =
+        client.connectionParameters.fallback_application_name === OWN_APPLICATION_NAME ||
+        (args[0] as Statement | undefined)?.text?.startsWith?.(OWN_COMMENT);
       return isOwn || !args[0] || !isTapped(client) ? proceed() : tapQuery(client, args, proceed, tap);
     }),
     // 1. `pool.query` waits for a connection; 2. another caller releases one; 3. the query is sent in that one's context.

@@ -110,12 +110,9 @@ describe('TypeORM 1', () => {
 
     const stored = await a.run(async ({ cache, orm: { db, reads } }) => {
       const isStored = async (key: string) => (await cache.getOrSetEntry(key, () => reads.unrelated(db))).stored;
-      const runner = db.connection.createQueryRunner();
-      await runner.query('CREATE ROLE limited; REVOKE SELECT ON pg_inherits FROM PUBLIC');
-      // The catalog is read again after a change of the schema, on the connection that made it.
-      await runner.query('CREATE TABLE spare (); SET ROLE limited');
+      await db.query('ALTER FUNCTION pg_catalog.pg_get_functiondef RENAME TO hidden');
       const during = await isStored('during');
-      await runner.query('RESET ROLE; DROP TABLE spare').finally(() => runner.release());
+      await db.query('ALTER FUNCTION pg_catalog.hidden RENAME TO pg_get_functiondef');
       return [during, await isStored('after')];
     });
 

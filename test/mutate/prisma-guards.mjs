@@ -1,19 +1,18 @@
 import { spec } from './checks.mjs';
 
 const test = (title) => spec('test/integrations/prisma.spec.ts', title);
-const SEEDED = test('after random writes');
-const WRITES = test('a write ends the entries of the tables that it wrote');
+const GATHERED = test('the calls that Prisma gathers');
 
 /** @type {import('./guards.mjs').Guard[]} */
 export const PRISMA_GUARDS = [
-  ['reads', 'prisma-integration', 'if (tags) load', 'if (false) load', SEEDED],
-  ['writes', 'commits', 'this.send(send, this.writtenBy(query),', 'this.send(send, [],', SEEDED],
-  ['batches', 'commits', 'queries.flatMap(this.writtenBy)', '[]', SEEDED],
-  ['commit', 'commits', 'tags.length > 0 ? this.invalidateAfter(send, tags) : send()', 'send()', SEEDED],
-  ['cascades', 'catalog', 'cascade(change, key).forEach(add)', ';', SEEDED],
-  ['views', 'catalog', '[...this.withSources(tables)]', '[...tables]', SEEDED],
-  ['late-savepoint', 'commits', 'send().finally(() => this.defer(tags, id))', 'send()', WRITES],
-  ['failed-write', 'commits', 'if (!isRefusal(error)) await', 'if (false) await', WRITES],
+  ['caller', 'batches', 'sendFor(callersOf([query]), send)', 'send()', GATHERED],
+  [
+    'batches',
+    'batches',
+    'sendFor(callersOf(queries), send)',
+    'sendFor(callersOf(queries.slice(0, 1)), send)',
+    GATHERED,
+  ],
   [
     'transaction',
     'prisma-integration',

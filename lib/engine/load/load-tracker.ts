@@ -91,6 +91,20 @@ export class LoadTracker {
     });
   }
 
+  /** For an input of the load at hand that no key can be seen to account for. A scope is taken to. */
+  noteSetting(name: string): void {
+    const load = this.current();
+    if (!load || load.address.scope !== undefined) return;
+    const { scope, ignore } = load.policy;
+    if (scope === false || ignore.includes('*') || ignore.includes(name)) return;
+    this.keepPrivate(
+      load,
+      `its query ran with ${JSON.stringify(name)} set, and it has no scope`,
+      `If that stands for a tenant or a user, give it one with "context.scope" or "scope". If the value doesn't depend ` +
+        `on it, or the key holds it, write ignore: ${JSON.stringify([...ignore, name])}.`,
+    );
+  }
+
   /** The request, linked to the load that makes it. Throws if that would wait for itself. */
   linkToParent(request: CacheRequest): CacheRequest {
     if (this.guard.isWatching) this.guard.observe(request);

@@ -1,8 +1,9 @@
 /*
  * The parts of Prisma 7's client that are hooked. Its public hook, `$extends`, makes a new client and leaves the
- * injected one as it was, and it says nothing of commits. These parts are shared by a client, every client extended
+ * injected one as it was, and it says nothing of batches. These parts are shared by a client, every client extended
  * from it and every `tx`, and they see a query as the app's own extensions have left it.
  */
+import type { Pool } from 'pg';
 import { invalidOption } from '../../policy/checks.js';
 
 export type Fields = Readonly<Record<string, unknown>>;
@@ -18,10 +19,7 @@ export interface DataModel {
   readonly models: Readonly<Record<string, { readonly dbName: string | null; readonly fields: readonly Field[] }>>;
 }
 
-export interface Field {
-  readonly name: string;
-  readonly type: string;
-  readonly dbName?: string | null;
+interface Field {
   readonly relationName?: string;
 }
 
@@ -30,27 +28,32 @@ interface TransactionId {
 }
 
 /** Talks to the database, after batching, so not in the async context of a query's caller. */
-export interface Engine {
-  request(query: Query, options: { interactiveTransaction?: TransactionId }): Promise<unknown>;
-  /** Resolves to a result or an error for each query, up to the first error. */
-  requestBatch(
-    queries: Query[],
-    options: { transaction?: { kind: 'itx'; options: TransactionId } | { kind: 'batch' } },
-  ): Promise<unknown[]>;
-  /** A nested transaction, which is a savepoint, has the id of the one around it. */
-  transaction(action: 'start' | 'commit' | 'rollback', headers: unknown, subject: TransactionId): Promise<unknown>;
+interface Engine {
+  request(query: Query): Promise<unknown>;
+  requestBatch(queries: Query[]): Promise<unknown[]>;
+}
+
+interface Adapter {
+  readonly adapterName: string;
+  /** The app's own pool, if it gave one. */
+  readonly externalPool?: Pool | null;
+  connect(): Promise<{ underlyingDriver(): Pool }>;
+}
+
+interface Request {
+  readonly protocolQuery: Query;
+  readonly transaction?: ({ kind: 'itx' } & TransactionId) | { kind: 'batch' };
 }
 
 export interface Client {
   readonly _activeProvider: string;
   readonly _runtimeDataModel: DataModel;
   readonly _engine: Engine;
-  /** Is called for each query, in its caller's async context. */
+  readonly _engineConfig?: { readonly adapter?: Adapter };
+  /** Both are called for each query, in its caller's async context. Queries with one `batchBy` are sent together. */
   readonly _requestHandler: {
-    request(params: {
-      protocolQuery: Query;
-      transaction?: ({ kind: 'itx' } & TransactionId) | { kind: 'batch' };
-    }): Promise<unknown>;
+    request(params: Request): Promise<unknown>;
+    readonly dataloader: { readonly options: { batchBy(params: Request): string | undefined } };
   };
   _transactionWithCallback(params: {
     callback: (client: Client) => unknown;
@@ -58,7 +61,6 @@ export interface Client {
   }): Promise<unknown>;
   /** That of a `tx` gives its transaction to `run`. */
   _createPrismaPromise(run: (transaction: TransactionId) => Promise<string>): PromiseLike<string>;
-  $queryRawUnsafe(sql: string): PromiseLike<unknown>;
 }
 
 export const WHERE = 'prismaIntegration';
@@ -80,7 +82,8 @@ export function originalClient(given: unknown): Client {
     isMethod(client, '_transactionWithCallback') &&
     isMethod(client, '_createPrismaPromise') &&
     isMethod(client._requestHandler, 'request') &&
-    ['request', 'requestBatch', 'transaction'].every((name) => isMethod(client._engine, name));
+    isMethod(client._requestHandler?.dataloader?.options, 'batchBy') &&
+    ['request', 'requestBatch'].every((name) => isMethod(client._engine, name));
   if (!hasAllParts || !client._clientVersion?.startsWith('7.')) {
     throw invalid(
       `it can't hook a client of Prisma ${client._clientVersion}. Use Prisma 7, and run "prisma generate".`,

@@ -1,16 +1,17 @@
-import { CacheError, type CacheIntegration, type IntegrationHost, type OpenTransaction } from '../../index.js';
-import { checkOptions, type Checks, describe, switchOrListCheck, textCheck } from '../../policy/checks.js';
+import type { CacheIntegration, IntegrationHost, OpenTransaction } from '../../index.js';
+import { checkOptions, type Checks, switchOrListCheck, textCheck } from '../../policy/checks.js';
+import { type Observer, tagsVersion } from '../../sql/observer.js';
 import { hook, type Unhook } from '../../support/hook.js';
-import { type Client, invalid, originalClient, WHERE } from './client.js';
-import { Commits } from './commits.js';
-import { TableTags, type TableTagsOptions, TAG_PREFIX } from './table-tags.js';
+import { batchByLoad, checkAdapter, observeDatabase, tablesOf, TAG_PREFIX } from './auto-invalidate.js';
+import { sendForCallers } from './batches.js';
+import { type Client, originalClient, WHERE } from './client.js';
 import { loadValues } from './values.js';
 
 /** The options of `prismaIntegration`. */
 export interface PrismaIntegrationOptions {
   /**
    * Tags each entry with the tables that its load read, and invalidates those that a write wrote: all of them, or those
-   * of the models listed, named as in the schema. It needs PostgreSQL. Default: `false`.
+   * of the models listed, named as in the schema. It needs `@prisma/adapter-pg` and `libpg-query`. Default: `false`.
    */
   autoInvalidate?: boolean | readonly string[];
   /** Names the database in its tables' tags, and must be the same on every replica. Default: its name on the server. */
@@ -41,32 +42,33 @@ export function prismaIntegration(
 ): CacheIntegration {
   const client = originalClient(prisma);
   const { autoInvalidate = false, database } = checkOptions(checks, options, WHERE);
-  const { _activeProvider: provider } = client;
-  if (autoInvalidate && provider !== 'postgresql') {
-    throw invalid(`"autoInvalidate" needs PostgreSQL, not ${provider}. Leave it out, and use tags and @CacheEvict.`);
-  }
-  const models = typeof autoInvalidate === 'boolean' ? undefined : modelNames(autoInvalidate, client);
+  if (autoInvalidate) checkAdapter(client);
+  const tables = typeof autoInvalidate === 'boolean' ? undefined : tablesOf(client, autoInvalidate);
   const unhooks: Unhook[] = [];
+  let observer: Observer | undefined;
   return {
     name: 'Prisma',
     source: client,
-    autoTags: autoInvalidate ? { prefix: TAG_PREFIX, version: JSON.stringify([database, models]) } : undefined,
+    autoTags: autoInvalidate ? { prefix: TAG_PREFIX, version: tagsVersion(database, tables) } : undefined,
     async setUp(host) {
       Object.assign(this, loadValues());
-      const warn = (message: string): void => host.warn(message);
-      const tags = autoInvalidate ? await loadTableTags(client, { models, database, warn }) : undefined;
-      unhooks.push(...hookInto(client, host, tags));
+      if (autoInvalidate) {
+        observer = await observeDatabase(client, host, database, tables);
+        unhooks.push(batchByLoad(client, host, observer));
+      }
+      unhooks.push(...sendForCallers(client), ...followTransactions(client, host));
     },
-    tearDown() {
-      for (const unhook of unhooks.splice(0)) unhook();
+    async tearDown() {
+      for (const unhook of unhooks.splice(0).reverse()) unhook();
+      await observer?.close();
     },
   };
 }
 
-function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undefined): Unhook[] {
+function followTransactions(client: Client, host: IntegrationHost): Unhook[] {
   /** By id, which a savepoint shares with the transaction around it. */
   const open = new Map<string, OpenTransaction>();
-  const unhooks = [
+  return [
     hook(client, '_transactionWithCallback', (_, [params], run) =>
       host.transaction((transaction) => {
         const { callback, options } = params;
@@ -90,7 +92,6 @@ function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undef
     ),
     hook(client._requestHandler, 'request', (_, [{ protocolQuery, transaction }], send) => {
       const load = host.currentLoad();
-      if (tags) load?.addTags(...tags.readBy(protocolQuery));
       // A transaction that is given as a list needs no more care: it has ended before any of its rows is returned.
       if (transaction?.kind !== 'itx') return send();
       const followed = open.get(transaction.id);
@@ -99,29 +100,4 @@ function hookInto(client: Client, host: IntegrationHost, tags: TableTags | undef
       return followed ? followed.query(send, { writes: !READ.test(protocolQuery.action) }) : send();
     }),
   ];
-  if (!tags) return unhooks;
-  const commits = new Commits(
-    (query) => tags.writtenBy(query),
-    (written) => host.invalidateTags(written),
-  );
-  return [...unhooks, ...commits.hookInto(client._engine)];
-}
-
-async function loadTableTags(client: Client, options: TableTagsOptions): Promise<TableTags> {
-  try {
-    return await TableTags.load(client, options);
-  } catch (cause) {
-    if (cause instanceof CacheError) throw cause;
-    const problem = `"autoInvalidate" could not read the database's catalog. The database must be up at boot.`;
-    throw invalid(`${problem} ${String(cause)}`, cause);
-  }
-}
-
-function modelNames(listed: readonly string[], { _runtimeDataModel: { models } }: Client): string[] {
-  for (const name of listed) {
-    if (typeof name === 'string' && Object.hasOwn(models, name)) continue;
-    const given = typeof name === 'string' ? `"${name}"` : describe(name);
-    throw invalid(`"autoInvalidate" lists ${given}, which is no model's name. Use: ${Object.keys(models).join(', ')}.`);
-  }
-  return [...new Set(listed)].sort();
 }

@@ -17,9 +17,9 @@ const BEGIN =
   /^\s*(start\s+transaction\b|begin\s*(;|$)|begin\s+(work|tran|transaction|isolation|read|deferred|immediate|exclusive)\b)/i;
 const END = /(?:^|;)\s*(commit|end|rollback|abort)(?:\s+(?:work|tran|transaction))?[\s;]*$/i;
 const UNDO = /\b(rollback|abort)\b/i;
-/** All but a transaction's own statements, and one `SELECT` that calls no function other than `count`. */
+/** All but a transaction's own statements, and one `SELECT` that calls no function other than `count` and `set_config`. */
 const MAY_WRITE =
-  /^(?!\s*(select|start|begin|set transaction|savepoint|release|commit|rollback)\b)|;|\binto\b|\b(?!(select|from|join|on|where|and|or|not|in|count)\b)\w+["`\]]?\s*\(/i;
+  /^(?!\s*(select|start|begin|set|savepoint|release|commit|rollback)\b)|;|\binto\b|\b(?!(select|from|join|on|where|and|or|not|in|count|set_config)\b)\w+["`\]]?\s*\(/i;
 /** Shows rows that are not committed, or that are older than the transaction. */
 const FOREIGN_VIEW = /\b(read\s+uncommitted|transaction\s+snapshot)\b/i;
 

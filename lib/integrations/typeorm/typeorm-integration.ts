@@ -1,9 +1,10 @@
 import type { DataSource } from 'typeorm';
 import type { CacheIntegration } from '../../index.js';
 import { missingPackage } from '../../policy/checks.js';
+import { type Observer, tagsVersion } from '../../sql/observer.js';
 import type { Unhook } from '../../support/hook.js';
 import { requirePeer, type TypeormLibrary } from '../shared/peers.cjs';
-import { autoInvalidateWrites } from './auto-invalidate.js';
+import { loadFromPrimary, observeDatabase } from './auto-invalidate.js';
 import { claimEntities, classesOf, classOf, markLoadedRows } from './classes.js';
 import { Hit } from './hit.js';
 import { wrap } from './hooks.js';
@@ -29,11 +30,12 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
   const prefix = `typeorm:${name}:`;
   const tables = typeof autoInvalidate === 'boolean' ? undefined : tablesOf(dataSource, autoInvalidate);
   const unhooks: Unhook[] = [];
+  let observer: Observer | undefined;
 
   return {
     name: 'typeorm',
     source: dataSource,
-    autoTags: autoInvalidate ? { prefix, version: JSON.stringify(tables) } : undefined,
+    autoTags: autoInvalidate ? { prefix, version: tagsVersion(tables) } : undefined,
     async setUp(host) {
       const typeorm = libraryOf(dataSource);
       Object.assign(this, {
@@ -47,11 +49,15 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
         if (type) host.onRestore(type, Hit.watcherOf(metadata));
         if (type && type !== metadata.target) unhooks.push(markLoadedRows(metadata, host));
       }
-      if (autoInvalidate) unhooks.push(...(await autoInvalidateWrites(dataSource, host, prefix, tables)));
+      if (autoInvalidate) {
+        observer = await observeDatabase(dataSource, host, prefix, tables);
+        unhooks.push(...loadFromPrimary(dataSource, host));
+      }
       unhooks.push(...followTransactions(dataSource, host), claimEntities(dataSource));
     },
-    tearDown() {
+    async tearDown() {
       for (const unhook of unhooks.splice(0).reverse()) unhook();
+      await observer?.close();
     },
   };
 }

@@ -9,12 +9,12 @@ const READS: Case[] = [
   ['authors', (db) => db.author.findMany({ include: { books: false } })],
   ['authors Book Review', (db) => db.author.findMany({ select: { books: { select: { reviews: true } } } })],
   ['Book Genre _BookToGenre', (db) => db.book.count({ where: { OR: [{ genres: { none: {} } }] } })],
-  ['authors Book Profile', (db) => db.author.findMany({ include: { _count: true } })],
+  ['authors Book', (db) => db.author.findMany({ include: { _count: true } })],
   ['authors Book', (db) => db.author.findMany({ select: { _count: { select: { books: true } } } })],
   ['Book', (db) => db.book.groupBy({ by: ['authorId'], _count: true })],
-  ['Shelf authors Book', (db) => db.shelf.findMany()],
+  ['authors Book', (db) => db.shelf.findMany()],
   ['Genre', (db) => db.$queryRaw`WITH g AS (TABLE public."Genre") SELECT count(*), 'from authors' FROM g -- "Book"`],
-  ['any', (db) => db.$queryRaw`SELECT count_reviews()`],
+  ['Review', (db) => db.$queryRaw`SELECT count_reviews()`],
   ['', (db) => db.$queryRaw`SELECT now()`],
 ];
 
@@ -24,12 +24,9 @@ const WRITES: Case[] = [
   ['authors Profile Book', (db) => db.author.update({ where: { id: 3 }, data: { id: 103 } })],
   ['authors Profile Book Review _BookToGenre', (db) => db.author.deleteMany({ where: { id: 4 } })],
   ['Book', (db) => db.book.create({ data: { id: 101, title: '', author: { connect: { id: 1 } } } })],
-  ['Book _BookToGenre', (db) => db.book.update({ where: { id: 1 }, data: { genres: { set: [] } } })],
-  [
-    'authors Book Review _BookToGenre',
-    (db) => db.author.update({ where: { id: 5 }, data: { books: { deleteMany: {} } } }),
-  ],
-  ['Country City', (db) => db.country.deleteMany()],
+  ['_BookToGenre', (db) => db.book.update({ where: { id: 1 }, data: { genres: { set: [] } } })],
+  ['Book Review _BookToGenre', (db) => db.author.update({ where: { id: 5 }, data: { books: { deleteMany: {} } } })],
+  ['Country', (db) => db.country.deleteMany()],
   ['Profile', (db) => db.profile.update({ where: { id: 1 }, data: { settings: { data: null, author: 1 } } })],
   ['authors', (db) => db.$executeRaw`UPDATE authors SET name = title FROM "Book" WHERE id = book_id AND id = 1`],
   ['Book Review _BookToGenre', (db) => db.$executeRawUnsafe('DELETE FROM "Book" WHERE book_id = $1', 6)],
@@ -44,7 +41,7 @@ const WRITES: Case[] = [
   ['sales', (db) => db.$executeRaw`INSERT INTO all_sales VALUES (1)`],
   ['', (db) => db.$queryRaw`SELECT 'delete from authors;', count_reviews() FROM authors FOR UPDATE`],
   ['', (db) => db.$executeRaw`SELECT set_config('app.tenant', 'a', true)`],
-  ['all', (db) => db.$executeRaw`TRUNCATE sales`],
+  ['sales', (db) => db.$executeRaw`TRUNCATE sales`],
   ['all', (db) => db.$executeRaw`DO $$ BEGIN DELETE FROM sales; END $$`],
   [
     'all 42601',
@@ -75,7 +72,7 @@ const WRITES: Case[] = [
       }),
   ],
   [
-    'authors Book',
+    'Book',
     (db) =>
       db.$transaction(async (tx: any) => {
         let late: unknown;
@@ -117,7 +114,7 @@ export function describeTables(fleet: Fleet, prisma: OrmUnderTest): void {
         Promise.all(cases.map(async ([, read]) => (await cache.getOrSetEntry(`${read}`, () => read(orm.db))).tags)),
       cases,
     );
-    const tables = tags.map((list: string[]) => list.join(' ').match(/(?<=:table:)\w+|any(?=-write)/g) ?? []);
+    const tables = tags.map((list: string[]) => list.join(' ').match(/(?<=:table:public\.)\w+/g) ?? []);
     expect(
       named(
         cases,
@@ -134,7 +131,7 @@ export function describeTables(fleet: Fleet, prisma: OrmUnderTest): void {
     await expectWrites(a, WRITES);
 
     const warnings = (await a.logs()).filter(({ level }) => level === 'warn');
-    expect(warnings.map(({ text }) => text)).toEqual([expect.stringContaining("whose tables can't be told")]);
+    expect(warnings.map(({ text }) => text)).toEqual([expect.stringContaining("tables that can't be told")]);
   });
 
   it('with a list of models it watches only those, through a cascade too', async () => {
@@ -147,32 +144,29 @@ export function describeTables(fleet: Fleet, prisma: OrmUnderTest): void {
     ]);
   });
 
-  it('a table or view that was made after the boot counts as any table', async () => {
-    const a = await boot();
-    const sql = 'CREATE VIEW late AS TABLE "Genre"';
-    await a.run(({ runSql }, url, sql) => runSql(url, sql), prisma.url(), sql);
-
-    await expectReads(a, [['any', (db) => db.$queryRaw`SELECT FROM late, authors`]]);
-    await expectWrites(a, [['all', (db) => db.$executeRaw`DELETE FROM late`]]);
-  });
-
-  it('findUnique calls that Prisma sends as one query each tag their own load', async () => {
+  it('the calls that Prisma gathers in one tick tag their own loads, with their relations', async () => {
     const a = await boot();
 
     const tags = await a.run(async ({ cache, orm: { db } }) => {
+      const finds = [
+        () => db.genre.findUnique({ where: { id: 1 } }),
+        () => db.genre.findUnique({ where: { id: 2 } }),
+        () => db.author.findUnique({ where: { id: 1 }, include: { profile: true } }),
+        () => db.$transaction([db.review.count(), db.country.count()]),
+      ];
       let arrived = 0;
       let open!: (value?: unknown) => void;
       const together = new Promise((resolve) => (open = resolve));
-      const find = async (id: number) => {
-        if (++arrived === 2) open();
+      const load = async (find: () => unknown) => {
+        if (++arrived === finds.length) open();
         await together;
-        return db.genre.findUnique({ where: { id } });
+        return find();
       };
-      const entries = await Promise.all([1, 2].map((id) => cache.getOrSetEntry(`genre:${id}`, () => find(id))));
-      return entries.map(({ tags }) => tags);
+      const entries = await Promise.all(finds.map((find, n) => cache.getOrSetEntry(`k${n}`, () => load(find))));
+      return entries.map(({ stored, tags }) => stored && tags.join().match(/(?<=public\.)\w+/g));
     });
 
-    expect(tags).toEqual(Array(2).fill(['prisma:postgres:table:Genre', 'prisma:postgres:unknown-write']));
+    expect(tags).toEqual([['Genre'], ['Genre'], ['authors', 'Profile'], ['Review', 'Country']]);
   });
 
   it('a load that writes invalidates, and is itself stored only if it read no table that it wrote', async () => {

@@ -31,7 +31,8 @@ const runSql: Task = async ({ orm }, ...queries: string[]) => {
 function tablesReadBy(replica: Replica, sql: string): Promise<string[] | undefined> {
   return replica.run(async ({ cache, orm }, sql) => {
     const { stored, tags } = await cache.getOrSetEntry(sql, () => orm.db.query(sql));
-    return stored ? tags.map((tag: string) => tag.replace('typeorm:postgres:', '')).sort() : undefined;
+    const named = tags.filter((tag: string) => !tag.includes('public.'));
+    return stored ? named.map((tag: string) => tag.replace('typeorm:postgres:', '')).sort() : undefined;
   }, sql);
 }
 
@@ -53,7 +54,7 @@ export function describeStatements(fleet: Fleet, orm: OrmUnderTest): void {
       [['/* select */ update public.SETTING set value = (select count(*) from book)'], ['setting']],
       [['UPDATE genre SET id = 999 WHERE id = 400'], ['book_genres_genre', 'genre']],
       [['DELETE FROM author WHERE id IN (29, 30)'], OF_AUTHOR],
-      [['MERGE INTO setting USING genre ON false WHEN MATCHED THEN DELETE'], ['setting']],
+      [['MERGE INTO setting USING genre ON genre.id = 1 WHEN MATCHED THEN UPDATE SET value = 5'], ['setting']],
       [[`EXPLAIN ANALYZE ${setting}; TRUNCATE visit_all`], ['setting', 'visit']],
       [['BEGIN', setting, 'COMMIT'], ['setting']],
       [['BEGIN', setting, 'ROLLBACK'], []],
@@ -64,7 +65,10 @@ export function describeStatements(fleet: Fleet, orm: OrmUnderTest): void {
       [['BEGIN', `ROLLBACK; ${setting}; COMMIT; SELECT 1 / 0`], ['setting']],
       [['TRUNCATE visit CASCADE'], TABLES],
       [['DO $$ BEGIN NULL; END $$'], TABLES],
-      [['SELECT set_setting(1)'], TABLES],
+      [['SELECT set_setting(1)'], ['setting']],
+      [['BEGIN; SAVEPOINT a; SELECT 1 / 0', 'ROLLBACK TO a', visit, 'ROLLBACK'], []],
+      [['BEGIN', `COMMIT -- ${'long '.repeat(200_000)}`], TABLES],
+      [['INSERT INTO genre VALUES (1)', 'UPDATE setting SET value = 1 / 0'], []],
       [['SELECT get_setting()'], []],
       [['no known syntax'], TABLES],
       [[`${setting} -- ${'long '.repeat(200_000)}`], TABLES],
@@ -83,35 +87,46 @@ export function describeStatements(fleet: Fleet, orm: OrmUnderTest): void {
       ['WITH book AS (TABLE book), own AS (SELECT 1) SELECT 1 FROM book, own', ['*', 'book']],
       ['TABLE book_count', ['*', 'book']],
       ['TABLE visit_all', ['*', 'visit']],
-      ['SELECT get_setting()', undefined],
-      ['TABLE current_setting_value', undefined],
+      ['SELECT get_setting()', ['*', 'setting']],
+      ['TABLE current_setting_value', ['*', 'setting']],
+      ['TABLE scratch', undefined],
       ['UPDATE setting SET value = 2', undefined],
     ];
 
+    await a.run(runSql, 'CREATE TEMP TABLE scratch ()');
     for (const [sql, tables] of cases) expect({ sql, tables: await tablesReadBy(a, sql) }).toEqual({ sql, tables });
     await a.run(runSql, 'BEGIN');
     expect(await tablesReadBy(a, 'TABLE genre')).toBeUndefined();
     await a.run(runSql, 'ROLLBACK');
-    expect(await a.logs()).toContainEqual({ level: 'warn', text: expect.stringContaining('"get_setting()"') });
+    expect(await a.logs()).toContainEqual({ level: 'warn', text: expect.stringContaining('"scratch" is temporary') });
   });
 
-  it('a change of the schema is known at once to the process that made it, and within a minute to another', async () => {
+  it('a change of the schema is known at once to the process that made it, and to another once it meets a new name or a minute has passed', async () => {
     const [a, b] = [await boot(), fleet.replicas[1]];
     await bootOrm(b, orm, { autoInvalidate: true });
 
     expect(await endedBy(a, runSql, 'CREATE VIEW added AS SELECT count(*) FROM review')).toEqual(TABLES);
-    expect(await tablesReadBy(b, 'TABLE added')).toBeUndefined();
     expect(await tablesReadBy(a, 'TABLE added')).toEqual(['*', 'review']);
+    const queryLater = async (sql: string, milliseconds: number) => {
+      await b.run(
+        async ({ orm }, sql, milliseconds) => {
+          const now = performance.now;
+          performance.now = () => now.call(performance) + milliseconds;
+          await orm.db.query(sql).finally(() => (performance.now = now));
+        },
+        sql,
+        milliseconds,
+      );
+      await until(async () => (await a.cache.get('TABLE added', { local: false })) === undefined);
+    };
 
-    await b.run(async ({ orm }) => {
-      const now = performance.now.bind(performance);
-      performance.now = () => now() + 60_001;
-      const query = orm.db.query('SELECT 1');
-      performance.now = now;
-      await query;
-    });
-    await until(async () => (await a.cache.get('TABLE added', { local: false })) === undefined);
+    await queryLater('TABLE added', 1001);
     expect(await tablesReadBy(b, 'TABLE added')).toEqual(['*', 'review']);
+
+    await a.run(runSql, 'CREATE OR REPLACE VIEW added AS SELECT count(*) FROM genre');
+    expect(await tablesReadBy(b, 'TABLE added')).toEqual(['*', 'review']);
+    await queryLater('SELECT 1', 62_000);
+    expect(await tablesReadBy(b, 'TABLE added')).toEqual(['*', 'genre']);
     await a.run(runSql, 'DROP VIEW added');
   });
 
@@ -165,10 +180,12 @@ export function describeStatements(fleet: Fleet, orm: OrmUnderTest): void {
       return (await Promise.all(entries)).map(({ stored, tags }) => stored && [...tags].sort());
     });
 
-    expect(tags).toEqual(Array(2).fill(['typeorm:postgres:*', 'typeorm:postgres:setting']));
+    expect(tags).toEqual(
+      Array(2).fill(['typeorm:postgres:*', 'typeorm:postgres:public.setting', 'typeorm:postgres:setting']),
+    );
   });
 
-  it('a runner that is older than the cache is seen, and another data source is not', async () => {
+  it('a runner that is older than the cache is seen, and so is another data source', async () => {
     const [a] = fleet.replicas;
     await a.boot(async (scope, url) => {
       const orm = (scope.orm = await scope.openOrm(url, { autoInvalidate: true }));
@@ -179,10 +196,10 @@ export function describeStatements(fleet: Fleet, orm: OrmUnderTest): void {
     const ended = await endedBy(a, async ({ state, orm, openOrm }) => {
       await state.runner.query('UPDATE setting SET value = 3');
       const other = await openOrm(orm.dataSource.options.url);
-      await other.db.query('DELETE FROM visit');
+      await other.db.query('INSERT INTO visit VALUES (1)');
       await other.dataSource.destroy();
     });
 
-    expect(ended).toEqual(['setting']);
+    expect(ended).toEqual(['setting', 'visit']);
   });
 }

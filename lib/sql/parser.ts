@@ -1,6 +1,6 @@
 import type { ParseResult } from 'libpg-query';
-import { invalidOption } from '../../policy/checks.js';
-import { requirePeer } from './peers.cjs';
+import { invalidOption } from '../policy/checks.js';
+import { requirePeer } from '../integrations/shared/peers.cjs';
 
 /** Gives `undefined` for SQL that is too long or that it can't read: the server may know a newer syntax. */
 export type SqlParser = (sql: string) => ParseResult | undefined;

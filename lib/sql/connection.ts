@@ -1,0 +1,76 @@
+import type { Client, CustomTypesConfig, QueryArrayResult } from 'pg';
+import { Session } from './session.js';
+import { OWN_COMMENT, type TappedClient, type TappedQuery, type TappedResult } from './tap.js';
+
+/** The app may have given `pg` parsers of its own. */
+const AS_TEXT = { getTypeParser: () => (text: string) => text } as CustomTypesConfig;
+
+/** A standby has its primary's. */
+export const SERVER_ID = '(SELECT system_identifier FROM pg_catalog.pg_control_system())';
+
+/** Sends SQL of the cache's own, which is not observed, and gives the first value of its last statement. */
+export async function ask(client: Client, sql: string): Promise<string> {
+  const results = await client.query({ text: OWN_COMMENT + sql, rowMode: 'array', types: AS_TEXT });
+  return ([results].flat().at(-1) as QueryArrayResult<[string]>).rows[0]![0];
+}
+
+/** One of the app's connections. What it asks goes just ahead of the app's query, and so is answered before that. */
+export class Connection {
+  readonly session = new Session();
+  /** Missing until a connection that was made to another address has said what it reached. */
+  server: 'same' | 'standby' | 'other' | undefined = 'same';
+  private inFlight = 0;
+  private status: string | undefined;
+  private path: { schemas?: string[] } | undefined;
+
+  constructor(readonly client: TappedClient) {
+    // Ahead of the client's own listener, which settles the query. The native client has no such events.
+    client.connection?.prependListener('readyForQuery', ({ status }: { status: string }) => (this.status = status));
+  }
+
+  get isIdle(): boolean {
+    return this.inFlight === 0;
+  }
+
+  /** The server's word on whether a transaction is open. It holds just after a query has succeeded, unless another follows. */
+  get reportsTransaction(): boolean | undefined {
+    return this.isIdle && this.status !== undefined ? this.status !== 'I' : undefined;
+  }
+
+  async send(query: TappedQuery): Promise<PromiseSettledResult<TappedResult>> {
+    this.inFlight++;
+    try {
+      return { status: 'fulfilled', value: await query.send() };
+    } catch (reason) {
+      return { status: 'rejected', reason };
+    } finally {
+      this.inFlight--;
+    }
+  }
+
+  /** One that can't tell is taken for the same server, since a tag too many does no harm. */
+  identify(serverId: string | undefined): void {
+    this.server = undefined;
+    const isOther = serverId === undefined ? 'false' : `${SERVER_ID} <> '${serverId}'`;
+    const sql = `SELECT CASE WHEN ${isOther} THEN 'other' WHEN pg_catalog.pg_is_in_recovery() THEN 'standby' ELSE 'same' END`;
+    ask(this.client, sql).then(
+      (server) => (this.server = server as Connection['server']),
+      () => (this.server = 'same'),
+    );
+  }
+
+  /** The search path of the query that is sent next. It is there once that has succeeded. */
+  searchPath(): { readonly schemas?: readonly string[] } {
+    if (this.path) return this.path;
+    const path: Connection['path'] = (this.path = {});
+    ask(this.client, 'SELECT pg_catalog.to_json(pg_catalog.current_schemas(true))').then(
+      (json) => (path.schemas = JSON.parse(json) as string[]),
+      () => this.forgetPath(),
+    );
+    return path;
+  }
+
+  forgetPath(): void {
+    this.path = undefined;
+  }
+}
