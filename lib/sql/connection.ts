@@ -1,4 +1,6 @@
 import type { Client, CustomTypesConfig, QueryArrayResult } from 'pg';
+import type { Catalog } from './catalog.js';
+import type { Effect } from './effect.js';
 import { Session } from './session.js';
 import { OWN_COMMENT, type TappedClient, type TappedQuery, type TappedResult } from './tap.js';
 
@@ -21,7 +23,7 @@ export class Connection {
   server: 'same' | 'standby' | 'other' | undefined = 'same';
   private inFlight = 0;
   private status: string | undefined;
-  private path: { schemas?: string[] } | undefined;
+  private path: { readonly catalog: Catalog; schemas?: string[] } | undefined;
 
   constructor(readonly client: TappedClient) {
     // Ahead of the client's own listener, which settles the query. The native client has no such events.
@@ -59,15 +61,21 @@ export class Connection {
     );
   }
 
-  /** The search path of the query that is sent next. It is there once that has succeeded. */
-  searchPath(): { readonly schemas?: readonly string[] } {
-    if (this.path) return this.path;
-    const path: Connection['path'] = (this.path = {});
+  /** The search path of the query that is sent next. It is there once that has succeeded. It lists only schemas that exist. */
+  searchPath(catalog: Catalog): { readonly schemas?: readonly string[] } {
+    if (this.path?.catalog === catalog) return this.path;
+    const path: Connection['path'] = (this.path = { catalog });
     ask(this.client, 'SELECT pg_catalog.to_json(pg_catalog.current_schemas(true))').then(
       (json) => (path.schemas = JSON.parse(json) as string[]),
       () => this.forgetPath(),
     );
     return path;
+  }
+
+  /** The end of a transaction or a savepoint can undo a setting, also one that is still on its way. */
+  mayChangePath({ settings, statement: { resets, unseen, control } }: Effect): boolean {
+    const mayUndo = control !== undefined && (this.session.settings.size > 0 || !this.isIdle);
+    return mayUndo || settings.length > 0 || resets !== undefined || unseen !== undefined;
   }
 
   forgetPath(): void {

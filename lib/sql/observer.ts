@@ -80,7 +80,10 @@ export class Observer {
     const effects = statements.map((statement) => database.tags.effectOf(statement));
     const loads: LoadContext[] = [];
     forEachLoad(database.host, (load) => loads.push(load));
-    const path = searchPathFor(effects, connection, loads.length > 0);
+    const needsPath = effects.some(({ needsPath, writes }) => needsPath && (loads.length > 0 || writes.size > 0));
+    const mayChangePath = effects.some((effect) => connection.mayChangePath(effect));
+    if (mayChangePath) connection.forgetPath();
+    const path = needsPath && !mayChangePath ? connection.searchPath(database.tags.catalog) : undefined;
     // Its loader may return before it has ended. A query that is still ahead of it may set or begin anything.
     if (query.isStreamed) {
       for (const load of connection.isIdle ? [] : loads) load.keepPrivate();
@@ -143,22 +146,6 @@ export class Observer {
     }
     return connection;
   }
-}
-
-/** The server is asked only about a name that several schemas have, and again only after the path may have changed. */
-function searchPathFor(
-  effects: readonly Effect[],
-  connection: Connection,
-  isForLoad: boolean,
-): ReturnType<Connection['searchPath']> | undefined {
-  const hasSettings = connection.session.settings.size > 0 || !connection.isIdle;
-  const mayChangePath = effects.some(
-    ({ settings, statement: { resets, unseen, control } }) =>
-      settings.length > 0 || resets !== undefined || unseen !== undefined || (control !== undefined && hasSettings),
-  );
-  if (mayChangePath) return void connection.forgetPath();
-  const isNeeded = effects.some(({ needsPath, writes }) => needsPath && (isForLoad || writes.size > 0));
-  return isNeeded ? connection.searchPath() : undefined;
 }
 
 function wroteNothing({ statement, isCounted }: Effect, outcome: Ended['outcome']): boolean {
