@@ -26,8 +26,9 @@ export interface DatabaseOptions {
 
 /** How long a change that another process makes to the schema can go unnoticed. */
 const CATALOG_MAX_AGE = 60_000;
-/** How often the catalog is read while it lacks a name, or can't be read. */
+/** How often at most the catalog is read while it lacks a name, or can't be read, and the share of the time that this may take. */
 const CATALOG_RETRY = 1000;
+const CATALOG_SHARE = 0.05;
 const TIMEOUTS = { connectionTimeoutMillis: 10_000, query_timeout: 30_000, statement_timeout: undefined };
 /** The most tables that one load or one commit names. */
 export const MAX_TABLES = 1000;
@@ -43,6 +44,7 @@ export class Database {
   /** The schema is known to have changed, and could not be read since. */
   isInDoubt = false;
   private askedAt = performance.now();
+  private retryAfter = CATALOG_RETRY;
   private lastRead: Promise<unknown> = Promise.resolve();
   private nextRead: Promise<boolean> | undefined;
 
@@ -99,7 +101,7 @@ export class Database {
 
   /** Reads the catalog in the background if it is old, or sooner if it `lacksName`. */
   keepCurrent(lacksName: boolean): void {
-    const maxAge = lacksName || this.isInDoubt ? CATALOG_RETRY : CATALOG_MAX_AGE;
+    const maxAge = lacksName || this.isInDoubt ? this.retryAfter : CATALOG_MAX_AGE;
     if (performance.now() - this.askedAt > maxAge) void this.refresh(false);
   }
 
@@ -154,7 +156,12 @@ export class Database {
       await client.connect();
       // A role may be denied this.
       this.serverId = await ask(client, `SELECT ${SERVER_ID}`).catch(() => undefined);
+      const sentAt = performance.now();
       const json = await ask(client, CATALOG_QUERY);
+      this.retryAfter = Math.min(
+        Math.max(CATALOG_RETRY, (performance.now() - sentAt) / CATALOG_SHARE),
+        CATALOG_MAX_AGE,
+      );
       this.isInDoubt = false;
       if (json === this.tags?.catalog.json) return false;
       const catalog = new Catalog(json);

@@ -112,7 +112,7 @@ export class Observer {
     for (const statement of statements) {
       // Asked again, since the catalog may be newer by now.
       const effect = this.database.tags.effectOf(statement, path);
-      this.database.keepCurrent(effect.unknown !== undefined);
+      this.database.keepCurrent(effect.unknown !== undefined && !hasFailed);
       session.set(effect, query.values, hasFailed);
       if (statement.control) committed.push(session.control(statement.control, loads, hasFailed));
       else if (loads.length > 0) this.tagLoads(effect, connection, ended);

@@ -17,6 +17,7 @@ import { MINIFIED_GUARDS } from './minified-guards.mjs';
 import { KEY_GUARDS } from './key-guards.mjs';
 import { PROXY_GUARDS } from './proxy-guards.mjs';
 import { PRISMA_GUARDS } from './prisma-guards.mjs';
+import { SQL_GUARDS } from './sql-guards.mjs';
 
 /**
  * @typedef {object} Guard Code that a guarantee rests on, and how to take it out.
@@ -346,6 +347,7 @@ export const GUARDS = [
   ...COMPRESSION_GUARDS,
   ...HTTP_GUARDS,
   ...PRISMA_GUARDS,
+  ...SQL_GUARDS,
   ...POSTGRES_GUARDS,
   ...HOSTED_GUARDS,
   ...DURABILITY_GUARDS,

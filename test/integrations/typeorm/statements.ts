@@ -120,12 +120,12 @@ export function describeStatements(fleet: Fleet, orm: OrmUnderTest): void {
       await until(async () => (await a.cache.get('TABLE added', { local: false })) === undefined);
     };
 
-    await queryLater('TABLE added', 1001);
+    await queryLater('TABLE added', 45_000);
     expect(await tablesReadBy(b, 'TABLE added')).toEqual(['*', 'review']);
 
     await a.run(runSql, 'CREATE OR REPLACE VIEW added AS SELECT count(*) FROM genre');
     expect(await tablesReadBy(b, 'TABLE added')).toEqual(['*', 'review']);
-    await queryLater('SELECT 1', 62_000);
+    await queryLater('SELECT 1', 106_000);
     expect(await tablesReadBy(b, 'TABLE added')).toEqual(['*', 'genre']);
     await a.run(runSql, 'DROP VIEW added');
   });
@@ -160,6 +160,7 @@ export function describeStatements(fleet: Fleet, orm: OrmUnderTest): void {
     expect(await endedBy(a, runSql, 'DELETE FROM author WHERE id = 30')).toEqual(['book', 'book_genres_genre']);
     expect(await tablesReadBy(a, 'SELECT 1 FROM book_count, setting')).toEqual(['typeorm:shop:*', 'typeorm:shop:book']);
     expect(await tablesReadBy(a, 'UPDATE setting SET value = 2')).toEqual(['typeorm:shop:*']);
+    expect(await tablesReadBy(a, 'UPDATE book SET price = 1 WHERE false')).toBeUndefined();
   });
 
   it("a stream tags its load, and TypeORM's own cache answers none", async () => {
