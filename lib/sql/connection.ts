@@ -34,6 +34,11 @@ export class Connection {
     return this.inFlight === 0;
   }
 
+  /** Whether a query of the cache's would run outside the app's transactions. */
+  get isFree(): boolean {
+    return this.isIdle && !this.session.isInTransaction;
+  }
+
   /** The server's word on whether a transaction is open. It holds just after a query has succeeded, unless another follows. */
   get reportsTransaction(): boolean | undefined {
     return this.isIdle && this.status !== undefined ? this.status !== 'I' : undefined;

@@ -3,7 +3,7 @@ import type { IntegrationHost } from '../index.js';
 import { invalidOption } from '../policy/checks.js';
 import { CATALOG_QUERY } from './catalog-query.js';
 import { Catalog, type Relation } from './catalog.js';
-import { ask, SERVER_ID } from './connection.js';
+import { ask, type Connection, SERVER_ID } from './connection.js';
 import type { Write } from './effect.js';
 import { loadSqlParser, type SqlParser } from './parser.js';
 import type { Read } from './rows/row-tags.js';
@@ -82,8 +82,8 @@ export class Database {
     return new Map();
   }
 
-  /** `writer` is the connection that has committed, if it is free. Never rejects. */
-  async invalidate(writes: readonly Write[], writer: Client | undefined): Promise<void> {
+  /** `writer` is the connection that has committed, unless its query failed. Never rejects. */
+  async invalidate(writes: readonly Write[], writer: Connection | undefined): Promise<void> {
     const isDone = await this.invalidateFollowed();
     if (writes.includes('schema')) return this.refresh(true);
     const { tags } = this;
@@ -96,7 +96,7 @@ export class Database {
     if (isByOldCatalog || (mayBeAny && !isDone) || tables.length > MAX_TABLES) return this.invalidateAll();
     if (tables.length === 0) return;
     const invalidated = this.host.invalidateTags(tables.flatMap((table) => tags.ofWrite(table)));
-    await Promise.all([invalidated, writer && this.checkTriggers(relations, writer)]);
+    await Promise.all([invalidated, writer?.isFree && this.checkTriggers(relations, writer.client)]);
   }
 
   /** Reads the catalog in the background if it is old, or sooner if it `lacksName`. */

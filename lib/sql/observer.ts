@@ -93,8 +93,8 @@ export class Observer {
     const outcome = await connection.send(query);
 
     const committed = this.settle(connection, { query, statements, loads, path: path?.schemas, outcome });
-    const isFree = outcome.status === 'fulfilled' && connection.isIdle && !connection.session.isInTransaction;
-    if (committed.length > 0) await database.invalidate(committed, isFree ? query.client : undefined);
+    const writer = outcome.status === 'fulfilled' ? connection : undefined;
+    if (committed.length > 0) await database.invalidate(committed, writer);
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
   }
