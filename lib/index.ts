@@ -9,6 +9,7 @@ export {
   LoadTimeoutError,
   WaitTimeoutError,
 } from './errors.js';
+export type { ChangeFeed, FeedChange } from './engine/write/cursor.js';
 export type { WriteResult } from './engine/write/write.js';
 export { CacheEvict, type CacheEvictOptions } from './nest/decorators/cache-evict.decorator.js';
 export { CachePut, type CachePutOptions } from './nest/decorators/cache-put.decorator.js';

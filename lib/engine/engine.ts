@@ -33,6 +33,7 @@ import { Reader } from './read.js';
 import type { EngineSettings } from './common/settings.js';
 import { Tags } from './common/tags.js';
 import { Telemetry } from './common/telemetry.js';
+import { Cursors } from './write/cursors.js';
 import { WriteOrder } from './write/write-order.js';
 import { Writer } from './write/write.js';
 
@@ -48,6 +49,7 @@ export class Engine {
   readonly modes = new Modes();
   readonly fleetModes: FleetModes;
   readonly rollCall: RollCall;
+  readonly cursors: Cursors;
   private readonly backend: Backend;
   private readonly state: Health;
   private readonly locks: Locks;
@@ -105,6 +107,7 @@ export class Engine {
     ));
 
     const onMessage = (message: Message): void => {
+      if (message.kind === 'handled') return this.cursors.onHandled(message.text);
       if (message.kind === 'health') health.check();
       if (message.kind === 'ended' && message.outcome === 'failed') backOff.count(message.id);
       if (message.kind === 'ended' && (message.outcome === 'stored' || outdatesEntry(message.outcome))) {
@@ -132,6 +135,7 @@ export class Engine {
     );
     const order = new WriteOrder(timers, backend.timeout);
     this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, order, onMessage);
+    this.cursors = new Cursors(this.writer, tags, backend, store, clock);
   }
 
   get closed(): boolean {
@@ -165,6 +169,7 @@ export class Engine {
     this.state.isClosed = true;
     this.refreshes.close();
     await Promise.all([this.locks.close(), this.permits.close(), this.fleetModes.close(), this.writer.pending.wait()]);
+    await this.cursors.close();
     await this.backend.close();
     this.timers.close();
     this.messages.publish({ kind: 'health' });

@@ -1,4 +1,5 @@
 import type { LoadContext } from '../engine/scope/load-context.js';
+import type { ChangeFeed } from '../engine/write/cursor.js';
 import type { CachedClass, RestoreListener } from '../values/classes.js';
 
 /** Teaches the cache about a data library. Pass it in the module's `integrations`. */
@@ -40,6 +41,11 @@ export interface IntegrationHost {
   readsSetting(name: string): void;
   /** For a write that is committed: in every scope, and just once even under a transaction. Never rejects. */
   invalidateTags(tags: readonly string[]): Promise<void>;
+  /**
+   * Gives a function that reads the feed, and invalidates what has changed since its last call, or since the fleet last
+   * read it. So no change is lost with a process, or in an outage. It rejects if the feed can't be read.
+   */
+  follow(feed: ChangeFeed): () => Promise<void>;
   /**
    * Runs `work`, which opens and ends a transaction. Cached calls under it skip the cache, and its invalidations run
    * again once it has ended, before this settles.

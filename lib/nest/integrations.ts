@@ -40,6 +40,10 @@ function hostOf(cache: AppCache, isFound: boolean): IntegrationHost {
         cache.warnOnce(`After a write: ${String(error)}`);
       }
     },
+    follow(feed) {
+      const cursor = cache.settings.enabled ? cache.engine.cursors.follow(feed) : undefined;
+      return async () => cursor?.catchUp();
+    },
     transaction: (work) => cache.transactions.run(work, isFound),
     enterTransaction: () => cache.transactions.enter(isFound),
     onRestore: (type, listener) => void cache.classes.restoreListeners.set(type.prototype as object, listener),

@@ -101,7 +101,8 @@ export interface Backend {
   change(address: Address, change: Change): Promise<void>;
   /** Gives the key a new plain fence, whatever its version, for at least `keepFor`. Every change removes that fence. */
   rotateFence(address: Address, keepFor: number): Promise<string>;
-  invalidateTag(tag: string): Promise<void>;
+  /** The store remembers when that was for at least `memory`, which is `TAG_MEMORY` by default. */
+  invalidateTag(tag: string, memory?: number): Promise<void>;
   /** Gives the tag a soft version, for no less time than its last had left. One that has no version gets a hard one. */
   markTagStale(tag: string): Promise<void>;
   /** Ends the entries and overtakes the loads of a range of keys; with no range, those of all keys, and the tags too. */

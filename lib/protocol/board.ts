@@ -1,3 +1,5 @@
+import type { Message } from './message.js';
+
 /** The note that holds what protocol/orders.ts describes. */
 export const ORDERS = 'orders';
 
@@ -21,6 +23,6 @@ export interface Board {
   readonly noticesWithin: number | undefined;
   /** Reads a note and changes it, atomically. Gives the text that it has afterwards. */
   update(name: string, edit: Edit): Promise<string | undefined>;
-  /** Sends the other processes a `board` message. */
-  announce(): Promise<void>;
+  /** Sends the other processes a message, by default `board`. */
+  announce(message?: Message): Promise<void>;
 }

@@ -21,6 +21,8 @@ export type Message =
   | { readonly kind: 'all'; readonly range?: KeyRange }
   /** The orders on the board have changed. */
   | { readonly kind: 'board' }
+  /** A process has invalidated some changes of a feed: a cursor's name, then their ids, with spaces between. */
+  | { readonly kind: 'handled'; readonly text: string }
   /** `outageReason` has changed. */
   | { readonly kind: 'health' };
 
@@ -41,6 +43,7 @@ const OUTCOMES: readonly unknown[] = [
 export function fieldsOf(message: Message): [kind: string, name: string] {
   if (message.kind === 'ended') return [message.outcome, message.id];
   if (message.kind === 'key') return [message.kind, message.key];
+  if (message.kind === 'handled') return [message.kind, message.text];
   if (message.kind === 'all' && message.range) return [message.kind, JSON.stringify(message.range)];
   return [message.kind, message.kind === 'tag' ? message.tag : ''];
 }
@@ -57,6 +60,7 @@ export function messagesIn(payload: string): Message[] {
       else if (kind === 'key') messages.push({ kind, key: name });
       else if (kind === 'tag') messages.push({ kind, tag: name });
       else if (kind === 'all') messages.push({ kind, range: rangeIn(name) });
+      else if (kind === 'handled') messages.push({ kind, text: name });
       else if (kind === 'board') messages.push({ kind });
     }
     return messages;

@@ -131,8 +131,8 @@ export class InvalidationOutbox implements Backend {
     return this.orQueue(this.backend.markTagStale(tag), `tag ${tag}`);
   }
 
-  invalidateTag(tag: string): Promise<void> {
-    return this.orQueue(this.backend.invalidateTag(tag), `tag ${tag}`);
+  invalidateTag(tag: string, memory?: number): Promise<void> {
+    return this.orQueue(this.backend.invalidateTag(tag, memory), `tag ${tag}`);
   }
 
   clear(range?: KeyRange, onProgress?: ClearProgress): Promise<void> {

@@ -24,7 +24,7 @@ describe('G4: a script that runs twice brings nothing back', () => {
     for (let round = 0; round < 2; round++) {
       await redis.del('t');
       versions.add(await run(scripts.keepTag, ['t'], LONG));
-      await run(scripts.invalidateTag, ['t'], 'tag');
+      await run(scripts.invalidateTag, ['t'], 'tag', LONG);
       versions.add(await redis.get('t'));
     }
     expect(versions.size).toBe(4);

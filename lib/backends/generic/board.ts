@@ -36,8 +36,8 @@ export class StoreBoard implements Board {
     return text;
   }
 
-  announce(): Promise<void> {
-    return this.channel.send({ kind: 'board' });
+  announce(message: Message = { kind: 'board' }): Promise<void> {
+    return this.channel.send(message);
   }
 
   /** Reads the orders, and tells this process if they have changed. */

@@ -7,6 +7,7 @@ import { timeOf, timeOfMark } from '../../protocol/tag-version.js';
 import { nonce } from '../../support/nonce.js';
 import { CacheUnavailableError } from '../../errors.js';
 import { type Address, keyInTag, type KeyRange } from '../../policy/address.js';
+import { TAG_MEMORY } from '../../policy/policy.js';
 import { Batcher, MGET, type Parse } from './transport/batcher.js';
 import { RedisBoard } from './protocol/board.js';
 import { clear } from './protocol/clear.js';
@@ -216,8 +217,8 @@ export class RedisBackend implements Backend {
     return this.batcher.run(scripts.markTagStale, [this.layout.tag(tag)], [tag], asNothing);
   }
 
-  invalidateTag(tag: string): Promise<void> {
-    return this.batcher.run(scripts.invalidateTag, [this.layout.tag(tag)], [tag], asNothing);
+  invalidateTag(tag: string, memory = TAG_MEMORY): Promise<void> {
+    return this.batcher.run(scripts.invalidateTag, [this.layout.tag(tag)], [tag, memory], asNothing);
   }
 
   clear(range?: KeyRange, onProgress?: ClearProgress): Promise<void> {

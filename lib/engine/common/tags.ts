@@ -9,6 +9,9 @@ import type { InvalidationLog, Timestamp } from './invalidation-log.js';
 import type { MessageRouter } from './messages.js';
 import type { CacheRequest } from './request.js';
 
+/** Tags by row are too many to remember for long. A load that takes longer is judged by their broader tags too. */
+const BRIEF_MEMORY = 30_000;
+
 /** Checks tags for a request's entry, and gives their names in the store: unscoped, and with `scopeTags` scoped too. */
 export function storedTags({ address: { tagScope } }: CacheRequest, tags: unknown, areKept?: boolean): string[] {
   const unscoped = tagsOf(tags, undefined, areKept);
@@ -37,6 +40,8 @@ function declaredTags({ policy: { tags }, self, args, held }: CacheRequest): unk
  * sent: an earlier one could miss an invalidation that a later caller knows of.
  */
 export class Tags {
+  /** Each gives the broader tag that is invalidated with a tag, if it knows of one. */
+  readonly broadenings: ((tag: string) => string | undefined)[] = [];
   private readonly unsentReads = new SingleFlight<Promise<string | undefined>>();
   private readonly unsentKeeps = new SingleFlight<{ keepFor: number; state: Promise<TagState> }>();
 
@@ -106,9 +111,19 @@ export class Tags {
       // The store forgets an invalidation after `TAG_MEMORY`.
       return begun !== undefined && Math.max(invalidatedAt, now - TAG_MEMORY) > begun.time;
     });
-    return isOvertaken
-      ? undefined
-      : { ...entry, tagVersions: states.map(({ version }, index) => [tags[index]!, version]) };
+    if (isOvertaken) return undefined;
+    if (begun && now - begun.time >= BRIEF_MEMORY) {
+      const broader = new Set(tags.flatMap((tag) => (before.has(tag) ? [] : this.broaderTagsOf(tag))));
+      const broaderStates = await this.keep([...broader], 0);
+      if (broaderStates.some(({ invalidatedAt }) => invalidatedAt > begun.time)) return undefined;
+    }
+    return { ...entry, tagVersions: states.map(({ version }, index) => [tags[index]!, version]) };
+  }
+
+  /** For how long the store must remember the invalidation of each of these, when they are invalidated together. */
+  memoriesOf(tags: readonly string[]): (tag: string) => number {
+    const all = new Set(tags);
+    return (tag) => (this.broaderTagsOf(tag).some((broader) => all.has(broader)) ? BRIEF_MEMORY : TAG_MEMORY);
   }
 
   /** Calls `onChange` when one of the tags gets another version. Gives a function that stops watching. */
@@ -123,6 +138,10 @@ export class Tags {
     };
     for (const [tag] of versions) this.messages.on(tag, listener);
     return () => versions.forEach(([tag]) => this.messages.off(tag, listener));
+  }
+
+  private broaderTagsOf(tag: string): string[] {
+    return this.broadenings.flatMap((broaden) => broaden(tag) ?? []);
   }
 
   private keep(tags: readonly string[], duration: number): Promise<TagState[]> {

@@ -60,8 +60,9 @@ export class Writer {
   }
 
   invalidateTags(tags: readonly string[]): Promise<WriteResult> {
+    const memoryOf = this.tags.memoriesOf(tags);
     return this.invalidate({ operation: 'invalidateTags', tags }, tags.map(tagMessage), () =>
-      allEnded(tags.map((tag) => this.order.changeTag(tag, () => this.backend.invalidateTag(tag)))),
+      allEnded(tags.map((tag) => this.order.changeTag(tag, () => this.backend.invalidateTag(tag, memoryOf(tag))))),
     );
   }
 

@@ -1,6 +1,6 @@
 import { CacheUnavailableError } from '../../../errors.js';
 import { type Board, type Edit, ORDERS } from '../../../protocol/board.js';
-import { fieldsOf } from '../../../protocol/message.js';
+import { fieldsOf, type Message } from '../../../protocol/message.js';
 import { type Batcher, MGET } from '../transport/batcher.js';
 import type { Layout } from './layout.js';
 import { script } from './script.js';
@@ -45,7 +45,7 @@ export class RedisBoard implements Board {
     throw new CacheUnavailableError(`Redis refused ${MAX_ATTEMPTS} writes of one record in a row`);
   }
 
-  async announce(): Promise<void> {
-    await this.batcher.run(announce, [this.layout.note(ORDERS)], fieldsOf({ kind: 'board' }), Boolean);
+  async announce(message: Message = { kind: 'board' }): Promise<void> {
+    await this.batcher.run(announce, [this.layout.note(ORDERS)], fieldsOf(message), Boolean);
   }
 }

@@ -211,10 +211,10 @@ export const keepTag = script('keepTag', {
 export const invalidateTag = script('invalidateTag', {
   invalidates: true,
   keys: ['tagKey'],
-  args: ['name'],
+  args: ['name', 'memory'],
   step: `
   redis.call('DEL', tagKey)
-  redis.call('SET', tagKey, micros .. ' ' .. ARGV[2], 'PX', ${TAG_MEMORY})
+  redis.call('SET', tagKey, micros .. ' ' .. ARGV[2], 'PX', memory)
   publish('tag', name)`,
 });
 
