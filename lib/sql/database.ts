@@ -5,6 +5,7 @@ import { CATALOG_QUERY } from './catalog-query.js';
 import { Catalog, type Relation } from './catalog.js';
 import { ask, type Connection, SERVER_ID } from './connection.js';
 import type { Write } from './effect.js';
+import { Follower } from './follow/follower.js';
 import { loadSqlParser, type SqlParser } from './parser.js';
 import type { Read } from './rows/row-tags.js';
 import { TableTags, type TagNames } from './table-tags.js';
@@ -40,6 +41,7 @@ const UNKNOWN_WRITE =
 /** One database as a cache knows it. It keeps the catalog current, and turns commits into invalidations. */
 export class Database {
   tags!: TableTags;
+  follower!: Follower;
   serverId: string | undefined;
   /** The schema is known to have changed, and could not be read since. */
   isInDoubt = false;
@@ -60,12 +62,15 @@ export class Database {
       const problem = `"autoInvalidate" could not read the database's catalog. The database must be up at boot.`;
       throw invalidOption(options.where, `${problem} ${String(cause)}`, cause);
     });
+    database.follower = new Follower(JSON.stringify([database.tags.names, options.tables]), host, database);
+    // No call is served before what was written while no replica ran is invalidated.
+    await database.follower.catchUp();
     return database;
   }
 
   /** Whether any table is followed by row. */
   get isFollowed(): boolean {
-    return false;
+    return Boolean(this.follower.shape?.followed.size);
   }
 
   /** A connection of the cache's own, not yet made. One from the app's pool could be waited for by its last holder. */
@@ -84,7 +89,7 @@ export class Database {
 
   /** `writer` is the connection that has committed, unless its query failed. Never rejects. */
   async invalidate(writes: readonly Write[], writer: Connection | undefined): Promise<void> {
-    const isDone = await this.invalidateFollowed();
+    const isDone = await this.invalidateFollowed(writes);
     if (writes.includes('schema')) return this.refresh(true);
     const { tags } = this;
     const relations = writes.filter((write) => typeof write !== 'string');
@@ -110,7 +115,7 @@ export class Database {
   }
 
   close(): Promise<void> {
-    return Promise.resolve();
+    return this.follower.close();
   }
 
   private invalidateAll(): Promise<void> {
@@ -118,8 +123,10 @@ export class Database {
   }
 
   /** Invalidates by row all that has been committed to followed tables, and says which those are. */
-  private invalidateFollowed(): Promise<((table: Relation) => boolean) | undefined> {
-    return Promise.resolve(undefined);
+  private async invalidateFollowed(writes: readonly Write[]): Promise<((table: Relation) => boolean) | undefined> {
+    if (writes.every((write) => typeof write !== 'string' && write.kind === 'ignored')) return undefined;
+    const shape = await this.follower.afterCommit(writes.includes('schema'));
+    return shape && ((table) => shape.followed.has(table.oid));
   }
 
   /** Another process may have added a trigger since the catalog was read, or a cascade, which is one too. */
@@ -133,7 +140,7 @@ export class Database {
   }
 
   /** Ends every entry if the schema has changed, since what was stored or written meanwhile may have had the wrong tags. */
-  private async refresh(isKnownToDiffer: boolean): Promise<void> {
+  async refresh(isKnownToDiffer: boolean): Promise<void> {
     this.askedAt = performance.now();
     // A read that is under way may have begun before the change.
     const hasChanged = await (this.nextRead ??= this.queueRead()).catch((error: unknown) => {
