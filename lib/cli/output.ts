@@ -31,6 +31,10 @@ export function printReport({ data, lines, warnings = [] }: Report, earlier: rea
   console.log(text.map(escaped).join('\n'));
 }
 
+export function printLine(line: string): void {
+  console.log(escaped(line));
+}
+
 export function printError(line: string): void {
   console.error(escaped(line));
 }
