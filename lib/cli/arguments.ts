@@ -21,6 +21,8 @@ const OPTIONS = {
   limit: { type: 'string' },
   name: { type: 'string' },
   watch: { type: 'boolean' },
+  database: { type: 'string' },
+  print: { type: 'boolean' },
 } as const;
 
 type Option = keyof typeof OPTIONS;
@@ -39,6 +41,8 @@ const COMMANDS = {
   delete: { options: ['scope'], least: 1, most: MAX_KEYS, takes: `1 to ${MAX_KEYS} keys` },
   invalidate: { options: ['stale', 'scope'], least: 1, most: MAX_TAGS, takes: `1 to ${MAX_TAGS} tags` },
   clear: { options: ['prefix', 'yes', 'scope'], least: 0, most: 0, takes: 'only options, such as --prefix' },
+  follow: { options: ['database', 'print'], least: 0, most: MAX_KEYS, takes: `up to ${MAX_KEYS} tables` },
+  unfollow: { options: ['database', 'print'], least: 0, most: MAX_KEYS, takes: `up to ${MAX_KEYS} tables` },
 } as const;
 
 type Command = keyof typeof COMMANDS;
@@ -46,7 +50,7 @@ type Command = keyof typeof COMMANDS;
 /** A command line, checked. */
 export interface Invocation extends Values {
   readonly command: Command;
-  /** Keys, tags or a mode. */
+  /** Keys, tags, tables or a mode. */
   readonly names: readonly string[];
   readonly namespace: string;
   readonly timeout: number;
@@ -83,8 +87,13 @@ export function readArguments(args: string[]): Invocation | 'help' {
   return { ...values, command, names, namespace, timeout, mostListed };
 }
 
+/** These act on the app's database, and on no cache. */
+export function isForDatabase(command: Command): command is 'follow' | 'unfollow' {
+  return command === 'follow' || command === 'unfollow';
+}
+
 function checkOptions(command: Command, tokens: readonly Token[]): void {
-  const known = [...COMMANDS[command].options, ...COMMON];
+  const known = [...COMMANDS[command].options, ...(isForDatabase(command) ? [] : COMMON)];
   const seen = new Set<Option>();
   for (const token of tokens) {
     if (token.kind !== 'option') continue;
@@ -104,7 +113,7 @@ function problemWith(name: Option, value: string | undefined, isInline: boolean 
   if (OPTIONS[name].type === 'boolean') return value === undefined ? undefined : 'takes no value';
   if (!value) return 'needs a value that is not empty';
   if (!isInline && value.startsWith('-')) return `needs a value. Write one that starts with a dash as --${name}=-x`;
-  return name === 'redis' || name === 'postgres' || isName(value)
+  return name === 'redis' || name === 'postgres' || name === 'database' || isName(value)
     ? undefined
     : `takes at most ${MAX_KEY_LENGTH} characters`;
 }
@@ -114,5 +123,5 @@ function checkNames(command: Command, names: readonly string[]): void {
   if (names.length < least || names.length > most) {
     throw new UsageError(`${command} takes ${takes}. It was given ${names.length}.`);
   }
-  if (!names.every(isName)) throw new UsageError(`A key or tag must have 1 to ${MAX_KEY_LENGTH} characters.`);
+  if (!names.every(isName)) throw new UsageError(`A key, tag or table must have 1 to ${MAX_KEY_LENGTH} characters.`);
 }

@@ -17,8 +17,13 @@ Commands:
   clear                     Invalidate the keys of a scope, those with a prefix, or all
     --prefix <text>           Only the keys that start with this
     --yes                     Needed with neither --prefix nor --scope
+  follow [table]...         Install the triggers by which autoInvalidate sees every write, by row.
+                            Give table, schema.table or 'schema.*'. Default: every table
+  unfollow [table]...       Remove them. With no table, remove all that follow installed
+    --database <url>          The app's PostgreSQL, as a role that owns the tables
+    --print                   Print the SQL for a migration, and connect to nothing
 
-Options:
+Options, for all but follow and unfollow:
   --redis <server>          A URL, host:port, or ioredis options as JSON (for Sentinel). Of a
                             Cluster, any node. Default: $REDIS_URL
   --postgres <url>          In place of Redis. Default: $POSTGRES_URL, if no Redis is named

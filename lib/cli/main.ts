@@ -1,11 +1,12 @@
 #!/usr/bin/env node
 import { setTimeout as pause } from 'node:timers/promises';
 import { keepAlive } from '../backends/redis/transport/keep-alive.js';
-import { type Invocation, readArguments } from './arguments.js';
+import { type Invocation, isForDatabase, readArguments } from './arguments.js';
 import type { Cache } from './cache.js';
 import { clear, deleteKeys, invalidate } from './changes.js';
 import { connect } from './connect.js';
 import { setMode, stats } from './fleet.js';
+import { follow } from './follow.js';
 import { HELP } from './help.js';
 import { inspect } from './inspect.js';
 import { list } from './list.js';
@@ -20,6 +21,7 @@ const MISUSED = 2;
 async function main(): Promise<void> {
   const invocation = readArguments(process.argv.slice(2));
   if (invocation === 'help') return console.log(HELP);
+  if (isForDatabase(invocation.command)) return follow(invocation);
   const cache = await connect(invocation);
   try {
     await (invocation.watch ? watch(cache, invocation) : run(cache, invocation));
@@ -32,7 +34,7 @@ async function run(cache: Cache, invocation: Invocation): Promise<void> {
   const { command, json } = invocation;
   // Before the change, which may itself leave the namespace empty. Those that ask the replicas go by their answers.
   const warnings = command === 'stats' || command === 'mode' ? [] : await cache.checkNamespace();
-  printReport(await RUN[command](cache, invocation), warnings, json);
+  printReport(await RUN[command as keyof typeof RUN](cache, invocation), warnings, json);
 }
 
 /** Goes on through an outage, until it is interrupted or nobody reads it. */
