@@ -59,8 +59,8 @@ export const GUARDS = [
   {
     name: 'tag-reread',
     file: 'lib/engine/common/tags.ts',
-    replace: 'return isOvertaken',
-    with: 'return false',
+    replace: 'if (isOvertaken) return undefined;',
+    with: '',
     checks: [simulation('G4')],
   },
   {
