@@ -3,7 +3,7 @@ import type { Relation } from '../catalog.js';
 import { deleteTag, everyRowTag, insertTag, keyTag, updateTag } from '../rows/tags.js';
 import type { TableTags } from '../table-tags.js';
 import type { NamedRows, Reading } from './change-log.js';
-import type { Shape } from './followed-tables.js';
+import type { FollowedTable, Shape } from './followed-tables.js';
 
 /** With more, everything is ended. */
 const MAX_TABLES = 1000;
@@ -18,8 +18,8 @@ export function changesIn(reading: Reading, shape: Shape, tags: TableTags, maxTa
     if (!table) return undefined;
     tables.add(table);
     if (count > maxTags) continue;
-    const isByRow = named !== null && shape.followed.has(oid) && tags.isWatched(table);
-    const ended = isByRow ? tagsOfRows(tags.tagOf(table), JSON.parse(named) as NamedRows) : tagsOfTable(table, tags);
+    const followed = tags.isWatched(table) && shape.followed.get(oid);
+    const ended = followed && named ? tagsOfRows(tags.tagOf(table), named, followed) : tagsOfTable(table, tags);
     count += ended.length;
     const id = xid === null ? undefined : `${reading.epoch}.${xid}`;
     if (!byId.get(id)?.push(...ended)) byId.set(id, ended);
@@ -34,9 +34,11 @@ export function tableTagIn(tag: string, prefix: string): string | undefined {
   return end < 0 ? undefined : tag.slice(0, end);
 }
 
-function tagsOfRows(table: string, [operation, keys, rows]: NamedRows): string[] {
+function tagsOfRows(table: string, named: string, { newColumns }: FollowedTable): string[] {
+  const [operation, keys, rows] = JSON.parse(named) as NamedRows;
   const tags = new Set([table]);
-  if (operation !== 'UPDATE') tags.add(operation === 'INSERT' ? insertTag(table) : deleteTag(table));
+  if (operation === 'UPDATE') for (const column of newColumns) tags.add(updateTag(table, column));
+  else tags.add(operation === 'INSERT' ? insertTag(table) : deleteTag(table));
   for (const [values, updated = []] of rows) {
     values.forEach((value, index) => value !== null && tags.add(keyTag(table, keys[index % keys.length]!, value)));
     for (const column of updated) tags.add(updateTag(table, column));

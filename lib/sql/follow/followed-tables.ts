@@ -5,8 +5,8 @@ import { FORMAT, OUR_TRIGGERS, type TriggerArgument } from './triggers.js';
 export interface FollowedTable {
   /** The columns whose values they name. */
   readonly keys: ReadonlySet<string>;
-  /** The columns whose updates they name. One that was added since is not among them. */
-  readonly columns: ReadonlySet<string>;
+  /** The columns that were added since. They know nothing of those, so any update counts as changing them. */
+  readonly newColumns: readonly string[];
 }
 
 /** The tables that have any of the triggers, by oid. A partition counts as its root. */
@@ -87,7 +87,8 @@ export function shapeOf(digest: string, json: string): Shape {
     else if (argument.columns.some((name) => !columns.includes(name)))
       outdated.set(root, 'has lost or renamed a column');
     else if (!facts.isInherited) {
-      followed.set(root, { keys: new Set(argument.keys), columns: new Set(argument.columns) });
+      const newColumns = columns.filter((name) => !argument.columns.includes(name));
+      followed.set(root, { keys: new Set(argument.keys), newColumns });
     }
   }
   return { digest, followed, outdated };
