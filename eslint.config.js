@@ -8,6 +8,7 @@ const addOns = [
   'cache-manager',
   'postgres',
   'integrations/typeorm',
+  'integrations/mikro-orm',
   'integrations/mongoose',
   'integrations/prisma',
 ];

@@ -71,9 +71,12 @@ function mongooseIn(object: Fields): FoundOrm[] {
 
 function mikroOrmIn(object: Fields): FoundOrm[] {
   const isOrm = typeof fieldOf(object.em, 'getUnitOfWork') === 'function' && fieldOf(object.em, 'global') === true;
-  return isOrm && typeof object.getMetadata === 'function' && object.config === fieldOf(object.em, 'config')
-    ? [{ name: 'MikroORM', source: object }]
-    : [];
+  if (!isOrm || typeof object.getMetadata !== 'function' || object.config !== fieldOf(object.em, 'config')) return [];
+  const integrate = async (add: AddIntegration): Promise<void> => {
+    const { mikroOrmIntegration } = await import('../integrations/mikro-orm/integration.js');
+    await add(() => mikroOrmIntegration(object as never));
+  };
+  return [{ name: 'MikroORM', source: object, integrate }];
 }
 
 function fieldOf(owner: unknown, name: string): unknown {

@@ -49,19 +49,20 @@ const UNESCAPED_PASSWORD = /^\w+:\/\/[^/?#]*[/?#].*@/s;
 const MISNAMED = { url: 'connectionString', uri: 'connectionString', username: 'user', table: undefined };
 
 export const invalid = invalidOption.bind(undefined, 'postgresStore');
+type Invalid = typeof invalid;
 
 /** No error repeats what it was given, which may hold a password. */
-export function serverOf(connection: string | PostgresConnection): Server {
+export function serverOf(connection: string | PostgresConnection, refuse: Invalid = invalid): Server {
   const given = typeof connection === 'string' ? { connectionString: connection } : connection;
   if (typeof given !== 'object' || given === null) {
-    throw invalid('give a URL, such as postgres://app@db/shop, or the options of a pg client. Is a variable unset?');
+    throw refuse('give a URL, such as postgres://app@db/shop, or the options of a pg client. Is a variable unset?');
   }
   if ('query' in given) {
-    throw invalid("give a URL or options, not a pool or client. It needs its own, since a stampede drains the app's.");
+    throw refuse("give a URL or options, not a pool or client. It needs its own, since a stampede drains the app's.");
   }
   for (const [name, right] of Object.entries(MISNAMED)) {
     if (!(name in given)) continue;
-    throw invalid(right ? `pg has no option "${name}". Call it "${right}".` : `"${name}" goes in the second argument.`);
+    throw refuse(right ? `pg has no option "${name}". Call it "${right}".` : `"${name}" goes in the second argument.`);
   }
   const connectionString = given.connectionString?.trim() || undefined;
   const options = {
@@ -69,40 +70,41 @@ export function serverOf(connection: string | PostgresConnection): Server {
     connectionString,
     // A pool hides it from a spread of its `options`.
     password: given.password,
-    max: wholeNumber('max', given.max ?? DEFAULT_MAX),
+    max: wholeNumber('max', given.max ?? DEFAULT_MAX, refuse),
     connectionTimeoutMillis: wholeNumber(
       'connectionTimeoutMillis',
       given.connectionTimeoutMillis || DEFAULT_CONNECT_TIMEOUT,
+      refuse,
     ),
   };
-  return { address: addressOf(options), options };
+  return { address: addressOf(options, refuse), options };
 }
 
-function wholeNumber(name: string, given: number): number {
+function wholeNumber(name: string, given: number, refuse: Invalid): number {
   const number = Number(given);
   if (Number.isInteger(number) && number >= 1 && number < 2 ** 31) return number;
-  throw invalid(`"${name}" must be a whole number, 1 or more.`);
+  throw refuse(`"${name}" must be a whole number, 1 or more.`);
 }
 
-function addressOf(options: PostgresConnection): string {
-  const url = options.connectionString === undefined ? undefined : parseUrl(options.connectionString);
+function addressOf(options: PostgresConnection, refuse: Invalid): string {
+  const url = options.connectionString === undefined ? undefined : parseUrl(options.connectionString, refuse);
   const { host, port } = url ?? options;
   const named = host || process.env.PGHOST;
   // pg falls back on localhost, whose server may well answer, and be another than was meant.
-  if (!named && !('stream' in options)) throw invalid('no host is named. Is a variable unset?');
+  if (!named && !('stream' in options)) throw refuse('no host is named. Is a variable unset?');
   // The address is logged.
-  if (named?.includes('://')) throw invalid('the host is a URL. Give that as "connectionString".');
+  if (named?.includes('://')) throw refuse('the host is a URL. Give that as "connectionString".');
   return `${named ?? 'localhost'}:${port || process.env.PGPORT || 5432}`;
 }
 
-function parseUrl(text: string): { host: string; port: string } {
+function parseUrl(text: string, refuse: Invalid): { host: string; port: string } {
   if (UNESCAPED_PASSWORD.test(text)) {
-    throw invalid('percent-encode each "/", "?", "#" and "@" in the URL\'s password, and each "@" after its host.');
+    throw refuse('percent-encode each "/", "?", "#" and "@" in the URL\'s password, and each "@" after its host.');
   }
   // With a Unix socket in `?host=`, a user may stand before an empty host, which `URL` refuses.
   const withoutUser = text.replace(/(?<=:\/\/).*@/s, '');
   if (!/^postgres(ql)?:\/\//i.test(text) || !URL.canParse(withoutUser)) {
-    throw invalid('the URL must have the form postgres://user:password@host:port/database.');
+    throw refuse('the URL must have the form postgres://user:password@host:port/database.');
   }
   const { hostname, port, searchParams } = new URL(withoutUser);
   return { host: searchParams.get('host') ?? hostname, port: searchParams.get('port') ?? port };

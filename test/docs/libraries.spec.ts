@@ -2,7 +2,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { EntitySchema, MikroORM, wrap } from '@mikro-orm/postgresql';
 import axios from 'axios';
 import { ObjectId } from 'bson';
 import dayjs from 'dayjs';
@@ -32,7 +31,7 @@ const ROWS = textOf('docs/keys-and-values.md')
 /** Runs the first piece of code in a cell. */
 function recipe(library: string, column: 'values' | 'arguments', names: object = {}): any {
   const cell = ROWS.find((row) => row[1]!.startsWith(library))![column === 'values' ? 2 : 3]!;
-  const scope = { DateTime, dayjs, moment, Decimal, ObjectId, wrap, ...names };
+  const scope = { DateTime, dayjs, moment, Decimal, ObjectId, ...names };
   return new Function(...Object.keys(scope), `return ${/`(.+?)`/.exec(cell)![1]}`)(...Object.values(scope));
 }
 
@@ -79,7 +78,7 @@ async function expectNoKey(argument: unknown): Promise<void> {
 
 it('the table has the rows that are run here', () => {
   expect(ROWS.map((row) => /^[\w.]+/.exec(row[1]!)![0]).join(' ')).toBe(
-    'Drizzle Sequelize MikroORM luxon dayjs moment decimal.js bson axios',
+    'Drizzle Sequelize luxon dayjs moment decimal.js bson axios',
   );
 });
 
@@ -227,29 +226,5 @@ describe('on PostgreSQL', () => {
       literal('id > 5'),
     ]);
     await expectNoKey({ include: [Book] });
-  });
-
-  it('MikroORM', async () => {
-    class Author {}
-    class Book {}
-    const id = { type: 'number', primary: true };
-    const books = { kind: '1:m', entity: () => Book, mappedBy: 'author' };
-    const schemaOf = (type: new () => object, properties: any) => new EntitySchema<any>({ class: type, properties });
-    const entities = [
-      schemaOf(Author, { id, born: { type: 'Date' }, password: { type: 'string', hidden: true }, books }),
-      schemaOf(Book, { id, title: { type: 'string' }, author: { kind: 'm:1', entity: () => Author } }),
-    ];
-    const orm = await MikroORM.init({ clientUrl: postgres.url, entities });
-    const rows = await orm.em
-      .fork()
-      .find<any, any>(Author, {}, { populate: ['books'] })
-      .finally(() => orm.close());
-
-    expect(await warningFor(rows)).toContain('Return plain data');
-    expect(await warningFor(rows, [Author, Book])).toContain("can't be cached");
-    expect(await hitOf(() => recipe('MikroORM', 'values', { rows }))).toEqual([
-      { ...ANN, books: [{ ...ANN.books[0], author: 1 }] },
-    ]);
-    await expectKeyEach(() => [{ id: { $gt: 5 } }, { id: { $lt: 5 } }, { books: { title: /tea/ } }]);
   });
 });

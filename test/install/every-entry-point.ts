@@ -11,6 +11,8 @@ import type { Release } from './release.js';
 import { run, SLOW } from './run.js';
 
 const HERE = join(projectRoot, 'test/install');
+/** Left out of the app that is bundled, since its drivers need a bundler set-up of their own. */
+const MIKRO_ORM = { '@mikro-orm/core': '^6.6.0', '@mikro-orm/postgresql': '^6.6.0' };
 const ONE_LOAD_EACH = /^Loads: typeorm prisma mongoose postgres http cache-manager$/m;
 const REMEDY = /class names are minified.*--keep-names|this build's are minified.*--keep-names/;
 /** What NestJS requires only if the app uses it, and the parser, which reads its WebAssembly from its own folder. */
@@ -55,7 +57,7 @@ export function describeEveryEntryPoint(workspace: string, released: () => Relea
   }, SLOW);
   afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
-  function writeApp(name: string, from: keyof Release, devDependencies: object = {}): string {
+  function writeApp(name: string, from: keyof Release, devDependencies: object = MIKRO_ORM): string {
     const directory = join(workspace, name.replace(/\W+/g, '-'));
     cpSync(source, directory, { recursive: true });
     const manifest = manifestIn(directory);
@@ -69,7 +71,9 @@ export function describeEveryEntryPoint(workspace: string, released: () => Relea
   }
 
   it('is imported by the app', () => {
-    const text = ['main.ts', 'shop.ts'].map((file) => readFileSync(join(source, 'src', file), 'utf8')).join();
+    const text = ['src/main.ts', 'src/shop.ts', 'mikro-orm.mjs']
+      .map((file) => readFileSync(join(source, file), 'utf8'))
+      .join();
     const paths = Object.keys(exports).filter((path) => !path.endsWith('.json'));
 
     expect(paths.filter((path) => !text.includes(`from 'nestjs-stampede${path.slice(1)}'`))).toEqual([]);
@@ -85,6 +89,7 @@ export function describeEveryEntryPoint(workspace: string, released: () => Relea
       await exec(directory, ['tsc']);
 
       expect(await exec(directory, ['node', 'dist/main.js'], urls)).toMatch(ONE_LOAD_EACH);
+      expect(await exec(directory, ['node', 'mikro-orm.mjs'], urls)).toMatch(/^Loads: 1$/m);
       expect(await exec(directory, ['node', 'load-entry-points.mjs'])).toMatch(/core loaded: \[\][^]*Loaded every/);
       expect(await exec(directory, ['nestjs-stampede', '--help'])).toContain('inspect');
     },
@@ -127,7 +132,7 @@ export function describeEveryEntryPoint(workspace: string, released: () => Relea
     }, SLOW);
 
     // The add-on for Mongoose takes all that it needs from the connection that it is given.
-    it.each(Object.keys(peerDependenciesMeta).filter((peer) => peer !== 'mongoose'))(
+    it.each(Object.keys(peerDependenciesMeta).filter((peer) => peer !== 'mongoose' && !(peer in MIKRO_ORM)))(
       'fails at boot without %s, and gives the command that installs it',
       async (peer) => {
         const booting = run(directory, ['node', '--import', './hide-peer.mjs', 'tsc/main.js'], {

@@ -46,14 +46,7 @@ export const prisma = () => import('./prisma/adapter.mjs');
 export async function olderPrisma(url) {
   const source = Object.assign(new (await prisma()).PrismaService(url), { _clientVersion: '6.19.0' });
   const transaction = (work) => source.$transaction(work);
-  return { source, owner: source, method: '$transaction', transaction, close: () => source.$disconnect() };
-}
-
-export async function mikroOrm(clientUrl) {
-  const { EntityManager, MikroORM } = await import('@mikro-orm/postgresql');
-  const source = await MikroORM.init({ clientUrl, discovery: { warnWhenNoEntities: false } });
-  const transaction = (work) => source.em.fork().transactional(work);
-  return { source, owner: EntityManager.prototype, method: 'transactional', transaction, close: () => source.close() };
+  return { source, transaction, close: () => source.$disconnect() };
 }
 
 export async function compileRecipe(text) {

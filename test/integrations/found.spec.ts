@@ -183,27 +183,20 @@ it('finds an extended Prisma client in a field of a provider', async () => {
   expect([seen, await warningsOf(a)]).toEqual(['found', []]);
 });
 
-describe('an ORM that has no integration', () => {
+it('a version that has no integration boots with a warning, and the recipe follows its transactions', async () => {
   const recipe = /```ts\n[^`]*?(export function followTransactions[^]*?\n}\n)/.exec(textOf('docs/orms.md'))![1]!;
+  const a = await replica();
+  const boot = (recipe?: string) =>
+    a.run(async (scope, recipe) => {
+      const { source, transaction, close } = await scope.olderPrisma(scope.state.url);
+      const integrations = recipe && [(await scope.compileRecipe(recipe))(source, '$transaction')];
+      await scope.boot({ integrations, providers: [{ provide: 'orm', useValue: source }] });
+      return scope.probe(scope.cache, transaction).finally(() => Promise.all([close(), scope.close()]));
+    }, recipe);
 
-  it.each([
-    ['MikroORM', 'mikroOrm'],
-    ['Prisma 6.19.0', 'olderPrisma'],
-  ])('%s boots with a warning, and the recipe follows its transactions', async (name, open) => {
-    const a = await replica();
-    const boot = (recipe?: string) =>
-      a.run(
-        async (scope, open, recipe) => {
-          const { source, owner, method, transaction, close } = await scope[open](scope.state.url);
-          const integrations = recipe && [(await scope.compileRecipe(recipe))(source, owner, method)];
-          await scope.boot({ integrations, providers: [{ provide: 'orm', useValue: source }] });
-          return scope.probe(scope.cache, transaction).finally(() => Promise.all([close(), scope.close()]));
-        },
-        open,
-        recipe,
-      );
-
-    expect([await boot(), await warningsOf(a)]).toEqual(['unseen', [expect.stringContaining(`The app has ${name},`)]]);
-    expect([await boot(recipe), await warningsOf(a)]).toEqual(['given', []]);
-  });
+  expect([await boot(), await warningsOf(a)]).toEqual([
+    'unseen',
+    [expect.stringContaining('The app has Prisma 6.19.0,')],
+  ]);
+  expect([await boot(recipe), await warningsOf(a)]).toEqual(['given', []]);
 });

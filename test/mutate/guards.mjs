@@ -16,6 +16,7 @@ import { CONTEXT_GUARDS } from './context-guards.mjs';
 import { MINIFIED_GUARDS } from './minified-guards.mjs';
 import { KEY_GUARDS } from './key-guards.mjs';
 import { PROXY_GUARDS } from './proxy-guards.mjs';
+import { PG_GUARDS } from './pg-guards.mjs';
 import { PRISMA_GUARDS } from './prisma-guards.mjs';
 import { SQL_GUARDS } from './sql-guards.mjs';
 
@@ -347,6 +348,7 @@ export const GUARDS = [
   ...COMPRESSION_GUARDS,
   ...HTTP_GUARDS,
   ...PRISMA_GUARDS,
+  ...PG_GUARDS,
   ...SQL_GUARDS,
   ...POSTGRES_GUARDS,
   ...HOSTED_GUARDS,

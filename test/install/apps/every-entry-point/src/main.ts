@@ -9,7 +9,7 @@ import { CacheService, StampedeModule } from 'nestjs-stampede';
 import { type Cache, CACHE_MANAGER, CacheModule } from 'nestjs-stampede/cache-manager';
 import { mongooseIntegration } from 'nestjs-stampede/mongoose';
 import { StampedeTelemetryModule } from 'nestjs-stampede/opentelemetry';
-import { postgresStore } from 'nestjs-stampede/postgres';
+import { postgresIntegration, postgresStore } from 'nestjs-stampede/postgres';
 import { prismaIntegration } from 'nestjs-stampede/prisma';
 import { CacheOutage, StampedeTestingModule } from 'nestjs-stampede/testing';
 import { typeormIntegration } from 'nestjs-stampede/typeorm';
@@ -29,6 +29,7 @@ const common = { namespace: randomUUID(), redisTimeout: '30s', onUncacheable: 't
         integrations: [
           typeormIntegration(await dataSource.initialize(), { autoInvalidate: true }),
           prismaIntegration(prisma),
+          postgresIntegration(process.env.DATABASE_URL!),
           mongooseIntegration(await mongo.asPromise()),
         ],
       }),

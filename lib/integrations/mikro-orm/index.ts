@@ -1,0 +1,1 @@
+export { mikroOrmIntegration, type MikroOrmIntegrationOptions } from './integration.js';

@@ -1,0 +1,90 @@
+import type { CacheIntegration } from '../index.js';
+import { loadedCopiesOfPg, requirePeer } from '../integrations/shared/peers.cjs';
+import {
+  checkOptions,
+  type Checks,
+  invalidOption,
+  missingPackage,
+  switchOrListCheck,
+  textCheck,
+} from '../policy/checks.js';
+import { Observer, tagsVersion } from '../sql/observer.js';
+import { type PgLibrary, tapClients, type TappedClient } from '../sql/tap.js';
+import type { Unhook } from '../support/hook.js';
+import { type PostgresConnection, serverOf } from './options.js';
+import { followTransactions } from './transactions.js';
+
+/** The second argument of `postgresIntegration`. */
+export interface PostgresIntegrationOptions {
+  /**
+   * Tags each entry with what its load read, and has a write end the entries that it can have changed: for all tables, or
+   * for those listed, as `'name'` or `'schema.name'`. It needs the package `libpg-query`. Default: `false`.
+   */
+  autoInvalidate?: boolean | readonly string[];
+  /** Names the database in tags, alike on every replica. Default: its name in the URL or options. */
+  name?: string;
+}
+
+const WHERE = 'postgresIntegration';
+const invalid = invalidOption.bind(undefined, WHERE);
+
+const checks: Checks<PostgresIntegrationOptions> = {
+  autoInvalidate: switchOrListCheck('table names', (table) => typeof table === 'string'),
+  name: textCheck(200),
+};
+
+/**
+ * Follows the transactions of every `pg` connection that this process has to a database, whichever library made it:
+ * Drizzle, Kysely, Knex, Sequelize or `pg` itself. With `autoInvalidate`, writes end the entries that they can have changed.
+ *
+ * @example
+ * StampedeModule.forRoot({ redis, integrations: [postgresIntegration(process.env.DATABASE_URL, { autoInvalidate: true })] })
+ */
+export function postgresIntegration(
+  connection: string | PostgresConnection,
+  options: PostgresIntegrationOptions = {},
+): CacheIntegration {
+  const config = serverOf(connection, invalid).options;
+  const pg: PgLibrary = requirePeer('pg', (name, cause) => missingPackage(WHERE, name, cause));
+  const { database } = new pg.Client(config);
+  const { autoInvalidate = false, name = database } = checkOptions(checks, options, WHERE);
+  const prefix = `postgres:${name}:`;
+  const tables = typeof autoInvalidate === 'boolean' ? undefined : [...new Set(autoInvalidate)].sort();
+  const unhooks: Unhook[] = [];
+  let observer: Observer | undefined;
+
+  return {
+    name: 'postgres',
+    autoTags: autoInvalidate ? { prefix, version: tagsVersion(tables) } : undefined,
+    async setUp(host) {
+      const libraries = [pg, ...loadedCopiesOfPg().filter(({ Client }) => Client !== pg.Client)] as const;
+      if (autoInvalidate) {
+        const tagNames = () => ({ prefix, wildcard: `${prefix}*` }) as const;
+        observer = await Observer.start(host, { where: WHERE, libraries, config, tagNames, tables });
+        await checkTables(observer, tables ?? []);
+      }
+      // Last, so that it is the tap that resumes a query's caller. The native client has no `connection` to listen to.
+      const isTapped = (client: TappedClient): boolean =>
+        client.database === database && client.connection !== undefined;
+      const tap = followTransactions(host);
+      unhooks.push(...libraries.map((library) => tapClients(library, isTapped, tap)));
+    },
+    async tearDown() {
+      for (const unhook of unhooks.splice(0).reverse()) unhook();
+      await observer?.close();
+    },
+  };
+}
+
+/** A misspelt name would leave its table's entries old in silence. */
+async function checkTables(observer: Observer, tables: readonly string[]): Promise<void> {
+  const relations = [...observer.database.tags.catalog.relations.values()];
+  const names = new Set(relations.flatMap(({ schema, name }) => [name, `${schema}.${name}`]));
+  const unknown = tables.find((table) => !names.has(table));
+  if (unknown === undefined) return;
+  await observer.close();
+  throw invalid(
+    `"autoInvalidate" lists ${JSON.stringify(unknown)}, and the database has no such table. Write 'name' or ` +
+      `'schema.name', without SQL's quotes, and migrate before the app boots.`,
+  );
+}

@@ -1,0 +1,46 @@
+import { spec } from './checks.mjs';
+
+const onPg = (title) => spec('test/integrations/postgres.spec.ts', title);
+const onMikroOrm = (title) => spec('test/integrations/mikro-orm.spec.ts', title);
+const [TAP, TRANSACTIONS] = ['sql/tap', 'postgres/transactions'];
+const [MANAGERS, GUESTS, LEVELS, SETTINGS, FIELDS] = [
+  'managers',
+  'guests',
+  'transactions',
+  'settings',
+  'hit-fields',
+].map((file) => `integrations/mikro-orm/${file}`);
+const UNSTORED = onPg('keeps a load unstored');
+const WAYS = onPg('each tags its load');
+const FLUSHED = onMikroOrm('even to the same value');
+
+/** @type {import('./guards.mjs').Guard[]} */
+// prettier-ignore
+export const PG_GUARDS = [
+  ['pg-pool-queue', TAP, 'AsyncResource.bind(args[0] as Method)', 'args[0]', onPg('pg by table a write ends')],
+  ['pg-stream-end', TAP, 'void tapped.then(() => callBack(() => caller.runInAsyncScope(handle)));', 'handle();', WAYS],
+  ['pg-copies', 'postgres/postgres-integration', 'Client !== pg.Client', 'false', onPg('a second copy')],
+  ['pg-resume', TRANSACTIONS, '{ init: join, before: join }', '{}', onPg('Sequelize a transaction reads its own')],
+  ['pg-two-caches', TRANSACTIONS, 'resumeUnder(open)', 'resumeUnder(new Set([this.transaction]))', onPg('each of two caches')],
+  ['pg-rollback', TRANSACTIONS, " || commands.includes('ROLLBACK')", '', onPg("pg a loader's own transaction")],
+  ['pg-early', TRANSACTIONS, '!isBegun || ', '', UNSTORED],
+  ['pg-cursor', TRANSACTIONS, 'if (isStreamed && this.transaction)', 'if (false)', UNSTORED],
+  ['pg-lost-connection', TRANSACTIONS, '() => this.note(true)', '() => {}', onPg('and with its connection')],
+  ['mikro-orm-identity-map', MANAGERS, 'return this.standInFor(em, load);', 'return em;', onMikroOrm('take an old row')],
+  ['mikro-orm-own-cache', MANAGERS, 'this.host.currentLoad() ? Promise.resolve() : proceed()', 'proceed()', onMikroOrm('take an old row')],
+  ['mikro-orm-foreign', MANAGERS, 'with no query.\n    load.keepPrivate();', '', onMikroOrm('gives it with no query')],
+  ['mikro-orm-stranger', MANAGERS, 'if (load && strangers', 'if (false && strangers', onMikroOrm('from before it')],
+  ['mikro-orm-flush', MANAGERS, '...guests.changed(), ', '', FLUSHED],
+  ['mikro-orm-callers', MANAGERS, '...callers.filter(hasChanges)', '', onMikroOrm("its caller's changes")],
+  ['mikro-orm-restore', MANAGERS, 'this.isRestoring = true;', '', onMikroOrm('made in another')],
+  ['mikro-orm-guests', GUESTS, 'this.entities.size >= this.limit', 'false', onMikroOrm('lives long')],
+  ['mikro-orm-assigned', FIELDS, 'delete original[name]', '', FLUSHED],
+  ['mikro-orm-filters', SETTINGS, '(host.readsSetting(name), parameters)', 'parameters', onMikroOrm('filter or schema')],
+  ['mikro-orm-rollback', LEVELS, '{ writes: true }', '{}', onPg("MikroORM a loader's own transaction")],
+].map(([name, file, replace, replacement, check]) => ({
+  name,
+  file: `lib/${file}.ts`,
+  replace,
+  with: replacement,
+  checks: [check],
+}));
