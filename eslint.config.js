@@ -41,7 +41,7 @@ const layers = [
 ];
 
 /** The folders of lib/engine, lowest first. Each imports only from those before it, and none from the files beside them. */
-const engineFolders = ['scope', 'common', 'fleet', 'admission', 'lookup', 'write', 'load'];
+const engineFolders = ['scope', 'common', 'fleet', 'admission', 'lookup', 'write', 'load', 'verify'];
 
 function engineRules(folder, index) {
   const { rules } = layerRules(layers.find(([part]) => part === 'engine'));

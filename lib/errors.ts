@@ -1,6 +1,12 @@
 /** The stable `code` of each error that the cache throws. */
 export type CacheErrorCode =
-  'INVALID_OPTION' | 'INVALID_KEY' | 'UNCACHEABLE_VALUE' | 'LOAD_TIMEOUT' | 'WAIT_TIMEOUT' | 'CACHE_UNAVAILABLE';
+  | 'INVALID_OPTION'
+  | 'INVALID_KEY'
+  | 'UNCACHEABLE_VALUE'
+  | 'LOAD_TIMEOUT'
+  | 'WAIT_TIMEOUT'
+  | 'CACHE_UNAVAILABLE'
+  | 'MISMATCH';
 
 /** The base of every error that the cache itself throws. A loader's own error is never wrapped in one. */
 export class CacheError extends Error {

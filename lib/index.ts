@@ -1,4 +1,4 @@
-export type { LoadContext } from './engine/scope/load-context.js';
+export type { LoadContext, LoadPurpose } from './engine/scope/load-context.js';
 export { deferContextReads } from './engine/load/load-tracker.js';
 export type { CacheEntry } from './engine/common/cache-entry.js';
 export type { CacheCounters, CacheEvent, CacheHealth, CacheStats } from './engine/common/events.js';

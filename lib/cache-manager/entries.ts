@@ -20,6 +20,8 @@ const EXACT: CachePolicy = {
   errorTtl: 0,
   notFoundTtl: 0,
   immutable: false,
+  // Its loaders are bound to their calls, and can't run again behind them.
+  verify: 0,
   isFailure: () => true,
   // A loader that hangs on one replica is not to stop the others, nor give them an error that they never had.
   wait: '1m',
@@ -145,6 +147,8 @@ export class Entries {
   private loaderOf(name: string, load: Loader): (context: LoadContext) => Promise<unknown> {
     return (context) => {
       const encode = this.values.begin(name);
+      // The core has only a number for each object, and that is new at every load.
+      if (!this.values.isJson) context.compareBy(() => undefined);
       return load((value, ttl) => {
         const stored = encode(value);
         context.setTtl(stored === undefined ? 0 : this.ttlOf(ttl));

@@ -5,6 +5,7 @@ import type { Policy } from '../policy/policy.js';
 import { Deferred } from '../support/deferred.js';
 import type { LoadContext } from './scope/load-context.js';
 import type { Gatherer, Loaded, Run, RunPlan, Runs, SingleRun } from './load/run.js';
+import type { Off } from './off.js';
 import type { Reader } from './read.js';
 import { ABSENT, CacheRequest, type Source } from './common/request.js';
 
@@ -16,26 +17,35 @@ export interface BatchCall {
   /** The address that an id has now. */
   addressOf(id: unknown): Address;
   /** Gives a `Map` by id. */
-  load(ids: unknown[], context: LoadContext): unknown;
+  load(ids: readonly unknown[], context: LoadContext): unknown;
 }
 
 /** Takes each id through the path of a single key. Gives their values in order, with `ABSENT` for those left out. */
-export async function getOrSetMany(reader: Reader, runs: Runs, call: BatchCall): Promise<unknown[]> {
+export async function getOrSetMany(reader: Reader, runs: Runs, off: Off, call: BatchCall): Promise<unknown[]> {
   const { ids, keys, policy } = call;
   const source: Source = {
     mayOmit: true,
+    share: 1 / ids.length,
     load: () => undefined,
     addressOf: (_, [id]) => call.addressOf(id),
   };
   const requests = ids.map(
     (id, index) => new CacheRequest(keys[index]!, call.addressOf(id), policy, source, undefined, [id]),
   );
+  const mode = reader.modeOf(policy);
+  if (mode === 'off') {
+    return off.run(requests, (context) => load(call, ids, context).then((all) => ids.map((id) => valueIn(all, id))));
+  }
+  const [asked, answer] =
+    mode === 'on'
+      ? [requests, reader.serveOrLoad]
+      : [requests.map((request) => request.with({ purpose: 'fill' })), reader.loadInShadow];
   const batch = new Batch(runs, call);
   runs.gather(source, batch);
   let answers: Promise<unknown>[];
   try {
-    const looks = await Promise.all(requests.map((request) => reader.look(request)));
-    answers = looks.map(async (look) => await reader.serveOrLoad(look));
+    const looks = await Promise.all(asked.map((request) => reader.look(request)));
+    answers = looks.map(async (look) => await answer(look));
   } finally {
     // Every id has looked before the loader starts, so that the misses load together.
     batch.open();
@@ -115,12 +125,7 @@ class Batch implements Gatherer {
     const { call } = this;
     const ids = requests.map(({ args: [id] }) => id);
     const source: Source = {
-      async load(_, context) {
-        const values = await call.load(ids, context);
-        if (!types.isMap(values))
-          throw invalidOption(call.policy.name, 'the loader of a batch must return a Map by id.');
-        return values;
-      },
+      load: (_, context) => load(call, ids, context),
       addressOf({ address }) {
         const addresses = ids.map((id) => call.addressOf(id));
         return addresses.find((now, index) => now.id !== requests[index]!.address.id) ?? address;
@@ -133,6 +138,16 @@ class Batch implements Gatherer {
       mustOutlast: times.length > 0 ? Math.max(...times) : undefined,
     });
   }
+}
+
+async function load(call: BatchCall, ids: readonly unknown[], context: LoadContext): Promise<unknown> {
+  const values = await call.load(ids, context);
+  if (types.isMap(values)) return values;
+  throw invalidOption(call.policy.name, 'the loader of a batch must return a Map by id.');
+}
+
+function valueIn(values: unknown, id: unknown): unknown {
+  return types.isMap(values) && values.has(id) ? values.get(id) : ABSENT;
 }
 
 /** A `Map` by id, made when the loader first asks for it. */
@@ -152,7 +167,6 @@ function partOf(loaded: Loaded, request: CacheRequest): Loaded {
     const late = loaded.late?.then((whole) => whole && partOf(whole, request));
     return { ...loaded, request, isAboutOthers: true, late };
   }
-  const [id] = request.args;
-  const value = types.isMap(settled.value) && settled.value.has(id) ? settled.value.get(id) : ABSENT;
+  const value = valueIn(settled.value, request.args[0]);
   return { ...loaded, request, settled: { status: 'fulfilled', value } };
 }

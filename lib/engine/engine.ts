@@ -29,10 +29,15 @@ import { Lookups } from './lookup/lookup.js';
 import { MessageRouter } from './common/messages.js';
 import { Modes } from './common/modes.js';
 import { EntryFactory } from './common/new-entry.js';
+import { Off } from './off.js';
 import { Reader } from './read.js';
 import type { EngineSettings } from './common/settings.js';
 import { Tags } from './common/tags.js';
 import { Telemetry } from './common/telemetry.js';
+import { Comparer } from './verify/comparer.js';
+import { Mismatches } from './verify/mismatches.js';
+import { Shadow } from './verify/shadow.js';
+import { Verifier } from './verify/verifier.js';
 import { Cursors } from './write/cursors.js';
 import { WriteOrder } from './write/write-order.js';
 import { Writer } from './write/write.js';
@@ -57,9 +62,11 @@ export class Engine {
   private readonly runs: Runs;
   private readonly admission: Admission;
   private readonly refreshes: RefreshQueue;
+  private readonly verifier: Verifier;
+  private readonly off: Off;
   private readonly timers: Timers;
   private readonly messages = new MessageRouter();
-  /** Misses and refreshes. */
+  /** Misses, refreshes and verifications. */
   private readonly pending = new WaitGroup();
 
   constructor(store: Backend, settings: EngineSettings) {
@@ -120,6 +127,26 @@ export class Engine {
     };
     backend.onMessage(onMessage);
 
+    const order = new WriteOrder(timers, backend.timeout);
+    this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, order, onMessage);
+    this.cursors = new Cursors(this.writer, tags, backend, store, clock);
+
+    const mismatches = new Mismatches(
+      locks,
+      tags,
+      local,
+      this.writer,
+      log,
+      health,
+      telemetry,
+      timers,
+      pending,
+      settings,
+    );
+    const comparer = new Comparer(mismatches, telemetry, timers, settings);
+    const shadow = new Shadow(flights, comparer, telemetry, timers, pending, settings);
+    this.verifier = new Verifier(flights, refreshes, comparer, admission, timers, pending, settings);
+    this.off = new Off(tracker, finder);
     this.reader = new Reader(
       tracker,
       finder,
@@ -128,14 +155,15 @@ export class Engine {
       refreshes,
       backOff,
       admission,
+      this.modes,
+      this.off,
+      shadow,
+      this.verifier,
       log,
       telemetry,
       timers,
       settings,
     );
-    const order = new WriteOrder(timers, backend.timeout);
-    this.writer = new Writer(backend, entries, tags, lookups, local, log, health, telemetry, order, onMessage);
-    this.cursors = new Cursors(this.writer, tags, backend, store, clock);
   }
 
   get closed(): boolean {
@@ -143,7 +171,7 @@ export class Engine {
   }
 
   getOrSetMany(call: BatchCall): Promise<unknown[]> {
-    return getOrSetMany(this.reader, this.runs, call);
+    return getOrSetMany(this.reader, this.runs, this.off, call);
   }
 
   stats(): CacheStats {
@@ -168,6 +196,7 @@ export class Engine {
     if (this.closed) return;
     this.state.isClosed = true;
     this.refreshes.close();
+    this.verifier.close();
     await Promise.all([this.locks.close(), this.permits.close(), this.fleetModes.close(), this.writer.pending.wait()]);
     await this.cursors.close();
     await this.backend.close();

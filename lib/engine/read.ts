@@ -1,28 +1,27 @@
 import { keptAddress, tagNamesOf } from '../policy/address.js';
+import type { CacheMode } from '../policy/cache-policy.js';
+import type { Policy } from '../policy/policy.js';
 import { NO_ENTRY } from '../protocol/backend.js';
 import type { Timers } from '../support/timers.js';
 import { HeldArguments } from '../values/keys/arguments.js';
 import { type CacheEntry, unstoredEntry } from './common/cache-entry.js';
 import type { Admission } from './admission/admission.js';
 import type { BackOff } from './load/back-off.js';
-import type { Answer, Flight, Flights } from './load/flights.js';
+import type { Answer, Flights, Look } from './load/flights.js';
 import type { LoadTracker } from './load/load-tracker.js';
 import type { RefreshQueue } from './load/refresh-queue.js';
 import type { CachedEntry } from './common/cached-entry.js';
 import type { Finder } from './lookup/finder.js';
 import type { InvalidationLog } from './common/invalidation-log.js';
+import type { Modes } from './common/modes.js';
 import type { Found, Lookups } from './lookup/lookup.js';
 import { ABSENT, type CacheRequest } from './common/request.js';
 import type { EngineSettings } from './common/settings.js';
-import { tagsFor } from './common/tags.js';
+import { passOnTags } from './common/tags.js';
 import type { Telemetry } from './common/telemetry.js';
-
-/** What a request has found; and the flight that is loading its key, if a claim was its read. */
-export interface Look {
-  readonly request: CacheRequest;
-  readonly found: Found;
-  readonly flight?: Flight;
-}
+import type { Off } from './off.js';
+import type { Shadow } from './verify/shadow.js';
+import type { Verifier } from './verify/verifier.js';
 
 /** The read path: the local copy; else a look in the store; else a miss, which goes on in load/flights.ts. */
 export class Reader {
@@ -34,6 +33,10 @@ export class Reader {
     private readonly refreshes: RefreshQueue,
     private readonly backOff: BackOff,
     private readonly admission: Admission,
+    private readonly modes: Modes,
+    private readonly off: Off,
+    private readonly shadow: Shadow,
+    private readonly verifier: Verifier,
     private readonly log: InvalidationLog,
     private readonly telemetry: Telemetry,
     private readonly timers: Timers,
@@ -42,6 +45,7 @@ export class Reader {
 
   /** Not async, and so it may throw: a further promise would double the cost of a local hit. */
   getOrSet(call: CacheRequest): Promise<unknown> {
+    if (this.modes.of(call.policy) !== 'on') return this.fromOrigin(call);
     const request = this.tracker.linkToParent(call);
     const now = this.timers.now();
     const copy = this.finder.inProcess(request, now);
@@ -87,7 +91,7 @@ export class Reader {
 
     this.telemetry.record(request, { type: 'miss', reason });
     // Whatever comes of the miss, and an outer load may catch its error, that load depends on these.
-    request.dependent?.inherit({ tagVersions: tagsFor(request).map((tag) => [tag, undefined]), freshUntil: Infinity });
+    passOnTags(request);
     const hasFallback = entry !== undefined && !entry.isNotFound && now < entry.fallbackUntil;
     if (!hasFallback) this.backOff.rethrow(request, found.address, now);
     const missing = hasFallback
@@ -131,6 +135,28 @@ export class Reader {
     return unstoredEntry(value, source, tagNamesOf(Array.from(inheritance?.tagVersions ?? [], ([tag]) => tag)));
   }
 
+  /** The mode for a call. With the cache on, a page that is only being compared would have asked for none of its parts. */
+  modeOf(policy: Policy): CacheMode {
+    const mode = this.modes.of(policy);
+    return mode === 'shadow' && this.tracker.current()?.isCheck ? 'off' : mode;
+  }
+
+  /** With the mode off or in shadow, each caller runs its own loader. */
+  private async fromOrigin(call: CacheRequest): Promise<unknown> {
+    if (this.modeOf(call.policy) === 'shadow')
+      return this.loadInShadow(await this.look(call.with({ purpose: 'fill' })));
+    const [value] = await this.off.run([call], async (context) => [await call.source.load(call, context)]);
+    return call.wantsEntry ? unstoredEntry(value, 'bypass') : value;
+  }
+
+  /** Takes the place of `serveOrLoad` in shadow mode. */
+  readonly loadInShadow = (look: Look): Promise<unknown> => {
+    const { request, found } = look;
+    const wouldServe = found.entry && this.mayServe(request, found.entry, this.timers.now()) ? found.entry : undefined;
+    const loading = this.shadow.answer(look, wouldServe).then((answer) => this.deliver(request, answer));
+    return request.parent ? request.parent.waitFor(loading) : loading;
+  };
+
   /** Replaces the entry that is there now, or adopts the load that is replacing it. */
   async refresh(call: CacheRequest): Promise<unknown> {
     let request = this.arrived(this.tracker.linkToParent(call));
@@ -154,7 +180,7 @@ export class Reader {
       if (request.wantsEntry) return undefined;
       return this.telemetry.record(request, { type: 'miss', reason: entry?.isNotFound ? 'absent' : reason });
     }
-    if (!request.wantsEntry) this.telemetry.hit(request, tier);
+    if (!request.wantsEntry) this.telemetry.hit(request, entry, tier);
     return this.give(request, entry, tier, now);
   }
 
@@ -174,11 +200,21 @@ export class Reader {
 
   /** An entry that is stale, or due for an early refresh, is replaced in the background. */
   private serve(request: CacheRequest, entry: CachedEntry, tier: Found['tier'], now: number): unknown {
-    if (!entry.isFresh(now)) return this.serveStale(request, entry, tier, now);
-    this.telemetry.hit(request, tier);
+    if (!entry.isFresh(now)) {
+      this.telemetry.saved(request, entry);
+      return this.serveStale(request, entry, tier, now);
+    }
+    this.telemetry.hit(request, entry, tier);
     const cause = entry.dueEarly(request.policy, now, this.settings.random);
     if (cause !== undefined) this.refreshes.add(request, entry, cause, now);
+    if (request.policy.verify.rate > 0) return this.giveAndVerify(request, entry, tier, now);
     return this.give(request, entry, tier, now);
+  }
+
+  /** Only in the testing module does the caller wait for that. */
+  private giveAndVerify(request: CacheRequest, entry: CachedEntry, tier: Found['tier'], now: number): unknown {
+    const give = (): unknown => this.give(request, entry, tier, now);
+    return this.verifier.sample(request, entry)?.then(give) ?? give();
   }
 
   private serveStale(request: CacheRequest, entry: CachedEntry, tier: Found['tier'], now: number): unknown {

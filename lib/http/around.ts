@@ -52,9 +52,8 @@ export function noteNeed(reads: RequestReads, needsWayIn: boolean): void {
 }
 
 /** Runs a step of the cache's own, whose reads are no interceptor's. */
-export function quietly({ around }: { readonly around: RequestReads | undefined }, step: () => unknown): void {
-  if (around) around.quietly(step);
-  else step();
+export function quietly<T>({ around }: { readonly around: RequestReads | undefined }, step: () => T): T {
+  return around ? around.quietly(step) : step();
 }
 
 function isRead(request: unknown): boolean {

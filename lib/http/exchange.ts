@@ -4,6 +4,7 @@ import { digest, idOf, isOfTheUrl } from '../reads/inputs.js';
 import { noteNeed, quietly } from './around.js';
 import { loadByReplay } from './background-load.js';
 import { addOwnHeaders, fillFromEntry, markPrivate } from './cache-headers.js';
+import { comparedPartOf } from './compared.js';
 import { CHOICE } from './declaration.js';
 import { endWithoutValue } from './end-without-value.js';
 import { type Call, HandlerRun, type Outcome, outcomeOfStatus } from './handler-run.js';
@@ -25,6 +26,9 @@ type Loaded = StoredResponse | Uncacheable | 'lost';
 const MAX_VARIANT_STEPS = 7;
 /** For access logs, as nginx has it. */
 const CLIENT_HAS_LEFT = 499;
+
+/** Differs from any body, since JSON has no such value. */
+const NO_BODY = NaN;
 
 /** The exchange that has run each request's handler. An interceptor that retries starts another. */
 const attempts = new WeakMap<HttpRequest, Exchange>();
@@ -130,6 +134,7 @@ export class Exchange {
     load.keyedBy(() => quietly(this.call, () => this.call.route.readKey(this.call.request)));
     const { route } = this.call;
     const setHint = route.hintWriter(key);
+    if (load.purpose) load.compareBy((value: Loaded) => quietly(this.call, () => this.compared(value, setHint)));
     // One reply of the store may begin many loads. In one turn, all their bodies would be on the heap before any is sent.
     await ownTurn();
     let outcome = this.canCarry(load) ? await this.runHandler(load) : undefined;
@@ -140,7 +145,7 @@ export class Exchange {
       const { variant, body } = outcome.response;
       // Requests of one key seldom differ in their URL, and a hit is quicker with no hint to look at.
       setHint(variant && !inputsOf(variant).every(isOfTheUrl) ? variant : undefined);
-      const isStored = load.preview().freshFor > 0;
+      const isStored = load.preview().freshFor > 0 && (load.purpose ?? 'fill') === 'fill';
       if (isStored && !(await turnToStore(route.app.cache, key.key, body.length))) load.setTtl(0);
       return outcome.response;
     }
@@ -159,9 +164,18 @@ export class Exchange {
     return reason;
   }
 
+  /** Of what can't be stored, only another status says that the entry is out of date. */
+  private compared(value: Loaded, setHint: (variant: Variant) => void): unknown {
+    if (typeof value === 'string') return value === 'status' ? NO_BODY : undefined;
+    if (!value.variant || matches(this.call, value.variant)) return comparedPartOf(value);
+    // This request would never have been given it, and the next one like it is to look for its own.
+    return void setHint(value.variant);
+  }
+
   /** Whether the handler may run on this very request: its body is wanted, and nothing else will be sent meanwhile. */
   private canCarry(load: LoadContext): boolean {
     const { route, request, chain } = this.call;
+    if (load.purpose === 'verify') return false;
     if (this.isAnswered || this.run || chain.closed || request.method !== 'GET') return false;
     return route.resolved.softTimeout === undefined || load.previous === undefined;
   }

@@ -184,7 +184,9 @@ export class HandlerRun {
     if (recorded.kind === 'response') {
       const stored = recorded.response;
       route.app.platform.setHeader(response, 'Age', String(stored.age));
-      if (!describe(route, request, response, stored, stored.maxAge, this.load.preview().tags)) return null;
+      // In shadow mode, no browser or CDN is to serve it again either.
+      const maxAge = this.load.purpose ? 0 : stored.maxAge;
+      if (!describe(route, request, response, stored, maxAge, this.load.preview().tags)) return null;
       // As a hit does. With a string, Node would write the headers in UTF-8 too.
       return bytes!.length === 0 ? body : bytes;
     }

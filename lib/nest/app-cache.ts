@@ -22,7 +22,7 @@ import { capture, Snapshot } from '../values/encoding/snapshot.js';
 import { loggerOf } from './logger.js';
 import type { Settings } from './settings.js';
 import { Transactions } from './transactions.js';
-import { isInWrite } from './writes.js';
+import { isInWrite, writesUnderWay } from './writes.js';
 
 /** The token of an app's `AppCache`, by which the other entry points find it. */
 export const APP_CACHE = Symbol.for('nestjs-stampede.cache');
@@ -232,6 +232,7 @@ export class AppCache implements OnApplicationShutdown {
         scope: () => context.scope?.(),
         isInTransaction: () => this.isInTransaction(),
         aroundRefresh: () => context.aroundRefresh,
+        writesUnderWay,
       },
       clock: systemClock,
       logger: this.engineLogger,

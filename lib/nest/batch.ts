@@ -101,7 +101,7 @@ function firstWithKey<Id>(byKey: Map<string, Id>, key: string, id: Id, { classes
 }
 
 /** `undefined` if the batch is to run uncached. */
-function keysOf<Id>(ids: Id[], { keyOf }: Batch<Id>, cache: AppCache): string[] | undefined {
+function keysOf<Id>(ids: Id[], { keyOf, policy }: Batch<Id>, cache: AppCache): string[] | undefined {
   const names = new NameChecks(BATCH, cache.warnOnce);
   const byKey = new Map<string, Id>();
   try {
@@ -113,6 +113,7 @@ function keysOf<Id>(ids: Id[], { keyOf }: Batch<Id>, cache: AppCache): string[] 
     return [...byKey.keys()];
   } catch (thrown) {
     assertKeyless(thrown, cache);
+    cache.engine.telemetry.uncacheable(policy.name, 'arguments', ids.length);
     return void cache.warnOnce(keylessWarning(thrown));
   }
 }

@@ -2,7 +2,7 @@ import { checkOption } from '../policy/checks.js';
 import { checkPolicy, mergePolicy, type Policy, policyChecks, softTimeoutWarning } from '../policy/policy.js';
 
 const REMEMBERED = 8;
-/** Stands for any array of tags or any function: those are new at most calls, and are taken from each afresh. */
+/** Stands for any array, object or function: those are new at most calls, and are taken from each afresh. */
 const OWN = Symbol('own');
 
 /** What a call passed, as it was when it was checked. */
@@ -73,7 +73,7 @@ function hasSameFields(fields: Fields, { duration, names, values }: Checked): bo
 }
 
 function gistOf(value: unknown): unknown {
-  return typeof value === 'function' || Array.isArray(value) ? OWN : value;
+  return typeof value === 'function' || (typeof value === 'object' && value !== null) ? OWN : value;
 }
 
 function withOwnFields({ policy, ownNames }: Checked, fields: Fields, where: string): Policy {

@@ -27,6 +27,7 @@ export function keylessWarning({ message }: NoKey): string {
 export async function runKeyless(cache: AppCache, { policy, self, args = [], load }: KeylessCall): Promise<unknown> {
   const { tags, resultTags } = policy;
   const context = cache.bypass(policy, { isOwnCode: true });
+  cache.engine.telemetry.uncacheable(policy.name, 'arguments');
   if (!cache.currentLoad()) return load(context);
   context.addTags(...((typeof tags === 'function' ? tags.call(self, ...args) : tags) as string[]));
   const value = await load(context);

@@ -11,14 +11,39 @@ import {
   tap,
 } from 'rxjs';
 import { nearest, runUnder, type Work } from '../engine/scope/frames.js';
+import { Deferred } from '../support/deferred.js';
+
+const running = new Set<Write>();
 
 class Write implements Work {
   /** Its call, until that has returned; and its Observable's subscriptions. */
-  runs = 1;
+  private runs = 0;
+  private ending: Deferred<void> | undefined;
 
   get isRunning(): boolean {
     return this.runs > 0;
   }
+
+  begin(): void {
+    this.runs++;
+    running.add(this);
+  }
+
+  readonly end = (): void => {
+    if (--this.runs > 0) return;
+    running.delete(this);
+    this.ending?.resolve();
+    this.ending = undefined;
+  };
+
+  ended(): Promise<void> {
+    return (this.ending ??= new Deferred()).promise;
+  }
+}
+
+/** Resolves once the writes that are running in this process now have ended; `undefined` if there are none. */
+export function writesUnderWay(): Promise<unknown> | undefined {
+  return running.size === 0 ? undefined : Promise.all(Array.from(running, (write) => write.ended()));
 }
 
 const isWrite = (work: Work): work is Write => work instanceof Write;
@@ -31,7 +56,8 @@ export function isInWrite(): boolean {
 export function runAsWrite(work: () => unknown, around = <T>(run: () => T): T => run()): unknown {
   const write = new Write();
   const under = <T>(run: () => T): T => runUnder(write, () => around(run));
-  const end = (): void => void write.runs--;
+  const { end } = write;
+  write.begin();
   let result: unknown;
   try {
     // An ORM's query starts only when its `then` is called, so that too must happen under the write.
@@ -45,7 +71,7 @@ export function runAsWrite(work: () => unknown, around = <T>(run: () => T): T =>
   if (!isObservable(result)) return (result as Promise<unknown>).finally(end);
   const source = result.pipe(finalize(end));
   return new Observable((subscriber) => {
-    write.runs++;
+    write.begin();
     return under(() => source.subscribe(subscriber));
   });
 }

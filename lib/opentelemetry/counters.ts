@@ -4,7 +4,9 @@ import type { CacheCounters } from '../engine/common/events.js';
 
 type Reading = readonly [count: number, attributes?: Attributes];
 
-const BY_NAME: Record<string, readonly [description: string, read: (counters: CacheCounters) => Reading[]]> = {
+type Metric = readonly [description: string, read: (counters: CacheCounters) => Reading[], unit?: string];
+
+const BY_NAME: Record<string, Metric> = {
   hits: [
     'Fresh values served, by tier',
     ({ localHits, storeHits }) => [
@@ -24,6 +26,28 @@ const BY_NAME: Record<string, readonly [description: string, read: (counters: Ca
   overtaken: ['Loads not stored because an invalidation came first', ({ overtaken }) => [[overtaken]]],
   failures: ['Loads that failed or timed out', ({ failures }) => [[failures]]],
   bypassed: ['Calls that skipped the cache', ({ bypassed }) => [[bypassed]]],
+  uncacheable: [
+    'Calls whose result could not be cached, by reason',
+    ({ whyUncacheable }) => Object.entries(whyUncacheable).map(([reason, count]) => [count, { reason }]),
+  ],
+  verified: ['Hits that were compared with the origin', ({ verified }) => [[verified]]],
+  mismatches: [
+    'Hits that differed from the origin, with no invalidation to explain it',
+    ({ mismatches }) => [[mismatches]],
+  ],
+  time_saved: ['The time of the loads that hits have saved', ({ timeSaved }) => [[Math.floor(timeSaved)]], 'ms'],
+  shadow_calls: [
+    'Calls in shadow mode, by what they would have been',
+    ({ shadow }) => [
+      [shadow.hits, { result: 'hit' }],
+      [shadow.misses, { result: 'miss' }],
+    ],
+  ],
+  shadow_time_saved: [
+    'The time that those hits would have saved',
+    ({ shadow }) => [[Math.floor(shadow.timeSaved)]],
+    'ms',
+  ],
 };
 
 const GAUGES_BY_NAME: typeof BY_NAME = {
@@ -33,9 +57,9 @@ const GAUGES_BY_NAME: typeof BY_NAME = {
 
 /** Reports an engine's own counters at each collection, so a hit pays nothing for it. */
 export function observeCounters(meter: Meter, engine: Engine, common: Attributes, valueType: ValueType): void {
-  const counters = Object.entries({ ...BY_NAME, ...GAUGES_BY_NAME }).map(([metric, [description, read]]) => {
+  const counters = Object.entries({ ...BY_NAME, ...GAUGES_BY_NAME }).map(([metric, [description, read, unit]]) => {
     const create = metric in BY_NAME ? 'createObservableCounter' : 'createObservableGauge';
-    return { instrument: meter[create](`stampede.${metric}`, { description, valueType }), read };
+    return { instrument: meter[create](`stampede.${metric}`, { description, unit, valueType }), read };
   });
   const outages = meter.createObservableCounter('stampede.outages', { description: 'Outages begun', valueType });
   const degraded = meter.createObservableGauge('stampede.degraded', {

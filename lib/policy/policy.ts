@@ -63,9 +63,6 @@ export const TAG_MEMORY = 600_000;
 
 const MAX_IGNORED = 100;
 
-/** What every `verify: 0` comes to, so that a hit can tell by one comparison. */
-export const NO_VERIFY: Verify = { rate: 0, ignore: [] };
-
 export const BUILT_IN_POLICY: Policy = {
   ttl: 60_000,
   beta: 1,
@@ -90,7 +87,7 @@ export const BUILT_IN_POLICY: Policy = {
   scope: undefined,
   local: true,
   immutable: false,
-  verify: NO_VERIFY,
+  verify: { rate: 0, ignore: [] },
   mode: 'on',
   name: 'default',
 };
@@ -145,7 +142,7 @@ const verifyCheck: Check<Verify> = {
     const { rate: givenRate, ignore: paths = [], ...others } = options as Record<string, unknown>;
     const [rate, ignore] = [rateCheck.parse(givenRate), pathsCheck.parse(paths)];
     if (rate === undefined || ignore === undefined || Object.keys(others).length > 0) return undefined;
-    return rate === 0 && ignore.length === 0 ? NO_VERIFY : { rate, ignore };
+    return { rate, ignore };
   },
 };
 

@@ -35,6 +35,7 @@ export class TestCacheMaker extends CacheMaker {
       random: () => 0,
       // A limit that goes by time would hold loads back for good under fake timers.
       hasAutoLimits: false,
+      verifiesInCall: true,
       // It needs no timer, so `idle()` resolves under fake ones.
       refresh: refresh.scheduler === asyncScheduler ? { ...refresh, scheduler: asapScheduler } : refresh,
     };

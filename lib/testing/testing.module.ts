@@ -16,6 +16,7 @@ function makerOf(modules: ModulesContainer): TestCacheMaker {
 
 /**
  * The real cache for tests: in this process, with jitter and XFetch off, on a clock that fake timers control.
+ * Under any `verify` above 0, each hit is compared with the origin, and a mismatch rejects the call.
  * Its warnings go to the console, unless the test has set a logger.
  *
  * Import it beside a module that has `StampedeModule.forRoot`, whose options it keeps but for `redis` and `store`. Where

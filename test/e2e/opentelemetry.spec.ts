@@ -93,6 +93,27 @@ describe('StampedeTelemetryModule', () => {
     });
   });
 
+  it('counts verifications, shadow calls, the time saved, and what was not cached', async () => {
+    const { bootTraced, collect } = sdk();
+    const { cache } = await bootTraced({});
+    for (const policy of [{ mode: 'shadow' }, { mode: 'shadow' }, { verify: 1 }] as const) {
+      await cache.getOrSet('a', () => 1, { name, ...policy });
+    }
+    await cache.getOrSet('b', () => 1, { name, ttl: () => 0 });
+    await cache.idle();
+
+    const { timeSaved, shadow } = cache.stats().names[name]!;
+    expect(await collect()).toMatchObject({
+      'stampede.verified shop users': 2,
+      'stampede.mismatches shop users': 0,
+      'stampede.uncacheable shop users ttl': 1,
+      'stampede.shadow_calls shop users hit': 1,
+      'stampede.shadow_calls shop users miss': 1,
+      'stampede.time_saved shop users': timeSaved,
+      'stampede.shadow_time_saved shop users': shadow.timeSaved,
+    });
+  });
+
   it("G11: shows each name's limit and queue", async () => {
     const { bootTraced, collect } = sdk();
     const { cache } = await bootTraced({});

@@ -122,8 +122,8 @@ export const CONTEXT_GUARDS = [
   {
     name: 'write-ends',
     file: 'lib/nest/writes.ts',
-    replace: 'void write.runs--',
-    with: 'undefined',
+    replace: '--this.runs > 0',
+    with: 'true',
     checks: [writes('inside')],
   },
   {

@@ -70,6 +70,11 @@ export class Admission {
     return !lane || (lane.queue.size === 0 && this.mayAdmit(lane, fixedLimitOf(policy)));
   }
 
+  /** Whether a load that nobody waits for could start now, with no load of any name waiting. */
+  hasRoomToSpare(policy: Policy): boolean {
+    return this.waiting.size === 0 && this.hasRoom(policy);
+  }
+
   isSaturated(policy: Policy): boolean {
     return this.waiting.size > 0 && this.laneOf(policy)?.isSaturated === true;
   }

@@ -29,6 +29,7 @@ export class CachedEntry {
   /** What a hit needs of `asked` and `stored` is repeated here: each object that it visits costs it time. */
   readonly confirmedAt: number;
   private readonly ttl: number;
+  readonly delta: number;
   readonly freshUntil: number;
   /** Until then it is served at once, while a refresh runs. */
   readonly staleUntil: number;
@@ -59,6 +60,7 @@ export class CachedEntry {
     this.isNotFound = stored.text[0] === NOT_FOUND;
     this.confirmedAt = asked.time;
     this.ttl = stored.ttl;
+    this.delta = stored.delta;
     this.freshUntil = isConfirmed ? expiry : -Infinity;
     this.staleUntil = this.freshUntil + stored.staleWhileRevalidate;
     this.fallbackUntil = Math.max(this.staleUntil, stored.staleIfError > 0 ? expiry + stored.staleIfError : -Infinity);
@@ -113,6 +115,6 @@ export class CachedEntry {
     const remaining = this.freshUntil - now;
     if (remaining <= lengthOf(policy.refreshAhead, ttl)) return 'refreshAhead';
     // Never in the first half of its life, or heavy traffic on a slow load would refresh it without pause.
-    return remaining <= ttl / 2 && xfetch(remaining, this.stored.delta, policy.beta, random) ? 'xfetch' : undefined;
+    return remaining <= ttl / 2 && xfetch(remaining, this.delta, policy.beta, random) ? 'xfetch' : undefined;
   }
 }

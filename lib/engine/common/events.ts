@@ -22,6 +22,8 @@ export type KeyEvent = { readonly name: string; readonly key: string; readonly s
   | { readonly type: 'refresh'; readonly cause: RefreshCause }
   | { readonly type: 'load'; readonly outcome: LoadOutcome; readonly duration: number }
   | { readonly type: 'failure'; readonly error: unknown }
+  /** `path` is where the entry differed from the origin, such as `items[3].price`; it is empty for the whole value. */
+  | { readonly type: 'mismatch'; readonly age: number; readonly path: string }
 );
 
 /** A write that this process has made, in the names that its caller used. */
@@ -84,7 +86,7 @@ export interface CacheCounters {
   mismatches: number;
   /** The milliseconds that the `loads` took in all. */
   loadTime: number;
-  /** The milliseconds that hits and stale serves have saved: for each, what the load of its entry took. */
+  /** The milliseconds that hits and stale serves have saved: what each entry's load took, and a batch's once. */
   timeSaved: number;
   /** What the calls that were made in shadow mode would have come to with the cache on. They count nowhere else as reads. */
   shadow: { hits: number; misses: number; timeSaved: number };

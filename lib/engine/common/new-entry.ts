@@ -7,6 +7,7 @@ import { compress } from '../../protocol/compression.js';
 import { NOT_FOUND, type NewEntry } from '../../protocol/entry.js';
 import { nonce } from '../../support/nonce.js';
 import { Capture, capture, Refusal, Snapshot, type TooLarge } from '../../values/encoding/snapshot.js';
+import type { UncacheableReason } from './events.js';
 import type { CacheRequest } from './request.js';
 import type { EngineSettings } from './settings.js';
 import { storedTags } from './tags.js';
@@ -21,8 +22,12 @@ export interface Storable {
   readonly snapshot: Snapshot;
 }
 
-/** What a loader gave. It `isRefused` if it is too large, or can't be kept faithfully. */
-export type LoaderResult = { readonly storable?: Storable; readonly isRefused?: boolean } & (
+/** What a loader gave. It `isRefused` if it is too large, or can't be kept faithfully. `why` is for `stats()`. */
+export type LoaderResult = {
+  readonly storable?: Storable;
+  readonly isRefused?: boolean;
+  readonly why?: UncacheableReason;
+} & (
   | { readonly kind: 'value'; readonly snapshot: Snapshot }
   /** No copy of it was made, so it is for one caller. `error` is what `onUncacheable: 'throw'` makes of that. */
   | { readonly kind: 'uncacheable'; readonly value: unknown; readonly error?: CacheError }
@@ -80,9 +85,12 @@ export class EntryFactory {
     const finish = (): LoaderResult => {
       const snapshot = capture.finish();
       if (!(snapshot instanceof Snapshot)) return this.unstored(policy, value, snapshot, options);
-      if (ttl === 0 || this.isMisnamed(request, tags)) return { kind: 'value', snapshot };
+      if (ttl === 0 || this.isMisnamed(request, tags))
+        return { kind: 'value', snapshot, why: ttl === 0 ? 'ttl' : 'dependency' };
       const newEntry = this.entryOf(request, policy, snapshot, jittered(ttl, policy.jitter, random), tags, options);
-      return { kind: 'value', snapshot, storable: newEntry && { newEntry, snapshot } };
+      return newEntry
+        ? { kind: 'value', snapshot, storable: { newEntry, snapshot } }
+        : { kind: 'value', snapshot, why: 'dependency' };
     };
     return { bytes: capture.bytes, finish };
   }
@@ -157,20 +165,20 @@ export class EntryFactory {
     const { maxValueBytes } = this.settings;
     this.telemetry.warnOnce(`${policy.name}: a value was not stored, being over "maxValueBytes" (${maxValueBytes}).`);
     // Copying it is costly, and needed only where callers must be kept apart.
-    if (!options.isShared) return { kind: 'uncacheable', value, isRefused: true };
+    if (!options.isShared) return { kind: 'uncacheable', value, isRefused: true, why: 'size' };
     const snapshot = cause.snapshot();
     return snapshot instanceof Refusal
       ? this.refuse(policy, value, snapshot)
-      : { kind: 'value', snapshot, isRefused: true };
+      : { kind: 'value', snapshot, isRefused: true, why: 'size' };
   }
 
   private refuse({ name }: Policy, value: unknown, { reason }: Refusal): LoaderResult {
     const message = `${name}: the value can't be cached. ${reason}`;
     if (this.settings.onUncacheable === 'throw') {
-      return { kind: 'uncacheable', value, error: new CacheError('UNCACHEABLE_VALUE', message) };
+      return { kind: 'uncacheable', value, error: new CacheError('UNCACHEABLE_VALUE', message), why: 'value' };
     }
     this.telemetry.warnOnce(message);
-    return { kind: 'uncacheable', value, isRefused: true };
+    return { kind: 'uncacheable', value, isRefused: true, why: 'value' };
   }
 }
 

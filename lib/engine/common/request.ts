@@ -3,7 +3,7 @@ import type { Policy } from '../../policy/policy.js';
 import type { HeldArguments } from '../../values/keys/arguments.js';
 import type { Snapshot } from '../../values/encoding/snapshot.js';
 import type { Dependent } from '../scope/dependencies.js';
-import type { LoadContext } from '../scope/load-context.js';
+import type { LoadContext, LoadPurpose } from '../scope/load-context.js';
 import type { LoadScope } from '../scope/load-scope.js';
 import type { KeyVersion } from './cached-entry.js';
 
@@ -13,6 +13,8 @@ export interface Source {
   readonly code?: string;
   /** Whether it may give `ABSENT`, where any other throws an error for a row that is not there. */
   readonly mayOmit?: boolean;
+  /** What part of a load each of its hits saves, where that is less than the whole. */
+  readonly share?: number;
   load(request: CacheRequest, context: LoadContext): unknown;
   /** The address that a call with these arguments would have now. */
   addressOf(request: CacheRequest, args: readonly unknown[]): Address;
@@ -41,6 +43,8 @@ export class CacheRequest {
   /** When it arrived, in the invalidation log, and how its arguments were then. A local hit needs neither. */
   readonly seq: number = 0;
   readonly held: HeldArguments | undefined = undefined;
+  /** Of its load. It has no initial value, so that a hit doesn't pay for it. */
+  readonly purpose?: LoadPurpose;
 
   constructor(
     /** As the user wrote it: for events. */

@@ -18,6 +18,8 @@ export interface AppContext {
   /** Whether it is in a transaction, whose rows may be rolled back. */
   isInTransaction(): boolean;
   aroundRefresh(): AroundRefresh | undefined;
+  /** Resolves once the writing methods that are running now have ended; `undefined` if there are none. */
+  writesUnderWay?(): Promise<unknown> | undefined;
 }
 
 /** For an engine with no app around it. */
@@ -38,6 +40,8 @@ export interface EngineSettings {
   readonly lease: number;
   /** Without them, `maxConcurrentLoads: 'auto'` is no limit. */
   readonly hasAutoLimits: boolean;
+  /** For tests: a hit waits for its verification, and a mismatch rejects it. */
+  readonly verifiesInCall?: boolean;
   readonly refresh: { readonly scheduler: SchedulerLike; readonly concurrency: number; readonly maxQueued: number };
   readonly context: AppContext;
   /** Tags that start with one of these are inherited even without `inheritTags`, and are in no scope. */

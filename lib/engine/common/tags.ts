@@ -5,6 +5,7 @@ import { lifetimeOf, type NewEntry, type TagVersion } from '../../protocol/entry
 import type { Message } from '../../protocol/message.js';
 import { isOnlyMarked } from '../../protocol/tag-version.js';
 import { SingleFlight } from '../../support/single-flight.js';
+import type { Inheritance } from '../scope/dependencies.js';
 import type { InvalidationLog, Timestamp } from './invalidation-log.js';
 import type { MessageRouter } from './messages.js';
 import type { CacheRequest } from './request.js';
@@ -22,6 +23,22 @@ export function storedTags({ address: { tagScope } }: CacheRequest, tags: unknow
 export function tagsFor(request: CacheRequest, areKept?: boolean): readonly string[] {
   const { tags } = request.policy;
   return typeof tags === 'function' || tags.length > 0 ? storedTags(request, declaredTags(request), areKept) : tags;
+}
+
+/** Gives the load that makes a request the tags which that declares, whatever comes of it. */
+export function passOnTags(request: CacheRequest): void {
+  request.dependent?.inherit(unversioned(tagsFor(request)));
+}
+
+/** The same for the `resultTags` of a value that has no entry to pass them on. */
+export function passOnResultTags(request: CacheRequest, value: unknown): void {
+  const { dependent, policy, self, args } = request;
+  if (policy.resultTags)
+    dependent?.inherit(unversioned(storedTags(request, policy.resultTags.call(self, value, ...args))));
+}
+
+function unversioned(tags: readonly string[]): Inheritance {
+  return { tagVersions: tags.map((tag) => [tag, undefined]), freshUntil: Infinity };
 }
 
 /** Spares most hits the checking of their tags: an entry lists its policy's first, and most are stored as they are written. */

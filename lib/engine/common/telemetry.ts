@@ -1,6 +1,7 @@
 import { type Observable, Subject } from 'rxjs';
+import type { CachedEntry } from './cached-entry.js';
 import type { CacheRequest } from './request.js';
-import type { CacheCounters, CacheEvent, CacheStats, InvalidateEvent, KeyEvent } from './events.js';
+import type { CacheCounters, CacheEvent, CacheStats, InvalidateEvent, KeyEvent, UncacheableReason } from './events.js';
 import { GuardedObservable } from '../../support/guarded-observable.js';
 import type { EngineSettings } from './settings.js';
 
@@ -29,8 +30,9 @@ export class Telemetry {
     this.events$ = new GuardedObservable(this.events, () => this.warnOnce('A subscriber to events$ threw an error.'));
   }
 
-  hit(request: CacheRequest, tier: 'local' | 'store'): void {
+  hit(request: CacheRequest, entry: CachedEntry, tier: 'local' | 'store'): void {
     const counters = this.countersOf(request.policy.name);
+    counters.timeSaved += timeSavedBy(request, entry);
     if (tier === 'local') counters.localHits++;
     else counters.storeHits++;
     if (this.events.observed) this.events.next({ type: 'hit', tier, ...subjectOf(request) });
@@ -40,8 +42,37 @@ export class Telemetry {
     const counters = this.countersOf(request.policy.name);
     if (event.type === 'refresh') counters.refreshes[event.cause]++;
     else counters[COUNTER_OF[event.type]]++;
+    if (event.type === 'load') counters.loadTime += event.duration;
     if (event.type === 'load' && event.outcome === 'overtaken') counters.overtaken++;
     if (this.events.observed) this.events.next({ ...event, ...subjectOf(request) });
+  }
+
+  /** For a stale serve that no load was waited for. */
+  saved(request: CacheRequest, entry: CachedEntry): void {
+    this.countersOf(request.policy.name).timeSaved += timeSavedBy(request, entry);
+  }
+
+  /** Counts a call in shadow mode, with the entry that it would have been served. */
+  shadow(request: CacheRequest, entry: CachedEntry | undefined): void {
+    const { shadow } = this.countersOf(request.policy.name);
+    shadow[entry ? 'hits' : 'misses']++;
+    if (entry) shadow.timeSaved += timeSavedBy(request, entry);
+  }
+
+  verified({ policy }: CacheRequest): void {
+    this.countersOf(policy.name).verified++;
+  }
+
+  /** Only a name's first is logged. */
+  mismatch(request: CacheRequest, found: { age: number; path: string }, warning: string): void {
+    if (this.countersOf(request.policy.name).mismatches === 0) this.logger.warn(warning);
+    this.record(request, { type: 'mismatch', ...found });
+  }
+
+  uncacheable(name: string, reason: UncacheableReason, calls = 1): void {
+    const counters = this.countersOf(name);
+    counters.uncacheable += calls;
+    counters.whyUncacheable[reason] += calls;
   }
 
   bypass(name: string, calls: number): void {
@@ -131,6 +162,10 @@ export class Telemetry {
   }
 }
 
+function timeSavedBy({ source }: CacheRequest, { delta }: CachedEntry): number {
+  return delta * (source.share ?? 1);
+}
+
 function copyOf(counters: CacheCounters): CacheCounters {
   const { refreshes, whyUncacheable, shadow } = counters;
   return { ...counters, refreshes: { ...refreshes }, whyUncacheable: { ...whyUncacheable }, shadow: { ...shadow } };
@@ -151,4 +186,5 @@ const COUNTER_OF = {
   load: 'loads',
   wait: 'lockWaits',
   failure: 'failures',
+  mismatch: 'mismatches',
 } as const;

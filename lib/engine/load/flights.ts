@@ -16,7 +16,7 @@ import type { BackOff } from './back-off.js';
 import type { Churn } from './churn.js';
 import type { Inheritance } from '../scope/dependencies.js';
 import { refuseOwnKey } from './load-tracker.js';
-import type { Loads, Plan } from './load.js';
+import type { Loads, OwnLoad, Plan } from './load.js';
 import type { LockWait, LockWaits } from './lock-wait.js';
 import type { Outcome, Result } from './outcome.js';
 import type { Run, Runs } from './run.js';
@@ -38,6 +38,13 @@ export interface Flight {
   readonly outcome: Promise<Outcome>;
   /** If its claim is also a read: what that has found, or `undefined` if it can't tell. */
   readonly found: Promise<Found | undefined> | undefined;
+}
+
+/** What a request has found; and the flight that is loading its key, if a claim was its read. */
+export interface Look {
+  readonly request: CacheRequest;
+  readonly found: Found;
+  readonly flight?: Flight;
 }
 
 /** What a miss ends in for one caller. */
@@ -147,6 +154,11 @@ export class Flights {
     return flight;
   }
 
+  /** Runs the request's loader beside any flight, and stores nothing. To a page, that is its own code. Never rejects. */
+  loadApart(request: CacheRequest): Promise<OwnLoad> {
+    return this.loads.loadAlone(request, this.enter(request), true);
+  }
+
   /** The flight whose claim can stand in for the request's read. There is none if its load might have to wait. */
   claimAtOnce(request: CacheRequest): Flight | undefined {
     const { address } = request;
@@ -171,7 +183,7 @@ export class Flights {
   }
 
   private enter(request: CacheRequest): Run {
-    const run = this.runs.enter(request, false);
+    const run = this.runs.enter(request, request.purpose === 'verify');
     run.addCaller(request.parent);
     return run;
   }

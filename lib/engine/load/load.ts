@@ -8,12 +8,12 @@ import type { Finder } from '../lookup/finder.js';
 import type { InvalidationLog, Timestamp } from '../common/invalidation-log.js';
 import type { LocalTier } from '../lookup/local-tier.js';
 import type { Found, Lookups } from '../lookup/lookup.js';
-import type { EntryFactory, Storable } from '../common/new-entry.js';
+import type { EntryFactory, LoaderResult, Storable } from '../common/new-entry.js';
 import type { CacheRequest } from '../common/request.js';
 import type { Tags } from '../common/tags.js';
 import type { Dependencies, Inheritance } from '../scope/dependencies.js';
 import type { ClaimOptions, Lease, Locks } from './lock.js';
-import { EVERYONE, type Outcome, type Result } from './outcome.js';
+import { EVERYONE, type Outcome } from './outcome.js';
 import { Previous } from './previous.js';
 import type { Results } from './results.js';
 import { lateTimeOf, type Loaded, type Run, type RunPlan } from './run.js';
@@ -22,6 +22,13 @@ import { lateTimeOf, type Loaded, type Run, type RunPlan } from './run.js';
 export interface Plan extends ClaimOptions, RunPlan {
   /** For a claim that is also a read. Told at once that there is no entry, while the load goes on. */
   readonly onAbsent?: (found: Found) => void;
+}
+
+/** What came of a load for one caller alone. It has no `loaded` if it was never admitted. */
+export interface OwnLoad {
+  readonly result: LoaderResult;
+  readonly inheritance?: Inheritance;
+  readonly loaded?: Loaded;
 }
 
 /** How a commit ended, with the entry if this process keeps it. */
@@ -200,16 +207,13 @@ export class Loads {
   }
 
   /** For one caller alone, with no lock. It stores nothing, as for a value whose like `isRefused`. */
-  async loadAlone(
-    request: CacheRequest,
-    run: Run,
-    isRefused?: boolean,
-  ): Promise<{ result: Result; inheritance?: Inheritance }> {
+  async loadAlone(request: CacheRequest, run: Run, isRefused?: boolean): Promise<OwnLoad> {
     try {
       // Awaited even without a slot to wait for, so that the rest of its batch can gather.
       await run.slot?.admitted;
       await run.slot?.permit();
-      return this.results.discard(await run.start(request, ALONE), isRefused);
+      const loaded = await run.start(request, { tags: [], entry: undefined, isRefresh: request.purpose === 'verify' });
+      return { ...this.results.discard(loaded, isRefused), loaded };
     } catch (error) {
       return { result: { kind: 'error', error, isFailure: true } };
     } finally {
@@ -217,5 +221,3 @@ export class Loads {
     }
   }
 }
-
-const ALONE = { tags: [], entry: undefined, isRefresh: false };

@@ -20,6 +20,11 @@ import type { Outcome } from './outcome.js';
 /** Two entries that expire together may seem this far apart, by the time that their commits took. */
 const CLOCK_SLACK = 50;
 
+/** What a refresh is built from is renewed with it, if that would otherwise end the new entry as soon as the old one. */
+export function mustOutlastFor(entry: CachedEntry, now: number): number {
+  return Math.max(now, entry.freshUntil + CLOCK_SLACK);
+}
+
 /** The refresh of one key, or of the due ids of one batch. */
 interface Job {
   readonly first: CacheRequest;
@@ -73,8 +78,7 @@ export class RefreshQueue {
       parent: undefined,
       dependent: undefined,
       held: request.held ?? HeldArguments.of(request.args, this.settings.classes),
-      // What it is built from is renewed with it, if that would otherwise end the new entry as soon as the old one.
-      mustOutlast: Math.max(now, entry.freshUntil + CLOCK_SLACK),
+      mustOutlast: mustOutlastFor(entry, now),
     });
     job.items.push({ request: refresh, entry });
     this.ids.add(id);
@@ -157,7 +161,7 @@ export class RefreshQueue {
    * must still be the entry's: 1. a read for tenant a queues this; 2. the job sets tenant b and its database; 3. the hook
    * copies both, and sets the tenant back.
    */
-  private async inOwnContext<T>(request: CacheRequest, load: () => Promise<T>): Promise<T | undefined> {
+  async inOwnContext<T>(request: CacheRequest, load: () => Promise<T>): Promise<T | undefined> {
     const { context } = this.settings;
     const aroundRefresh = context.aroundRefresh();
     if (!aroundRefresh) return load();

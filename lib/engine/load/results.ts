@@ -80,6 +80,7 @@ export class Results {
     else if (ending !== 'overtaken' && !isMismatched) this.backOff.forget(plan.address.id);
     this.churn.note(plan.address.id, ending, loaded.duration);
     this.count(loaded, !storable ? outcomeOf(result) : ending === 'abandoned' ? 'unstored' : ending);
+    this.countIfUncacheable(loaded, dependencies.isPrivate && !isFailure ? 'private' : result.why);
 
     const isForOneCaller = dependencies.isPrivate || (result.kind === 'uncacheable' && !result.error);
     const isAnswerToOthers = isAboutOthers && result.kind === 'error' && !isFailure;
@@ -100,6 +101,8 @@ export class Results {
   discard(loaded: Loaded, isRefused?: boolean): { result: LoaderResult; inheritance: Dependencies } {
     const result = { ...this.plain(loaded), isRefused };
     this.count(loaded, 'unstored');
+    if (!loaded.request.purpose && (isRefused || loaded.dependencies.isPrivate))
+      this.countIfUncacheable(loaded, isRefused ? 'value' : 'private');
     return { result, inheritance: passedOn(result, new Dependencies().inherit(loaded.dependencies)) };
   }
 
@@ -148,6 +151,10 @@ export class Results {
       this.telemetry.warnOnce(`${policy.name}: "isFailure" threw, so the load's error counts as a failure.`);
     }
     return { kind: 'error', error, isFailure };
+  }
+
+  private countIfUncacheable({ request, duration }: Loaded, why: LoaderResult['why']): void {
+    if (why && duration !== undefined) this.telemetry.uncacheable(request.policy.name, why);
   }
 
   private count({ request, duration }: Loaded, outcome: LoadOutcome): void {

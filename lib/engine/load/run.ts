@@ -36,6 +36,7 @@ export interface Loaded {
   readonly settled: PromiseSettledResult<unknown>;
   readonly dependencies: Dependencies;
   readonly ttl: number | undefined;
+  readonly compareBy: LoadScope['compareBy'];
   /** How long the loader ran; `undefined` if it never did. */
   readonly duration: number | undefined;
   /** G10: a key or a scope was no longer the one that was asked for. */
@@ -128,11 +129,12 @@ export class SingleRun implements Run {
     let stopWatching = isUnattended ? watch() : undefined;
     const begunAt = isMismatched && plan.isRefresh ? undefined : timers.now();
     const loaded = (settled: Loaded['settled'], late?: Loaded['late']): Loaded => {
-      const { dependencies, ttl } = scope;
+      const { dependencies, ttl, compareBy } = scope;
       dependencies.isPrivate ||= isMismatched ||= !guard.holds(request);
       if (!late) this.finish(stopWatching);
       const duration = begunAt === undefined ? undefined : timers.now() - begunAt;
-      return { request, settled, dependencies, ttl, duration, isMismatched, isShared: this.callers > 1, late };
+      const isShared = this.callers > 1;
+      return { request, settled, dependencies, ttl, compareBy, duration, isMismatched, isShared, late };
     };
     if (begunAt === undefined) return Promise.resolve(loaded({ status: 'fulfilled', value: ABSENT }));
 
@@ -141,6 +143,7 @@ export class SingleRun implements Run {
     const context = (scope.context = new Context(policy.name, this.controls(request, plan, previous)));
     scope.dependencies.isPrivate = isMismatched;
     scope.mustOutlast = request.mustOutlast;
+    scope.purpose = request.purpose;
     let loading: Promise<unknown> | undefined;
     let hasTimedOut = false;
     // An ORM's query starts only when its `then` is called, so that too must happen under the load.
@@ -212,6 +215,8 @@ export class SingleRun implements Run {
     return {
       signal: () => ((this.hasTakenSignal = true), (this.controller ??= new AbortController()).signal),
       previous: () => previous?.value,
+      purpose: request.purpose,
+      compareBy: (select) => scope.isRunning && (scope.compareBy = select),
       addTags(tags) {
         if (scope.isRunning) for (const tag of storedTags(request, tags)) dependencies.add(tag);
       },

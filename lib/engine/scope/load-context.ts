@@ -11,6 +11,12 @@ interface EntryPreview {
   readonly freshFor: number;
 }
 
+/**
+ * Why a load runs, where that is not for a miss or a refresh: to `verify` a hit that has had its answer; or in shadow
+ * mode, for a caller whose result is to `fill` the cache, or only to `compare` with the entry if there is one.
+ */
+export type LoadPurpose = 'verify' | 'fill' | 'compare';
+
 /** What a loader is given. Its functions may be taken from it, and do nothing once the load has ended. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the value's type is inferred from what the loader gives
 export interface LoadContext<Value = any> {
@@ -37,9 +43,17 @@ export interface LoadContext<Value = any> {
    * first, and again in any context that is opened for the load's caller, as by a request's middleware.
    */
   readonly keyedBy: (readKey: () => unknown) => void;
+  /** `undefined` for an ordinary load. */
+  readonly purpose: LoadPurpose | undefined;
+  /**
+   * If this load is compared with an entry, each of the two values goes through `select` first. Where that gives
+   * `undefined`, they are not compared.
+   */
+  readonly compareBy: (select: (value: Value) => unknown) => void;
 }
 
 const readKeyCheck = functionCheck<() => unknown>('() => key');
+const selectCheck = functionCheck<(value: unknown) => unknown>('(value) => part');
 
 /** What a context acts on. */
 export interface LoadControls {
@@ -50,6 +64,8 @@ export interface LoadControls {
   keepPrivate(): void;
   preview(): EntryPreview;
   keyedBy(readKey: () => unknown): void;
+  readonly purpose?: LoadPurpose;
+  compareBy(select: (value: unknown) => unknown): void;
 }
 
 /** Only `signal` is its own property, so that a context can be spread into a request's options. */
@@ -95,6 +111,15 @@ export class Context implements LoadContext<unknown> {
     return (readKey) =>
       this.#controls.keyedBy(checkOption(readKeyCheck, readKey, 'readKey', `${this.#name}, in keyedBy`));
   }
+
+  get purpose(): LoadContext['purpose'] {
+    return this.#controls.purpose;
+  }
+
+  get compareBy(): LoadContext['compareBy'] {
+    return (select) =>
+      this.#controls.compareBy(checkOption(selectCheck, select, 'select', `${this.#name}, in compareBy`));
+  }
 }
 
 /** For a loader that is called straight through, with no deadline. It has its own signal, since listeners stay on it. */
@@ -110,6 +135,7 @@ export function uncachedContext(
     addTags,
     setTtl() {},
     keyedBy() {},
+    compareBy() {},
     keepPrivate,
     preview: () => ({ tags: [], freshFor: 0 }),
   });

@@ -2,7 +2,7 @@ import type { Address } from '../../policy/address.js';
 import type { Policy } from '../../policy/policy.js';
 import type { ContextReads } from './context-reads.js';
 import { Dependencies } from './dependencies.js';
-import type { LoadContext } from './load-context.js';
+import type { LoadContext, LoadPurpose } from './load-context.js';
 
 /** A load's place at the origin, which it gives up while it waits for other loads. */
 export interface Place {
@@ -22,8 +22,10 @@ export class LoadScope {
   context: LoadContext | undefined = undefined;
   /** For the calls that it makes: see `CacheRequest.mustOutlast`. */
   mustOutlast: number | undefined = undefined;
+  purpose: LoadPurpose | undefined = undefined;
   /** What its loader has set. */
   ttl: number | undefined = undefined;
+  compareBy: ((value: unknown) => unknown) | undefined = undefined;
   /** The transactions that it has begun and queried, and that have yet to end. */
   openTransactions = 0;
   /** The entries that it loads, if those are more than its `address`. */
@@ -38,6 +40,11 @@ export class LoadScope {
     /** The key, if this is the method of a `@CachePut`. */
     readonly putKey?: string,
   ) {}
+
+  /** Whether it runs only to be compared with an entry. */
+  get isCheck(): boolean {
+    return this.purpose === 'verify' || this.purpose === 'compare';
+  }
 
   addWaiter(load: LoadScope): void {
     if (this.isRunning) (this.waiters ??= new Set()).add(load);

@@ -36,7 +36,8 @@ import { weightOf } from './weight.js';
 export { Refusal };
 
 const PLAIN = 'j';
-const TAGGED = 't';
+/** The first letter of a text that has forms. */
+export const TAGGED = 't';
 const REFERENCE = '"~ref"';
 /** A form takes two levels of JSON for one of the value, and a primitive at the bottom may take one more. */
 const MAX_JSON_DEPTH = 2 * MAX_DEPTH + 1;
