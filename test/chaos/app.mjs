@@ -1,6 +1,6 @@
 // Runs in each process: the apps that the traffic calls.
 import { Traffic } from './traffic.mjs';
-import { LEASE, MAX_LAG, NAMESPACE, NESTED_NAMESPACE, REDIS_TIMEOUT } from './workload.mjs';
+import { LEASE, MAX_LAG, NAMESPACE, NESTED_NAMESPACE, REDIS_TIMEOUT, VERIFIED_NAMESPACE } from './workload.mjs';
 
 /** `app` is the scope of a replica's tasks, and `settings` are a member's, with the number of its process. */
 export async function startTraffic(app, address, settings) {
@@ -18,18 +18,22 @@ export async function startTraffic(app, address, settings) {
   });
   app.skewClock(settings.clockSkew);
 
+  const verifies = settings.origin !== undefined && settings.release === 'current';
+  if (verifies) await app.boot({ ...common(), namespace: VERIFIED_NAMESPACE, defaults: { verify: 1 } });
+  const verified = verifies ? { ...app } : undefined;
   // Release 0.2 inherits tags only if it is told to.
   const inheritTags = settings.release === 'previous' ? true : undefined;
   await app.boot({ ...common(), namespace: NESTED_NAMESPACE, inheritTags });
   const nested = { ...app };
+  const closeOthers = () => Promise.all([nested.app.close(), verified?.app.close()]);
   await app.boot({
     ...common(),
     namespace: NAMESPACE,
-    providers: [{ provide: 'the nested app', useValue: { onApplicationShutdown: () => nested.app.close() } }],
+    providers: [{ provide: 'the other apps', useValue: { onApplicationShutdown: closeOthers } }],
     context: {
       scope: () => storage.getStore()?.tenant,
       aroundRefresh: settings.hasAroundRefresh ? inOwnContext : undefined,
     },
   });
-  return new Traffic(app, nested, settings);
+  return new Traffic(app, nested, settings, verified);
 }

@@ -1,4 +1,5 @@
 import { checkQueue, checkStarving } from './checks/admission.js';
+import { checkAlarm } from './checks/alarms.js';
 import { checkBounds, LONGEST_CALL_MS } from './checks/bounds.js';
 import { byCode, checkShape } from './checks/builds.js';
 import { checkInvalidationWins } from './checks/invalidation-wins.js';
@@ -25,19 +26,21 @@ const READ_CHECKS = [
 ];
 /** Nested loads are not recorded: a part can rightly keep its page from being stored, or be renewed early for it. */
 const NESTED_READ_CHECKS = [checkValue, checkInvalidationWins, checkCall, checkStarving];
-const OF_BOTH_APPS: Entry['type'][] = ['fault', 'stall', 'death'];
+const OF_ALL_APPS: Entry['type'][] = ['fault', 'stall', 'death'];
 
 /** Judges each entry once nothing can change its verdict, and forgets the rest: a long run needs no more memory. */
 export class Checker {
   readonly history = new History();
   readonly nestedHistory = new History();
+  readonly verifiedHistory = new History();
   private unjudged: Entry[] = [];
 
   constructor(private readonly onJudged: (entry: Entry, verdicts: NonNullable<Verdict>[], history: History) => void) {}
 
   add(entry: Entry): void {
     this.historyOf(entry).add(entry);
-    if (OF_BOTH_APPS.includes(entry.type)) this.nestedHistory.add(entry);
+    if (OF_ALL_APPS.includes(entry.type))
+      for (const other of [this.nestedHistory, this.verifiedHistory]) other.add(entry);
     this.unjudged.push(entry);
   }
 
@@ -47,7 +50,7 @@ export class Checker {
     const due = this.unjudged.filter(({ end }) => end <= settled);
     this.unjudged = this.unjudged.filter(({ end }) => end > settled);
     this.judge(due, now);
-    for (const history of [this.history, this.nestedHistory])
+    for (const history of [this.history, this.nestedHistory, this.verifiedHistory])
       history.forget(settled - LONGEST_CALL_MS - OLDEST_VALUE_MS);
   }
 
@@ -66,6 +69,7 @@ export class Checker {
   }
 
   private historyOf(entry: Entry): History {
+    if ('isVerified' in entry && entry.isVerified) return this.verifiedHistory;
     return 'isNested' in entry && entry.isNested ? this.nestedHistory : this.history;
   }
 
@@ -75,7 +79,9 @@ export class Checker {
       case 'read':
         return (entry.isNested ? NESTED_READ_CHECKS : READ_CHECKS).map((check) => check(entry, history));
       case 'invalidation':
-        return [checkCall(entry, history), checkAdd(entry, history)];
+        return entry.isVerified ? [] : [checkCall(entry, history), checkAdd(entry, history)];
+      case 'mismatch':
+        return [checkAlarm(entry, history)];
       case 'load':
         return [byCode(checkOneLoad(entry, history), entry), checkContext(entry)];
       case 'outage':

@@ -11,7 +11,7 @@ import { ensurePrograms } from '../../scripts/lib/system-packages.mjs';
 
 const TOPOLOGIES = ['server', 'sentinel', 'cluster', 'postgres'];
 const RELEASES = ['current', 'mixed', 'deploy'];
-const USAGE = `npm run chaos -- [--duration 1m] [--seed 7] [--topology ${TOPOLOGIES.join('|')}] [--releases ${RELEASES.join('|')}] [--skip-build]`;
+const USAGE = `npm run chaos -- [--duration 1m] [--seed 7] [--topology ${TOPOLOGIES.join('|')}] [--releases ${RELEASES.join('|')}] [--verify] [--skip-build]`;
 
 async function readArguments() {
   const { values } = parseArgs({
@@ -20,6 +20,7 @@ async function readArguments() {
       seed: { type: 'string', default: String(randomInt(1_000_000)) },
       topology: { type: 'string', default: 'server' },
       releases: { type: 'string', default: 'current' },
+      verify: { type: 'boolean', default: false },
       'skip-build': { type: 'boolean', default: false },
     },
   });
@@ -27,11 +28,11 @@ async function readArguments() {
   const duration = ms(values.duration);
   if (!(duration >= 1000)) throw new Error(`--duration is "${values.duration}". Give 1s or more, such as 30s or 20m.`);
   if (!/^\d{1,15}$/.test(values.seed)) throw new Error(`--seed is "${values.seed}". Give a whole number.`);
-  const { topology, releases, 'skip-build': skipBuild } = values;
+  const { topology, releases, verify, 'skip-build': skipBuild } = values;
   if (!TOPOLOGIES.includes(topology))
     throw new Error(`--topology is "${topology}". Give one of ${TOPOLOGIES.join(', ')}.`);
   if (!RELEASES.includes(releases)) throw new Error(`--releases is "${releases}". Give one of ${RELEASES.join(', ')}.`);
-  return { duration, seed: Number(values.seed), topology, releases, skipBuild };
+  return { duration, seed: Number(values.seed), topology, releases, verify, skipBuild };
 }
 
 installDependencies();

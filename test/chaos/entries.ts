@@ -11,6 +11,8 @@ export interface ProcessSpan extends Span {
   process: number;
   /** Whether it is of the process's second app, which makes the nested calls, and has connections and outages of its own. */
   isNested?: boolean;
+  /** The same for its third, which verifies every hit. */
+  isVerified?: boolean;
   /** Which build of the app the process runs, if the keys are those of a decorated method. */
   build?: string;
 }
@@ -151,4 +153,26 @@ export interface Leftover extends Span {
   isLock?: boolean;
 }
 
-export type Entry = Read | Invalidation | Load | Outage | Recovery | Fault | Stall | Death | Sample | Leak | Leftover;
+/** The cache has reported that an entry differed from the origin. */
+export interface Mismatch extends ProcessSpan {
+  type: 'mismatch';
+  key: string;
+}
+
+/** How many hits a process has verified in its life; or that one of them differed from the origin. */
+export type Verification = ProcessSpan & ({ type: 'verified'; count: number } | { type: 'difference' });
+
+export type Entry =
+  | Mismatch
+  | Verification
+  | Read
+  | Invalidation
+  | Load
+  | Outage
+  | Recovery
+  | Fault
+  | Stall
+  | Death
+  | Sample
+  | Leak
+  | Leftover;

@@ -19,6 +19,8 @@ export interface MemberSettings {
   hasLocalTier: boolean;
   /** Whether it gives each background load a context of its own. */
   hasAroundRefresh: boolean;
+  /** With this directory for an origin, it has a third app, which verifies its hits. */
+  origin?: string;
 }
 
 /** One place in the fleet: a network path to Redis, and the process that is at its end for the time being. */

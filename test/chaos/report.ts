@@ -6,6 +6,7 @@ import { familyNameOf, familyOf, now } from './workload.mjs';
 
 /** A run that had to excuse more of its loads than this leaves has shown too little. */
 const LEAST_SHARE_JUDGED = 0.75;
+const LEAST_VERIFIED = 100;
 const DETAILED_PER_PROBLEM = 3;
 const CONTEXT_MS = 1000;
 const MAX_CONTEXT_LINES = 30;
@@ -28,10 +29,15 @@ export class Report {
   /** The first few violations of each kind, with what happened around them. */
   readonly details: string[] = [];
   private loads = 0;
+  private verified = 0;
+  private differences = 0;
   private largestHeap = 0;
   private readonly startedAt = now();
 
-  constructor(private readonly print: (line: string) => void) {}
+  constructor(
+    private readonly print: (line: string) => void,
+    private readonly verifies = false,
+  ) {}
 
   get shareJudged(): number {
     return this.loads === 0 ? 0 : 1 - total(this.excusedLoads) / this.loads;
@@ -40,11 +46,22 @@ export class Report {
   /** Why the run fails, if it does. */
   get failures(): string[] {
     const tooFew = `only ${percent(this.shareJudged)} of the loads were judged, and a run needs ${percent(LEAST_SHARE_JUDGED)}`;
-    return [...Object.keys(this.violations), ...(this.shareJudged < LEAST_SHARE_JUDGED ? [tooFew] : [])];
+    const isUnverified = this.verifies && (this.verified < LEAST_VERIFIED || this.differences === 0);
+    return [
+      ...Object.keys(this.violations),
+      ...(this.shareJudged < LEAST_SHARE_JUDGED ? [tooFew] : []),
+      ...(isUnverified ? [`${this.verifications}, and a run needs ${LEAST_VERIFIED} and 1`] : []),
+    ];
+  }
+
+  private get verifications(): string {
+    return `${this.verified} hits were verified, and at least ${this.differences} of them differed from the origin`;
   }
 
   count(entry: Entry): void {
     if (entry.type === 'read' || entry.type === 'invalidation') increment(this.operations, entry.operation);
+    if (entry.type === 'verified') this.verified += entry.count;
+    if (entry.type === 'difference') this.differences++;
     if (entry.type === 'fault') increment(this.faults, entry.name);
     if (entry.type === 'sample') this.largestHeap = Math.max(this.largestHeap, entry.heapUsed);
     const effect = effectOf(entry);
@@ -83,6 +100,7 @@ export class Report {
       ...section('Loads excused from G1', this.excusedLoads, this.loads),
       ...section('Calls excused by a stated limit', this.excusedCalls, total(this.operations)),
       ...section('Violations', this.violations),
+      ...(this.verifies ? [`${this.verifications}.`] : []),
       `Largest heap of a process: ${mib(this.largestHeap)}. Of the checker, now: ${mib(process.memoryUsage().heapUsed)}.`,
       this.progress(),
       ...(this.failures.length > 0 ? this.failures.map((failure) => `FAILED ${failure}`) : ['PASSED']),

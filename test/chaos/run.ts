@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { until } from '../support/gate.js';
@@ -31,6 +34,8 @@ export interface ChaosSettings {
   topology: TopologyName;
   /** All run this release; half run the previous one; or all start on that, are deployed to this and rolled back. */
   releases: 'current' | 'mixed' | 'deploy';
+  /** Whether each process has a further app, with `verify: 1`. */
+  verify?: boolean;
   print: (line: string) => void;
 }
 
@@ -38,7 +43,7 @@ export interface ChaosSettings {
 export async function runChaos(settings: ChaosSettings): Promise<Report> {
   const { duration, seed, topology, releases, print } = settings;
   print(`Chaos for ${duration / 1000} s with --seed ${seed} --topology ${topology} --releases ${releases}`);
-  const run = new Run(await Servers.start(topology), new Report(print));
+  const run = new Run(await Servers.start(topology), new Report(print, settings.verify));
   const timers = [
     setInterval(() => run.checker.advance(now()), JUDGE_EVERY_MS),
     setInterval(() => print(run.report.progress()), PROGRESS_EVERY_MS),
@@ -72,6 +77,7 @@ class Run {
   readonly checker = new Checker((...judged) => this.report.note(...judged));
   readonly members: Member[] = [];
   private deadEnd!: FaultProxy;
+  private origin: string | undefined;
 
   constructor(
     private readonly servers: Servers,
@@ -85,13 +91,14 @@ class Run {
 
   readonly recordStall = (span: Span): void => this.record({ type: 'stall', ...span });
 
-  async start({ seed, releases }: ChaosSettings): Promise<void> {
+  async start({ seed, releases, verify }: ChaosSettings): Promise<void> {
+    if (verify) this.origin = mkdtempSync(join(tmpdir(), 'chaos-origin-'));
     this.servers.watch(this.recordStall);
     this.deadEnd = await FaultProxy.start(this.servers.all[0]!.port);
     this.deadEnd.refuse();
     for (const member of MEMBERS) {
       const release = ({ current: 'current', mixed: member.release, deploy: 'previous' } as const)[releases];
-      const settings = { ...member, seed, release };
+      const settings = { ...member, seed, release, origin: this.origin };
       this.members.push(new Member(await Network.start(this.servers), settings, this.record));
     }
     await Promise.all(this.members.map((member) => member.boot()));
@@ -125,9 +132,9 @@ class Run {
 
   /** With every fault over, each process must recover and shut down, and leave in Redis only what will expire. */
   async finish(): Promise<void> {
-    const { history, nestedHistory } = this.checker;
+    const { history, nestedHistory, verifiedHistory } = this.checker;
     // An outage that goes on is for the checker to report.
-    const outages = () => [...history.outages, ...nestedHistory.outages];
+    const outages = () => [...history.outages, ...nestedHistory.outages, ...verifiedHistory.outages];
     await until(() => outages().every(({ end }) => end < Infinity), 6000).catch(() => {});
     // The locks of killed processes.
     await sleep(Math.max(0, ...history.deaths.map(({ end }) => end + LEASE - now())));
@@ -141,5 +148,6 @@ class Run {
   async stop(): Promise<void> {
     await Promise.all(this.members.map((member) => member.stop()));
     await Promise.all([this.deadEnd?.stop(), this.servers.stop()]);
+    if (this.origin) rmSync(this.origin, { recursive: true });
   }
 }

@@ -5,6 +5,7 @@ import { pack, unpack } from './contents.mjs';
 import { NestedTraffic } from './nested-traffic.mjs';
 import { ORIGIN_FAILURE, Recording } from './recording.mjs';
 import { watchEventLoop } from './stalls.mjs';
+import { VerifiedTraffic } from './verified-traffic.mjs';
 import {
   familyNameOf,
   familyOf,
@@ -36,6 +37,7 @@ export class Traffic {
   #cache;
   #stampede;
   #nested;
+  #verified;
   /** By key, an object whose `save` is a `@CachePut` method. */
   #writers = new Map();
   /** Those of its build. Earlier releases take any code's entries, so they have none. */
@@ -46,8 +48,8 @@ export class Traffic {
   #ticker;
   #stopWatching;
 
-  /** `app` is the scope of a replica's tasks, and `nestedApp` the same for the app of nested calls, if there is one. */
-  constructor(app, nestedApp, settings) {
+  /** `app` is the scope of a replica's tasks, and the others are the same for its apps of nested and of verified calls. */
+  constructor(app, nestedApp, settings, verifiedApp) {
     this.recording = new Recording(settings.process);
     this.recording.watch(app);
     this.#cache = app.cache;
@@ -57,6 +59,7 @@ export class Traffic {
     this.#settings = settings;
     this.#random = seeded(`${settings.seed}/${settings.process}`);
     this.#nested = new NestedTraffic(nestedApp, this.recording, this.#random, settings);
+    this.#verified = verifiedApp && new VerifiedTraffic(verifiedApp, this.recording, this.#random, settings.origin);
     app.cache.events$.subscribe((event) => event.type === 'invalidate' && app.storage.getStore()?.onWrite?.(event));
     this.#stopWatching = watchEventLoop((span) => this.recording.add({ type: 'stall', ...span }));
     this.#ticker = setInterval(() => this.#tick(), TICK_MS);
@@ -73,6 +76,7 @@ export class Traffic {
   end() {
     this.stop();
     this.#stopWatching();
+    this.#verified?.report();
     return { entries: this.recording.drain(), ...this.recording.unfinished() };
   }
 
@@ -81,6 +85,7 @@ export class Traffic {
     const cold = COLD_KEYS[Math.floor(now() / TICK_MS) % COLD_KEYS.length];
     inRequest(cold, () => this.#isShedding() || this.#getOrSet(cold));
     const isNestedTurn = this.#random.chance(NESTED_SHARE);
+    this.#verified?.call();
     if (isNestedTurn) this.#nested.call();
     for (let i = isNestedTurn ? 1 : 0; i < CALLS_PER_TICK; i++) {
       const key = this.#random.pick(HOT_KEYS);

@@ -8,6 +8,7 @@ export const REDIS_TIMEOUT = 500;
 export const PUT_PAUSE_MS = 40;
 export const NAMESPACE = 'chaos';
 export const NESTED_NAMESPACE = 'chaos-nested';
+export const VERIFIED_NAMESPACE = 'chaos-verified';
 export const PASSWORD = 'password-of-the-servers';
 export const TENANTS = ['acme', 'globex', 'initech'];
 
@@ -85,6 +86,18 @@ const NESTED_FAMILIES = {
   list: { keys: 3, loadTime: [0, 30], isByKey: true, builtFrom: 'item', policy: { ttl: 8000 } },
   item: { keys: 4, loadTime: [0, 60], isByKey: true, policy: { ttl: 6000, staleWhileRevalidate: 2000 } },
 };
+
+/** The keys of the app that verifies its hits. Each shelf is a page of two stocks. */
+export const STOCKS = Array.from({ length: 30 }, (_, index) => `stock:${index}`);
+export const STOCK_TTL = 10_000;
+/** How long the cache waits for an invalidation before it reports a mismatch. */
+export const GRACE = 5000;
+
+/** @type {(key: string) => string[]} */
+export function stocksIn(key) {
+  const index = Number(key.split(':')[1]);
+  return key.startsWith('shelf') ? [STOCKS[index], STOCKS[(index + 1) % STOCKS.length]] : [key];
+}
 
 /** The history names a scoped key with its tenant, as in `acme/orders:0`. */
 const keysOf = (families) =>

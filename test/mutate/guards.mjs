@@ -17,6 +17,7 @@ import { MINIFIED_GUARDS } from './minified-guards.mjs';
 import { KEY_GUARDS } from './key-guards.mjs';
 import { PROXY_GUARDS } from './proxy-guards.mjs';
 import { PG_GUARDS } from './pg-guards.mjs';
+import { VERIFY_GUARDS } from './verify-guards.mjs';
 import { PRISMA_GUARDS } from './prisma-guards.mjs';
 import { SQL_GUARDS } from './sql-guards.mjs';
 
@@ -347,6 +348,7 @@ export const GUARDS = [
   },
   ...COMPRESSION_GUARDS,
   ...HTTP_GUARDS,
+  ...VERIFY_GUARDS,
   ...PRISMA_GUARDS,
   ...PG_GUARDS,
   ...SQL_GUARDS,

@@ -1,7 +1,7 @@
 import type { Entry } from '../entries.js';
 
 export interface Violation {
-  guarantee: `G${number}` | 'staleIfError';
+  guarantee: `G${number}` | 'staleIfError' | 'verify';
   problem: string;
   evidence: Entry[];
 }

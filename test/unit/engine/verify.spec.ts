@@ -52,7 +52,6 @@ describe('verify', () => {
 
   it('ends a wrong entry at once in every process, and G8: reports it without a value', async () => {
     const other = newReplica();
-    await read({}, app, 'k2');
     await read();
     await read({ tags: ['rows'] }, other);
     await clock.advance(700);
@@ -165,6 +164,17 @@ describe('verify raises no false alarm', () => {
     expect(stats(reader)).toMatchObject({ localHits: 1, verified: 1, mismatches: 0 });
   });
 
+  it('over an entry whose tag was marked stale, which keeps its stale window', async () => {
+    const reader = deaf();
+    const options = { ...VERIFIED, staleWhileRevalidate: '1h' };
+    await read(options, reader);
+    row = CHANGED;
+    await clock.run(app.markTagsStale('rows'));
+    await read(options, reader);
+    await settle(reader);
+    expect(await clock.run(app.getEntry('k'))).toMatchObject({ stale: true });
+  });
+
   it('over a page that is built again from a lagging copy of its part', async () => {
     const reader = deaf();
     const page = (by: typeof app, key: string) => clock.run(by.read(key, () => by.read('k', load), { verify: 1 }));
@@ -177,12 +187,10 @@ describe('verify raises no false alarm', () => {
     expect(stats(reader)).toMatchObject({ verified: 1, mismatches: 0 });
   });
 
-  it('over an invalidation that an outage holds up', async () => {
-    const writer = newReplica();
+  it('in an outage, which holds invalidations up', async () => {
     await findDifference();
     store.setOutage('it is down');
     await settle();
-    await clock.run(writer.delete('k'));
     expect(stats()).toMatchObject({ verified: 1, mismatches: 0 });
   });
 

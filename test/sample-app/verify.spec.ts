@@ -1,0 +1,135 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { execFileSync } from 'node:child_process';
+import { realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { Injectable, type INestApplication } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
+import { Cached, type CacheEvent, CacheService, StampedeModule } from 'nestjs-stampede';
+import { AppModule } from '../../dist/sample-app/app.module.js';
+import { prepareDatabase } from '../../dist/sample-app/database/prepare-database.js';
+import { Article, type Section } from '../../dist/sample-app/news/article.js';
+import type { ArticleText } from '../../dist/sample-app/news/news.dto.js';
+import { NewsRepository } from '../../dist/sample-app/news/news.repository.js';
+import { NewsService } from '../../dist/sample-app/news/news.service.js';
+import { findPostgresServer, startPostgres } from '../../scripts/lib/postgres-server.mjs';
+import { startRedis } from '../../scripts/lib/redis-server.mjs';
+import { SiteReplica } from './site.js';
+
+@Injectable()
+class Plantable extends NewsService {
+  constructor(
+    readonly rows: NewsRepository,
+    cache: CacheService,
+  ) {
+    super(rows, cache);
+  }
+}
+
+@Injectable()
+class ForgetsToEvict extends Plantable {
+  override async correct(id: number, text: ArticleText): Promise<Article> {
+    return (await this.rows.update(id, text))!;
+  }
+}
+
+@Injectable()
+class LeavesOutAnArgument extends Plantable {
+  @Cached({ name: 'newest', key: () => 'newest' })
+  override newestIds(section: Section): Promise<number[]> {
+    return this.rows.newestIds(section);
+  }
+}
+
+/** It is no provider, so the cache can't watch it. */
+const tenants = new AsyncLocalStorage<string>();
+
+@Injectable()
+class ReadsATenant extends NewsRepository {
+  override async findByIds(ids: readonly number[]): Promise<Article[]> {
+    const articles = await super.findByIds(ids);
+    return articles.map((article) => Object.assign(article, { title: `${tenants.getStore()}: ${article.title}` }));
+  }
+}
+
+let redis: Awaited<ReturnType<typeof startRedis>>;
+let postgres: Awaited<ReturnType<typeof startPostgres>>;
+const apps: INestApplication[] = [];
+
+beforeAll(async () => {
+  [redis, postgres] = await Promise.all([startRedis(), startPostgres()]);
+  await prepareDatabase(postgres.url);
+});
+afterAll(async () => {
+  await Promise.all(apps.map((app) => app.close()));
+  await Promise.all([redis.stop(), postgres.stop()]);
+});
+
+/** The site with `verify: 1`, and with one provider replaced. */
+async function plant(namespace: string, Service = NewsService, Repository = NewsRepository) {
+  const root = AppModule.register({ databaseUrl: postgres.url, namespace });
+  root.imports![0] = StampedeModule.forRoot({
+    redis: redis.url,
+    namespace,
+    classes: [Article],
+    defaults: { verify: 1 },
+  });
+  const builder = Test.createTestingModule({ imports: [root] });
+  builder.overrideProvider(NewsService).useClass(Service).overrideProvider(NewsRepository).useClass(Repository);
+  const app = (await builder.compile()).createNestApplication({ logger: false, forceCloseConnections: true });
+  apps.push(app);
+  app.use((request: any, _: unknown, next: () => void) => tenants.run(request.query.tenant, next));
+  const site = await new SiteReplica(app).listen();
+  const cache = app.get(CacheService);
+  const events: CacheEvent[] = [];
+  cache.events$.subscribe((event) => events.push(event));
+  const mismatches = () => cache.idle().then(() => events.filter(({ type }) => type === 'mismatch'));
+  return { site, cache, mismatches };
+}
+
+const CORRECTION = { title: 'Corrected', body: 'Text' };
+
+// At once, since each waits five seconds for an invalidation.
+describe('verification of the sample app', () => {
+  it.concurrent('finds a forgotten @CacheEvict', async () => {
+    const { site, mismatches } = await plant('forgotten', ForgetsToEvict as any);
+    await site.page('/articles/1');
+    await site.request('/articles/1', 'PUT', CORRECTION);
+    expect(await site.page('/articles/1')).not.toContain('Corrected');
+    expect(await mismatches()).toMatchObject([{ name: 'articles', key: 'article:1', path: 'title' }]);
+    expect(await site.page('/articles/1')).toContain('Corrected');
+  });
+
+  it.concurrent('finds a key that leaves out an argument', async () => {
+    const { site, mismatches } = await plant('argument', LeavesOutAnArgument as any);
+    await site.page('/sections/sport');
+    await site.page('/sections/world');
+    expect(await mismatches()).toContainEqual(expect.objectContaining({ name: 'newest', path: '[0]' }));
+  });
+
+  it.concurrent("finds a tenant that is read from a module's own AsyncLocalStorage", async () => {
+    const { site, mismatches } = await plant('tenant', NewsService, ReadsATenant);
+    await site.page('/articles/2?tenant=acme');
+    expect(await site.page('/articles/2?tenant=globex')).toContain('acme');
+    expect(await mismatches()).toMatchObject([{ name: 'articles', key: 'article:2', path: 'title' }]);
+  });
+
+  it.concurrent('finds a row that was changed in psql', async () => {
+    const { site, mismatches } = await plant('psql');
+    await site.page('/articles/3');
+    const psql = join(dirname(realpathSync(findPostgresServer()!)), 'psql');
+    execFileSync(psql, [postgres.url, '-c', "UPDATE news_articles SET body = 'By hand' WHERE id = 3"]);
+    await site.page('/articles/3');
+    expect(await mismatches()).toMatchObject([{ name: 'articles', key: 'article:3', path: 'body' }]);
+    expect(await site.page('/articles/3')).toContain('By hand');
+  });
+
+  it.concurrent('finds nothing in the app as it is', async () => {
+    const { site, cache, mismatches } = await plant('sound');
+    for (const title of ['First', 'Second']) {
+      await site.request('/articles/4', 'PUT', { ...CORRECTION, title });
+      for (const path of ['/articles/4', '/articles/4', '/sections/sport', '/sections/sport']) await site.page(path);
+    }
+    expect(await mismatches()).toEqual([]);
+    expect(cache.stats().names.articles!.verified).toBeGreaterThan(20);
+  });
+});
