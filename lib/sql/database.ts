@@ -7,7 +7,7 @@ import { ask, type Connection, SERVER_ID } from './connection.js';
 import type { Write } from './effect.js';
 import { Follower } from './follow/follower.js';
 import { loadSqlParser, type SqlParser } from './parser.js';
-import type { Read } from './rows/row-tags.js';
+import { type Read, RowTags } from './rows/row-tags.js';
 import { TableTags, type TagNames } from './table-tags.js';
 import { OWN_APPLICATION_NAME, type PgLibrary } from './tap.js';
 
@@ -45,6 +45,7 @@ export class Database {
   serverId: string | undefined;
   /** The schema is known to have changed, and could not be read since. */
   isInDoubt = false;
+  private rowTags: RowTags | undefined;
   private askedAt = performance.now();
   private retryAfter = CATALOG_RETRY;
   private lastRead: Promise<unknown> = Promise.resolve();
@@ -83,8 +84,12 @@ export class Database {
 
   /** By a table's tag, the tags by row that a load takes in its place. */
   rowTagsOf(read: Read, load: object, path: readonly string[] | undefined): ReadonlyMap<string, readonly string[]> {
-    void [read, load, path];
-    return new Map();
+    const { tags } = this;
+    const { shape } = this.follower;
+    if (!shape?.followed.size) return new Map();
+    if (this.rowTags?.tags !== tags || this.rowTags.shape !== shape)
+      this.rowTags = new RowTags(tags, shape, this.parse);
+    return this.rowTags.of(read, load, path);
   }
 
   /** `writer` is the connection that has committed, unless its query failed. Never rejects. */

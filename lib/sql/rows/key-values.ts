@@ -3,12 +3,12 @@ import { type Constant, EACH, type Path } from './query.js';
 import type { Source } from './rules.js';
 import type { KeyKind } from './tags.js';
 
-/** A query that has run. */
+/** A query of one statement that has run. */
 export interface Read {
   readonly text: string;
   readonly values?: readonly unknown[];
-  /** As `pg` gives it, with rows as objects or as arrays. A stream has none. */
-  readonly result?: { readonly fields: readonly { readonly name: string }[]; readonly rows: readonly unknown[] };
+  /** As `pg` gives it, with rows as objects or as arrays. */
+  readonly result: { readonly fields: readonly { readonly name: string }[]; readonly rows: readonly unknown[] };
 }
 
 const UUID = /^([\da-f]{8})([\da-f]{4})([\da-f]{4})([\da-f]{4})([\da-f]{12})$/;
@@ -32,7 +32,6 @@ function valuesOf({ value, isArray }: Constant, { values }: Read): unknown[] {
 }
 
 function shownAt([field, ...steps]: Path, { result }: Read): unknown[] {
-  if (!result) return [undefined];
   const { name } = result.fields[field]!;
   // In an object, a field hides the earlier ones of its name.
   const isHidden = result.fields.findLastIndex((other) => other.name === name) !== field;

@@ -2,20 +2,22 @@
  * Tags by row, for a read. bind.ts resolves the names in its SQL, uses.ts finds what each column is used for, and
  * rules.ts turns that into ways to depend on each table. This file takes the narrowest that the read's values allow.
  */
-import type { ParseResult } from 'libpg-query';
 import { LRUCache } from 'lru-cache';
+import type { Shape } from '../follow/followed-tables.js';
+import type { SqlParser } from '../parser.js';
+import type { TableTags } from '../table-tags.js';
 import { bind } from './bind.js';
 import { keyValues, type Read } from './key-values.js';
 import { NotUnderstood } from './query.js';
 import { dependenciesOn, type Dependency } from './rules.js';
-import type { Schema } from './schema.js';
+import { schemaOf } from './schema.js';
 import { everyRowTag, keyTag } from './tags.js';
 import { traceUses } from './uses.js';
 
 export type { Read };
 
 /** How many rows the queries of one load may name. Every read of its entry from the store checks each of them. */
-export const MAX_ROW_TAGS = 500;
+const MAX_ROW_TAGS = 500;
 
 const MAX_PLANS = 5000;
 const MAX_CHARACTERS = 4_000_000;
@@ -33,23 +35,25 @@ const NO_PLAN: Plan = { fields: [], mentions: [] };
 /** Kept apart from any one catalog, since a load may outlast it. */
 const rowsOfLoads = new WeakMap<object, Set<string>>();
 
-/** Turns reads into tags by row, by one state of the catalog. */
+/** Turns reads into tags by row, by one state of the catalog and of what is followed. */
 export class RowTags {
-  private readonly plans = new LRUCache<string, Plan>({
+  private readonly plans = new LRUCache<string, Plan, () => Plan>({
     max: MAX_PLANS,
     maxSize: MAX_CHARACTERS,
-    sizeCalculation: (_, sql) => sql.length + 1,
-    memoMethod: (sql) => this.planOf(sql),
+    sizeCalculation: (_, key) => key.length,
+    memoMethod: (_key, _stale, { context }) => context(),
   });
 
   constructor(
-    private readonly schema: Schema,
-    private readonly parse: (sql: string) => ParseResult | undefined,
+    readonly tags: TableTags,
+    readonly shape: Shape,
+    private readonly parse: SqlParser,
   ) {}
 
   /** By a table's tag, the tags that `load` takes in its place. A table that is left out is depended on whole. */
-  of(read: Read, load: object): Map<string, string[]> {
-    const plan = this.plans.memo(read.text);
+  of(read: Read, load: object, path: readonly string[] | undefined): Map<string, string[]> {
+    const key = JSON.stringify(path ?? null) + read.text;
+    const plan = this.plans.memo(key, { context: () => this.planOf(read.text, path) });
     const byTable = new Map<string, string[]>();
     if (!fits(plan, read)) return byTable;
     const named = rowsOfLoads.get(load) ?? new Set();
@@ -66,11 +70,10 @@ export class RowTags {
     return byTable;
   }
 
-  private planOf(sql: string): Plan {
-    const [statement, another] = this.parse(sql)?.stmts ?? [];
-    if (another) return NO_PLAN;
+  private planOf(sql: string, path: readonly string[] | undefined): Plan {
+    const [statement] = this.parse(sql)?.stmts ?? [];
     try {
-      const { block, tables } = bind(statement?.stmt, this.schema);
+      const { block, tables } = bind(statement?.stmt, schemaOf(this.tags, this.shape, path));
       const facts = traceUses(block);
       return {
         fields: block.columns.map(({ name }) => name),
@@ -86,7 +89,6 @@ export class RowTags {
 
 /** After a migration that the catalog has yet to see, `*` may stand for other columns. */
 function fits({ fields }: Plan, { result }: Read): boolean {
-  if (!result) return true;
   return result.fields.length === fields.length && result.fields.every(({ name }, at) => (fields[at] ?? name) === name);
 }
 

@@ -17,31 +17,30 @@ type Facts = ReadonlyMap<Table, readonly Fact[]>;
 
 /** The ways to depend on one mention of a table, narrowest first. */
 export function dependenciesOn(table: Table, all: Facts): Dependency[] {
-  const { followed, tags } = table.shape;
+  const { keyColumns, tags } = table.shape;
   const tag = tags[0];
   const facts = all.get(table);
-  if (!followed || tag === undefined) return [];
+  if (!keyColumns || tag === undefined) return [];
   if (!facts) return [{ tags: [] }];
 
   const keys = table.columns
-    .filter((column) => column.kind && followed.keys.has(shapeOf(column).name))
+    .filter((column) => column.kind && keyColumns.has(shapeOf(column).name))
     .sort((one, other) => breadthOf(one) - breadthOf(other));
   const byKey = keys.flatMap((key) =>
     sourcesOf(key, facts, all).map((source) => ({ tags: [], rows: rowsBy(key, source) })),
   );
 
   const comings = isReferenced(table, facts) ? [deleteTag(tag)] : [insertTag(tag), deleteTag(tag)];
-  const byChanges = (columns: readonly Column[], rows?: Dependency['rows']): Dependency[] => {
-    const names = columns.map((column) => shapeOf(column).name);
-    if (!names.every((name) => followed.columns.has(name))) return [];
-    return [{ tags: [...comings, ...names.map((name) => updateTag(tag, name))], rows }];
-  };
+  const changesOf = (columns: readonly Column[]): string[] => [
+    ...comings,
+    ...columns.map((column) => updateTag(tag, shapeOf(column).name)),
+  ];
   const used = table.columns.filter(({ use }) => use !== Use.None);
   const deciding = used.filter(({ use }) => use === Use.Decides);
   const name = keys.find((key) => key.path && shapeOf(key).isNotNull && uniqueKeysWith(key).length > 0);
-  const byShownRows =
-    name && deciding.length < used.length ? byChanges(deciding, rowsBy(name, { path: name.path! })) : [];
-  return [...byKey, ...byShownRows, ...byChanges(used)];
+  const showsMore = name?.path && deciding.length < used.length;
+  const byShownRows = showsMore ? [{ tags: changesOf(deciding), rows: rowsBy(name, { path: name.path! }) }] : [];
+  return [...byKey, ...byShownRows, { tags: changesOf(used) }];
 }
 
 /** Lists of values, each of which has the key of every row that matters. */
@@ -80,7 +79,7 @@ function isReferenced(table: Table, facts: readonly Fact[]): boolean {
   const [tag] = table.shape.tags;
   return table.columns.filter(isUnique).some((parent) =>
     [...equalTo(parent, facts)].some(({ origin: child }) => {
-      if (!child?.table.shape.followed || child.table.place >= table.place) return false;
+      if (!child?.table.shape.keyColumns || child.table.place >= table.place) return false;
       return child.shape.references.some((to) => to.tag === tag && to.column === shapeOf(parent).name);
     }),
   );

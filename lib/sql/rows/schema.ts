@@ -1,5 +1,9 @@
 import type { RangeVar } from 'libpg-query';
-import type { KeyKind } from './tags.js';
+import type { Column, Relation } from '../catalog.js';
+import { readBy } from '../effect.js';
+import type { Shape } from '../follow/followed-tables.js';
+import type { TableTags } from '../table-tags.js';
+import { KEY_KINDS, type KeyKind } from './tags.js';
 
 /** What the analysis of reads asks of the catalog. */
 export interface Schema {
@@ -11,17 +15,14 @@ export interface Schema {
 
 /** A table, or something that is read like one. */
 export interface RelationShape {
-  /** The tags of all tables that reading it reads: its own, or those behind a view or a row policy. */
+  /** The tags of all tables that reading it reads: its own, and then those behind a view or a row policy. */
   readonly tags: readonly string[];
   /** In the order of `SELECT *`. */
   readonly columns: readonly ColumnShape[];
   /** The columns of each unique index that holds for all rows at all times. The primary key comes first. */
   readonly uniqueKeys: readonly (readonly string[])[];
-  /**
-   * The columns whose values its triggers report, and those whose updates they do. Only for a followed table whose rows
-   * are all its own and all visible: not with row security, inheritance or a virtual column. `tags` is then its own alone.
-   */
-  readonly followed?: { readonly keys: ReadonlySet<string>; readonly columns: ReadonlySet<string> };
+  /** The columns whose values its triggers report. Only for a table that can be depended on by row. */
+  readonly keyColumns?: ReadonlySet<string>;
 }
 
 /** A column of a relation. */
@@ -31,4 +32,48 @@ export interface ColumnShape {
   readonly isNotNull: boolean;
   /** By foreign keys of this column alone that are validated and enforced, and can't be deferred. */
   readonly references: readonly { readonly tag: string; readonly column: string }[];
+}
+
+/** The catalog, as a connection with this search path sees it. */
+export function schemaOf(tags: TableTags, { followed }: Shape, path: readonly string[] | undefined): Schema {
+  const { catalog } = tags;
+
+  const columnOf = (table: Relation, { name, type, isExact, isNotNull }: Column): ColumnShape => ({
+    name,
+    kind: isExact ? KEY_KINDS.get(type) : undefined,
+    isNotNull,
+    references: catalog.keysFrom(table.oid).flatMap(({ alwaysHolds, childColumns, parent, parentColumns }) => {
+      const target = catalog.relations.get(parent);
+      const isOwn = childColumns.length === 1 && childColumns[0] === name;
+      return alwaysHolds && isOwn && target ? [{ tag: tags.tagOf(target), column: parentColumns[0]! }] : [];
+    }),
+  });
+
+  const shapeOf = (relation: Relation): RelationShape => ({
+    tags: [...readBy(relation, catalog)].map((one) => tags.tagOf(one)),
+    columns: relation.columns.map((column) => columnOf(relation, column)),
+    // A parent's index doesn't cover the rows of its heirs.
+    uniqueKeys: hasHeirs(relation) ? [] : relation.uniqueKeys,
+    keyColumns: isPlain(relation) && !hasHeirs(relation) ? followed.get(relation.oid)?.keys : undefined,
+  });
+
+  const hasHeirs = ({ children }: Relation): boolean =>
+    children.some((oid) => catalog.relations.get(oid)?.kind !== 'partition');
+
+  return {
+    relation(name) {
+      const [relation, another] = catalog.resolve(name, path);
+      // The catalog has no columns of those that it ignores.
+      return relation && !another && relation.kind !== 'ignored' ? shapeOf(relation) : undefined;
+    },
+    functionKind(name) {
+      const kind = catalog.functions.get(name);
+      return kind === 'other' ? undefined : kind;
+    },
+  };
+}
+
+/** A row policy decides by columns that the query doesn't name, and a virtual column changes with others. */
+function isPlain({ kind, hasRowSecurity, parents, columns }: Relation): boolean {
+  return kind === 'table' && !hasRowSecurity && parents.length === 0 && columns.every((one) => one.generated !== 'v');
 }
