@@ -1,11 +1,16 @@
-// Installs what is missing, builds, and runs the program named first: "terminal" or "lab". It imports no package.
-import { execSync } from 'node:child_process';
-import { installDependencies } from '../scripts/lib/install.mjs';
+// Installs what is missing, builds, and runs the program in the folder that is named first. It imports no package.
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { projectRoot } from '../scripts/lib/programs.mjs';
+import { installDemoPackages } from './install.mjs';
+
+/** Checking types would take most of the time, and needs the ORMs' packages. */
+const TSC = ['node_modules/typescript/bin/tsc', '--noCheck', '--noResolve', '--declaration', 'false'];
+const compile = (project) => promisify(execFile)(process.execPath, [...TSC, '-p', project], { cwd: projectRoot });
 
 const [program] = process.argv.splice(2, 1);
 
-installDependencies();
+installDemoPackages();
 console.log('Building the library and the sample app');
-execSync('npm run --silent build && npm run --silent build:app', { cwd: projectRoot, stdio: 'inherit' });
+await Promise.all([compile('.'), compile('demo')]);
 await import(`./${program}/main.mjs`);
