@@ -1,16 +1,13 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { Cached, CacheService } from 'nestjs-stampede';
 import { Pool } from 'pg';
 import type { Headline } from '../../sample-app/news/article.js';
 import { ComparisonService } from './comparison.service.js';
 import { PlainCache } from './plain-cache.js';
+import { SlowQueries } from './slow-queries.js';
 
 /** Those that the site's schema makes. */
 export const ARTICLE_COUNT = 5000;
-/** Injects how long the database takes over an article. */
-export const ARTICLE_SECONDS = Symbol('ARTICLE_SECONDS');
-/** The sleep stands for the work of a real article's page. */
-export const ARTICLE_SQL = 'SELECT id, title FROM news_articles, pg_sleep($2) WHERE id = $1';
 
 const NAME = 'comparison-articles';
 const TTL = 600_000;
@@ -24,7 +21,7 @@ export class ArticlesService {
     private readonly cache: CacheService,
     private readonly plainCache: PlainCache,
     private readonly pool: Pool,
-    @Inject(ARTICLE_SECONDS) private readonly seconds: number,
+    private readonly queries: SlowQueries,
   ) {}
 
   find(id: number): Promise<Headline> {
@@ -55,17 +52,13 @@ export class ArticlesService {
   private async cacheAside(id: number): Promise<Headline> {
     const cached = await this.plainCache.get(keyOf(id));
     if (cached !== undefined) return JSON.parse(cached);
-    const article = await this.query(id);
+    const article = await this.queries.article(id);
     await this.plainCache.set(keyOf(id), JSON.stringify(article), TTL);
     return article;
   }
 
   @Cached({ name: NAME, key: keyOf, ttl: TTL })
   private decorated(id: number): Promise<Headline> {
-    return this.query(id);
-  }
-
-  private async query(id: number): Promise<Headline> {
-    return (await this.pool.query<Headline>(ARTICLE_SQL, [id, this.seconds])).rows[0]!;
+    return this.queries.article(id);
   }
 }

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Cached, CacheService } from 'nestjs-stampede';
 import type { HomePage } from '../../sample-app/news/article.js';
-import { NewsRepository } from '../../sample-app/news/news.repository.js';
 import { PlainCache } from './plain-cache.js';
+import { SlowQueries } from './slow-queries.js';
 import { policyOf, type Trial } from './strategy.js';
 
 const KEY = 'comparison:home';
@@ -13,7 +13,7 @@ export class ComparisonService {
   trial: Trial = { strategy: 'decorator', ttl: 60_000 };
 
   constructor(
-    private readonly repository: NewsRepository,
+    private readonly queries: SlowQueries,
     private readonly cache: CacheService,
     private readonly plainCache: PlainCache,
   ) {}
@@ -25,7 +25,7 @@ export class ComparisonService {
       case 'decorator':
         return this.decorated();
       default:
-        return this.cache.getOrSet(KEY, () => this.repository.homePage(), policyOf(this.trial));
+        return this.cache.getOrSet(KEY, () => this.queries.homePage(), policyOf(this.trial));
     }
   }
 
@@ -37,7 +37,7 @@ export class ComparisonService {
   private async cacheAside(ttl: number): Promise<HomePage> {
     const cached = await this.plainCache.get(KEY);
     if (cached !== undefined) return JSON.parse(cached);
-    const page = await this.repository.homePage();
+    const page = await this.queries.homePage();
     await this.plainCache.set(KEY, JSON.stringify(page), ttl);
     return page;
   }
@@ -49,6 +49,6 @@ export class ComparisonService {
     },
   })
   private decorated(): Promise<HomePage> {
-    return this.repository.homePage();
+    return this.queries.homePage();
   }
 }

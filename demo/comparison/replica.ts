@@ -6,10 +6,10 @@ import { NestFactory } from '@nestjs/core';
 import { CacheService } from 'nestjs-stampede';
 import { Pool } from 'pg';
 import { POOL_SIZE } from '../../sample-app/database/database.module.js';
-import { HOME_PAGE_SQL } from '../../sample-app/news/news.repository.js';
-import { ARTICLE_SQL, ArticlesService } from './articles.service.js';
+import { ArticlesService } from './articles.service.js';
 import { ComparisonModule, type ComparisonSettings } from './comparison.module.js';
 import { ComparisonService } from './comparison.service.js';
+import { SLOW_SQL } from './slow-queries.js';
 import type { Trial } from './strategy.js';
 
 const POOL_POLL_MS = 20;
@@ -17,7 +17,7 @@ const POOL_POLL_MS = 20;
 type Command = { id: number } & (
   | { type: 'start'; settings: ComparisonSettings }
   | { type: 'configure'; trial: Trial }
-  | { type: 'expire' | 'fill' | 'settle' }
+  | { type: 'expire' | 'fill' | 'settle' | 'ping' }
 );
 
 let app: INestApplication;
@@ -38,6 +38,8 @@ async function run(command: Command): Promise<unknown> {
       return app.get(ArticlesService).fill();
     case 'settle':
       return app.get(CacheService).idle();
+    case 'ping':
+      return true;
   }
 }
 
@@ -61,7 +63,7 @@ function reportQueries(pool: Pool): void {
   pool.on('connect', (client) => {
     client.query = new Proxy(client.query, {
       apply(query, self, args) {
-        if (args[0] === HOME_PAGE_SQL || args[0] === ARTICLE_SQL) report({ type: 'query' });
+        if (SLOW_SQL.includes(args[0])) report({ type: 'query' });
         return Reflect.apply(query, self, args);
       },
     });

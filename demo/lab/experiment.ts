@@ -26,8 +26,8 @@ export type Action = (typeof ACTIONS)[number];
 
 /** What the lab's page watches and controls. live-experiment.mjs implements it, since it owns the processes. */
 export abstract class Experiment {
-  /** All that the page shows, with the samples since `time`; `undefined` while the site starts. */
-  abstract state(time: number): object | undefined;
+  /** All that the page shows, with the samples since `time`; only `starting` until the site is up. */
+  abstract state(time: number): object;
   abstract configure(trial: Trial): void;
   /** The actions that make sense just now. */
   abstract possibleActions(): Action[];

@@ -1,15 +1,4 @@
-import {
-  Body,
-  ConflictException,
-  Controller,
-  Get,
-  HttpCode,
-  Param,
-  ParseIntPipe,
-  Post,
-  Query,
-  ServiceUnavailableException,
-} from '@nestjs/common';
+import { Body, ConflictException, Controller, Get, HttpCode, Param, ParseIntPipe, Post, Query } from '@nestjs/common';
 import { IsIn } from 'class-validator';
 import { type Action, ACTIONS, Experiment, TrialDto } from './experiment.js';
 
@@ -25,9 +14,7 @@ export class LabController {
   /** Polled, not streamed: a browser opens six connections to a host, and six tabs' streams would hold them all. */
   @Get('state')
   state(@Query('since', ParseIntPipe) since: number): object {
-    const state = this.experiment.state(since);
-    if (!state) throw new ServiceUnavailableException('The site is starting.');
-    return state;
+    return this.experiment.state(since);
   }
 
   @Post('trial')

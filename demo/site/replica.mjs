@@ -12,19 +12,21 @@ export class Replica {
   pool = IDLE;
   /** How many queries for the home page or an article it has sent to the database, in all its lives. */
   queries = 0;
+  /** Resolves once its process has ended, for whatever reason. */
+  ended = Promise.resolve();
   #child;
   #replies = new Map();
   #lastId = 0;
 
-  /** `currentTrial` is a function, since the trial may change while the process boots. */
+  /** It loads its code while `settings`, a promise, is pending. `currentTrial` is a function, since that may change meanwhile. */
   async start(settings, currentTrial) {
     this.#child = spawnOwned(process.execPath, [ENTRY], { stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
     this.#child.on('message', (message) => this.#hear(message));
-    this.#child.once('disconnect', () => this.#forget());
-    const url = await this.ask({ type: 'start', settings });
+    this.ended = new Promise((resolve) => this.#child.once('disconnect', resolve)).then(() => this.#forget());
+    const url = await this.ask({ type: 'start', settings: await settings });
     if (!url) throw new Error('A replica ended before it was ready.');
     for (let trial; trial !== currentTrial();) await this.ask({ type: 'configure', trial: (trial = currentTrial()) });
-    this.url = url;
+    if (this.#child.connected) this.url = url;
   }
 
   /** Resolves to the replica's answer, or to `undefined` if it ends first. */
@@ -40,6 +42,7 @@ export class Replica {
   async kill() {
     this.url = undefined;
     if (this.#child) await endChild(this.#child);
+    await this.ended;
   }
 
   #hear(message) {

@@ -1,13 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import { Redis } from 'ioredis';
 import { Client } from 'pg';
+import { POOL_SIZE } from '../../dist/sample-app/database/database.module.js';
 import { prepareDatabase } from '../../dist/sample-app/database/prepare-database.js';
 import { findRedisServer, startRedis } from '../../scripts/lib/redis-server.mjs';
 import { Replica } from './replica.mjs';
 
-const REPLICA_COUNT = 4;
-/** Either database then answers about 100 articles a second: PGlite one at a time, a server on all 40 connections. */
-const ARTICLE_SECONDS = { embedded: 0.008, server: 0.4 };
+/**
+ * Either database takes about 0.2 s over the home page, and answers about 100 articles a second.
+ *
+ * PGlite runs one query at a time, so its home page is mostly a sleep. Real work of that length takes several times as long
+ * on a busy machine, and then even one query from each replica holds up the cheap route until its pool runs out.
+ */
+const EMBEDDED = { views: 20_000, sleeps: () => ({ homePage: 0.15, article: 0.008 }) };
+const SERVER = { views: 200_000, sleeps: (connections) => ({ homePage: 0, article: connections / 100 }) };
 
 /** The running site behind the demo and the lab: Redis, the database and the replicas. None outlives this process. */
 export class Site {
@@ -17,25 +23,32 @@ export class Site {
   privateRedis;
   /** How the replicas cache the home page. */
   trial;
+  /** What `start` is doing. */
+  step = 'Starting';
+  #replicaCount;
   #database;
   #settings;
   #turn = 0;
 
+  /** Without a store that they can share, there is one replica whatever the count. */
+  constructor(replicaCount = 4) {
+    this.#replicaCount = replicaCount;
+  }
+
   /** Starts it all with `trial` as the way to cache the home page, and says what it does. */
   async start(trial) {
-    const { DATABASE_URL } = process.env;
     const namespace = `stampede-demo-${randomBytes(4).toString('hex')}`;
     const store = await this.#findStore(namespace);
-
-    console.log(`Starting the database: ${DATABASE_URL ? 'DATABASE_URL' : 'embedded PostgreSQL (PGlite)'}`);
-    this.#database = await prepareDatabase(DATABASE_URL);
-
     this.trial = trial;
-    const articleSeconds = ARTICLE_SECONDS[DATABASE_URL ? 'server' : 'embedded'];
-    this.#settings = { databaseUrl: this.#database.url, ...store, namespace, articleSeconds };
-    this.replicas = Array.from({ length: store ? REPLICA_COUNT : 1 }, () => new Replica());
-    console.log(`Starting ${store ? `${REPLICA_COUNT} replicas` : 'one replica'} of the news site`);
-    await Promise.all(this.replicas.map((replica) => this.startReplica(replica)));
+    this.replicas = Array.from({ length: store ? this.#replicaCount : 1 }, () => new Replica());
+
+    const database = process.env.DATABASE_URL ? 'the database at DATABASE_URL' : 'an embedded PostgreSQL (PGlite)';
+    this.#say(`Starting ${store ? `${this.#replicaCount} replicas` : 'one replica'} of the news site, on ${database}`);
+    const settings = this.#prepareDatabase({ ...store, namespace });
+    const starting = [settings, ...this.replicas.map((replica) => replica.start(settings, () => this.trial))];
+    // After a failure, `stop` must find all that was started.
+    await Promise.allSettled(starting);
+    await Promise.all(starting);
   }
 
   startReplica(replica) {
@@ -56,10 +69,9 @@ export class Site {
     return this.replicas.reduce((sum, replica) => sum + replica.queries, 0);
   }
 
-  /** The load balancer: live replicas take turns. */
+  /** The load balancer: live replicas take turns. `undefined` while there is none. */
   nextReplica() {
     const live = this.liveReplicas;
-    if (live.length === 0) throw new Error('Every replica has ended.');
     return live[this.#turn++ % live.length];
   }
 
@@ -76,7 +88,7 @@ export class Site {
 
   /** Puts every article in the cache that is on trial. */
   fill() {
-    return this.nextReplica().ask({ type: 'fill' });
+    return this.nextReplica()?.ask({ type: 'fill' });
   }
 
   /** `FLUSHALL`, which is why it takes a Redis of our own. If that has just been stopped, it is empty anyway. */
@@ -94,6 +106,19 @@ export class Site {
   async stop() {
     await Promise.all(this.replicas.map((replica) => replica.kill()));
     await Promise.all([this.#database?.stop(), this.privateRedis?.stop()]);
+  }
+
+  #say(step) {
+    console.log((this.step = step));
+  }
+
+  /** Resolves to the replicas' settings. */
+  async #prepareDatabase(cacheSettings) {
+    const { DATABASE_URL } = process.env;
+    const { views, sleeps } = DATABASE_URL ? SERVER : EMBEDDED;
+    this.#database = await prepareDatabase(DATABASE_URL, views);
+    const connections = this.replicas.length * POOL_SIZE;
+    return (this.#settings = { ...cacheSettings, databaseUrl: this.#database.url, sleeps: sleeps(connections) });
   }
 
   #askAll(command) {
@@ -117,7 +142,7 @@ export class Site {
       console.log('Found neither REDIS_URL nor a redis-server, so one replica runs on the in-process store');
       return undefined;
     }
-    console.log('Starting a private redis-server');
+    this.#say('Starting a private redis-server');
     this.privateRedis = await startRedis();
     return { redisUrl: this.privateRedis.url };
   }

@@ -13,10 +13,13 @@ const BEFORE_FLUSH_MS = 1000;
 const CHEAP_REQUESTS_PER_SECOND = 20;
 const SILENCE_LIMIT_MS = 30_000;
 
+/** How many requests for articles `flushAtPeak` sends. */
+export const requestsAtPeak = (seconds) => PEAK.perSecond * (BEFORE_FLUSH_MS / 1000 + seconds);
+
 /** The answers to some requests. A failed request counts in the percentiles too, with the time it took to fail. */
 export class Tally {
   errors = 0;
-  /** Those that got no answer because their replica had ended. */
+  /** Those that got no answer because their replica had ended, or none was up. */
   lost = 0;
   #latencies = [];
   #successes = [];
@@ -46,6 +49,8 @@ export class Tally {
 
 /** Sends real HTTP to a site. Latency runs from when a request was due, so time spent queueing here counts too. */
 export class Traffic {
+  /** How many requests are waiting for their answers. */
+  pending = 0;
   #site;
   #recordings = new Set();
   #agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS_PER_REPLICA });
@@ -65,12 +70,15 @@ export class Traffic {
     this.#site = site;
   }
 
-  /** Resolves to what happened while `work` ran: the `queries`, and the answers of each cached `page` and of the `cheap` route. */
+  /**
+   * Resolves to what happened while `work` ran: the `queries`, and the answers of each cached `page` and of the `cheap` route.
+   * `work` is given those two tallies, as they grow.
+   */
   async record(work) {
     const tallies = { page: new Tally(), cheap: new Tally() };
     const queriesBefore = this.#site.queries;
     this.#recordings.add(tallies);
-    await work().finally(() => this.#recordings.delete(tallies));
+    await work(tallies).finally(() => this.#recordings.delete(tallies));
     return { ...tallies, queries: this.#site.queries - queriesBefore };
   }
 
@@ -99,7 +107,8 @@ export class Traffic {
     const connection = async () => {
       while (left-- > 0) await this.#request('home', due);
     };
-    await Promise.all(Array.from({ length: CONNECTIONS_PER_REPLICA * this.#site.liveReplicas.length }, connection));
+    const length = CONNECTIONS_PER_REPLICA * Math.max(1, this.#site.liveReplicas.length);
+    await Promise.all(Array.from({ length }, connection));
   }
 
   /** Opens the connections and lets the JIT see the route. The page is cached first, so that this is no stampede. */
@@ -136,14 +145,25 @@ export class Traffic {
   async #request(route, due) {
     const { path, tally, agent } = this.#routes[route];
     const replica = this.#site.nextReplica();
-    const { url } = replica;
-    const ok = await new Promise((resolve) => {
-      const request = get(url + path(), { agent, timeout: SILENCE_LIMIT_MS }, (response) => {
-        response.resume().once('close', () => resolve(response.complete && response.statusCode === 200));
-      });
-      request.once('timeout', () => request.destroy()).on('error', () => resolve(false));
-    });
-    const outcome = ok ? 'ok' : replica.url === url ? 'error' : 'lost';
+    this.pending++;
+    const outcome = replica ? await send(replica, path(), agent) : 'lost';
+    this.pending--;
     for (const tallies of this.#recordings) tallies[tally].add(performance.now() - due, outcome);
   }
+}
+
+/** @returns {Promise<'ok' | 'error' | 'lost'>} */
+async function send(replica, path, agent) {
+  const { url } = replica;
+  const outcome = await new Promise((resolve) => {
+    const request = get(url + path, { agent, timeout: SILENCE_LIMIT_MS }, (response) => {
+      const answer = response.statusCode === 200 ? 'ok' : 'error';
+      response.resume().once('close', () => resolve(response.complete ? answer : 'cut off'));
+    });
+    request.on('error', () => resolve('cut off'));
+    request.once('timeout', () => (resolve('error'), request.destroy()));
+  });
+  if (outcome !== 'cut off') return outcome;
+  // A replica's sockets may close before its end is known here.
+  return replica.url === url && (await replica.ask({ type: 'ping' })) ? 'error' : 'lost';
 }

@@ -19,6 +19,7 @@ const traffic = new Traffic(site);
 const burst = (count) => ({
   title: `${formatCount(count)} requests at once on an expired home page`,
   ttl: LONG_TTL_MS,
+  warmUp: Math.max(50, count / 5),
   prepare: () => site.expire(),
   send: () => traffic.burst(count),
 });
@@ -38,18 +39,17 @@ const flush = (seconds) => ({
 });
 
 const SCENARIOS = short
-  ? [burst(47), steady(20, 3, 1000), flush(1)]
+  ? [burst(12), steady(20, 2, 1000), flush(1)]
   : [burst(47), burst(10_000), steady(100, 18, 3000), flush(PEAK.seconds)];
 
 try {
   await site.start({ strategy: 'decorator', ttl: LONG_TTL_MS });
-  await warmUp();
   console.log(`
 The home page is one expensive SQL aggregate, and the cheap route is one uncached row. Both sides
 share them and each replica's pool: ${POOL_SIZE} connections, with ${CONNECTION_TIMEOUT_MS / 1000} s to get one. Requests go over up to
 ${CONNECTIONS_PER_REPLICA} connections a replica, and the time that one waits for its turn counts as latency.`);
   if (!process.env.DATABASE_URL)
-    console.log('PGlite runs one query at a time, so even a single aggregate delays the cheap route.');
+    console.log('On PGlite the aggregate is small, and sleeps for 150 ms. That holds up every other query.');
 
   for (const [index, scenario] of SCENARIOS.entries()) {
     console.log(`\n${index + 1}/${SCENARIOS.length}  ${scenario.title}`);
@@ -57,6 +57,8 @@ ${CONNECTIONS_PER_REPLICA} connections a replica, and the time that one waits fo
       console.log('  Left out: the demo flushes only a Redis that it started itself.');
       continue;
     }
+    // Both sides, so that going first costs nothing.
+    if (scenario.warmUp) for (const { strategy } of SIDES) await traffic.warmUp(strategy, scenario.warmUp);
     const results = [];
     for (const side of SIDES) results.push(await measure(scenario, side));
     console.log(formatTable(results));
@@ -67,12 +69,6 @@ ${CONNECTIONS_PER_REPLICA} connections a replica, and the time that one waits fo
   process.exitCode = 1;
 } finally {
   await site.stop();
-}
-
-/** Both sides, so that going first costs nothing. */
-async function warmUp() {
-  console.log('Warming up');
-  for (const { strategy } of SIDES) await traffic.warmUp(strategy, short ? 50 : 2000);
 }
 
 async function measure({ ttl, prepare, send }, { label, strategy }) {

@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { Client } from 'pg';
-import { SCHEMA_SQL } from './schema.js';
+import { schemaSql } from './schema.js';
 
 export interface Database {
   url: string;
@@ -10,11 +10,11 @@ export interface Database {
 }
 
 /** Gives the site its tables and articles: at `url`, or without one in an embedded PostgreSQL. */
-export async function prepareDatabase(url?: string): Promise<Database> {
+export async function prepareDatabase(url?: string, views = 20_000): Promise<Database> {
   const database = url ? { url, stop: async () => {} } : await startEmbeddedServer();
   const client = new Client({ connectionString: database.url, connectionTimeoutMillis: 30_000 });
   await client.connect();
-  await client.query(SCHEMA_SQL).finally(() => client.end());
+  await client.query(schemaSql(views)).finally(() => client.end());
   return database;
 }
 

@@ -1,8 +1,8 @@
 /**
- * Makes the two tables and, if they are empty, 5,000 made-up articles with 200,000 views. The statements run as one
+ * Makes the two tables and, if they are empty, 5,000 made-up articles with so many `views`. The statements run as one
  * transaction, behind a lock, so replicas may boot together.
  */
-export const SCHEMA_SQL = `
+export const schemaSql = (views: number): string => `
   SELECT pg_advisory_xact_lock(hashtext('news_schema'));
 
   CREATE TABLE IF NOT EXISTS news_articles (
@@ -33,7 +33,7 @@ export const SCHEMA_SQL = `
 
   INSERT INTO news_views
   SELECT 1 + floor(5000 * random() ^ 2)::integer * 37 % 5000, floor(50000 * random()), 5 + floor(300 * random())
-  FROM generate_series(1, 200000)
+  FROM generate_series(1, ${views})
   WHERE NOT EXISTS (SELECT FROM news_views);
 
   CREATE INDEX IF NOT EXISTS news_articles_by_section ON news_articles (section, id);

@@ -1,8 +1,8 @@
 import { jest } from '@jest/globals';
-import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
-import { findChromium } from '../../scripts/lib/programs.mjs';
+import type { Browser, Page } from 'playwright-core';
 import { until } from '../support/gate.js';
 import { serversAmong, untilEnded } from '../support/program.js';
+import { collisions, launchChromium, visitorOf } from './browser.js';
 import { Lab, PATIENCE_MS, TRIAL, useDatabase } from './lab.js';
 
 jest.setTimeout(2 * PATIENCE_MS);
@@ -18,10 +18,10 @@ const problems: string[] = [];
 const posts: string[] = [];
 
 beforeAll(async () => {
-  const executablePath = findChromium();
-  if (!executablePath) throw new Error('Found no Chromium. "npm test" installs one, or set CHROMIUM to its path.');
+  // The lab can't prepare its tables until the first test lets it.
+  await database.hold();
   lab = new Lab({ DATABASE_URL: database.url });
-  browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  browser = await launchChromium();
   const context = await browser.newContext({ viewport: LAPTOP });
   context.setDefaultTimeout(PATIENCE_MS);
   context.on('weberror', (thrown) => problems.push(thrown.error().message));
@@ -31,7 +31,7 @@ beforeAll(async () => {
     if (sent.method() === 'POST') posts.push(sent.url().slice(lab.url.length));
   });
   page = await context.newPage();
-  await lab.ready();
+  await lab.listening();
   await page.goto(lab.url);
 });
 
@@ -43,25 +43,8 @@ afterAll(async () => {
   await browser?.close();
 });
 
-const button = (name: string) => page.getByRole('button', { name });
-const slider = (name: string) => page.getByRole('slider', { name });
-const strategy = (name: string) => page.getByRole('radio', { name: new RegExp(`^${name}`) });
-const steadyUnder = (name: string) => page.getByText(`requests a second under ${name}`).waitFor();
-const downProcesses = () => page.locator('#processes .down').allInnerTexts();
-const boxOf = async (locator: Locator) => (await locator.boundingBox())!;
+const { boxesOf, button, charted, mark, pick, processes, row, slider, steadyUnder, strategy } = visitorOf(() => page);
 const sum = (samples: any[], field: string) => samples.reduce((total, sample) => total + sample[field], 0);
-
-async function pick(name: string): Promise<void> {
-  await strategy(name).check();
-  await steadyUnder(name);
-}
-
-/** The cells of a burst's row, once it has its figures. */
-async function row(number: number): Promise<string[]> {
-  const found = page.getByRole('row', { name: new RegExp(`^${number}\\. .* m?s$`) });
-  await found.waitFor();
-  return (await found.locator('th, td').allInnerTexts()).map((text) => text.trim());
-}
 
 /** Resolves to the time of a sample that began after this call. */
 async function nextSample(): Promise<number> {
@@ -69,35 +52,26 @@ async function nextSample(): Promise<number> {
   return (await lab.stateWhere(({ samples }) => samples.at(-2).time > time)).samples.at(-1).time;
 }
 
-/** Read in one go, since the timeline is made anew for each sample. */
-function boxesOf(selector: string): Promise<any[]> {
-  return page.evaluate(
-    (selector) =>
-      [...document.querySelectorAll(selector)].map((node) => ({
-        text: node.textContent,
-        ...node.getBoundingClientRect().toJSON(),
-      })),
-    selector,
-  );
-}
+it('says that the lab is starting, and then needs no reload', async () => {
+  await page.getByRole('status').getByText('Starting 2 replicas').waitFor();
+  expect([await processes(), await page.innerText('#problem')]).toEqual([['Lab starting'], '']);
 
-const overlap = (a: any, b: any) =>
-  a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
-const collisions = (boxes: any[]) =>
-  boxes.flatMap((a, index) => boxes.slice(0, index).flatMap((b) => (overlap(a, b) ? `${a.text} / ${b.text}` : [])));
+  await database.release();
 
-it('opens on plain cache-aside, with what a stampede is, what to try first, and the burst in view', async () => {
   await steadyUnder('Plain cache-aside');
+  expect(await processes()).toEqual(['Replica 1', 'Replica 2', 'Redis']);
+});
 
+it('opens on plain cache-aside, with what a stampede is, what to try first, its words, and the burst in view', async () => {
   expect(await strategy('Plain cache-aside').isChecked()).toBe(true);
   expect(await page.innerText('body > header')).toMatch(/A stampede: .* Try this first: /);
   expect(await page.locator('.slider small').count()).toBe(await page.getByRole('slider').count());
-  const { y, height } = await boxOf(button('fire a burst'));
-  expect(y + height).toBeLessThan(LAPTOP.height);
+  expect(await page.innerText('#words')).toMatch(/^p99 is the time .* The cheap route reads /);
+  for (const { bottom } of await boxesOf('[value="burst"], #words')) expect(bottom).toBeLessThan(LAPTOP.height);
   await page.locator('#latency .u-series', { hasText: /page p99\d+/ }).waitFor();
 });
 
-it('applies the strategy and the sliders that it uses', async () => {
+it('applies the strategy and the sliders that it uses, and marks each change on the chart', async () => {
   expect(await slider('beta').isDisabled()).toBe(true);
 
   await strategy('All together').check();
@@ -107,10 +81,22 @@ it('applies the strategy and the sliders that it uses', async () => {
 
   const { trial } = await lab.stateWhere(({ trial }) => trial.jitter === 0);
   expect(trial).toEqual({ strategy: 'all', ttl: 30_000, beta: 0.5, jitter: 0 });
+  for (const change of ['ttl 30 s', 'beta 0.5', 'jitter 0%']) await mark(change);
+});
+
+it('tries a lost request again, and does not say that the lab has stopped', async () => {
+  await page.route('**/trial', (route) => route.abort(), { times: 1 });
+
+  await strategy('Lock').check();
+
+  await page.getByRole('status').getByText('Trying again').waitFor();
+  expect(await page.innerText('#problem')).toBe('');
+  await steadyUnder('Lock');
+  expect(posts).toEqual(['/trial', '/trial']);
+  expect(problems.splice(0)).toEqual([expect.stringContaining('ERR_FAILED')]);
 });
 
 it('makes one change and one query of a held arrow key, and loses no step', async () => {
-  await pick('Lock');
   const since = await nextSample();
   posts.length = 0;
 
@@ -118,7 +104,7 @@ it('makes one change and one query of a held arrow key, and loses no step', asyn
   // The page polls between the steps, as it does in the pause before a key repeats.
   for (let step = 0; step < 6; step++) {
     await page.keyboard.down('ArrowLeft');
-    if (step % 3 === 0) for (let poll = 0; poll < 2; poll++) await page.waitForResponse(/state/);
+    if (step === 0) for (let poll = 0; poll < 2; poll++) await page.waitForResponse(/state/);
   }
   await page.keyboard.up('ArrowLeft');
 
@@ -129,42 +115,47 @@ it('makes one change and one query of a held arrow key, and loses no step', asyn
   await slider('ttl').fill('30000');
 });
 
-it("keeps a burst's errors under its strategy through a switch to Lock, and names it at 640 px", async () => {
+it("shows a burst's progress, and counts its errors as the chart does, under its own strategy, at 640 px", async () => {
   await page.setViewportSize({ width: 640, height: 800 });
   await pick('Plain cache-aside');
   await database.hold();
 
   await button('fire a burst').click();
-  await until(async () => (await database.heldQueries()) === 40, PATIENCE_MS);
+  await until(async () => (await database.heldQueries()) === 20, PATIENCE_MS);
   await strategy('Lock').check();
-  await lab.stateWhere(({ trial, samples }) => trial.strategy === 'lock' && sum(samples, 'errors') > 100);
+  await page
+    .getByRole('cell', { name: /^[1-9]\d+ of 500 answered/ })
+    .getByRole('progressbar')
+    .waitFor();
+  await lab.stateWhere(({ trial, samples }) => trial.strategy === 'lock' && sum(samples, 'cheapErrors') > 0);
   await database.release();
   await steadyUnder('Lock');
-  await nextSample();
+  await page.locator('#timeline .lock ~ .cache-aside ~ .lock').waitFor();
 
-  const { samples, bursts } = await lab.state();
-  const errorsUnder = (name: string) =>
-    sum(
-      samples.filter(({ strategy }: any) => strategy === name),
-      'errors',
-    );
-  expect(bursts[0].result.errors).toBeGreaterThan(0);
-  expect(errorsUnder('cache-aside')).toBeGreaterThanOrEqual(bursts[0].result.errors);
-  expect(errorsUnder('lock')).toBe(0);
-
-  await page.waitForResponse(/state/);
-  const marks = await boxesOf('#timeline div');
-  const periods = marks.filter(({ text }) => text !== 'burst 1');
-  const { left } = marks.find(({ text }) => text === 'burst 1');
-  expect(periods.slice(-3).map(({ text }) => text)).toEqual(['Lock', 'Plain cache-aside', 'Lock']);
-  expect(periods.findLast((period) => period.left <= left + 1).text).toBe('Plain cache-aside');
+  const { errors, cheapErrors } = await row(1);
+  expect(Math.min(errors, cheapErrors)).toBeGreaterThan(0);
+  expect(await charted()).toMatchObject({ errors, cheapErrors });
+  const underLock = (await lab.state()).samples.filter(({ strategy }: any) => strategy === 'lock');
+  expect(sum(underLock, 'errors') + sum(underLock, 'cheapErrors')).toBe(0);
+  const marks = await boxesOf('#timeline .period, #timeline .event:last-child');
+  const { text, left } = marks.pop();
+  expect([text, marks.findLast((period) => period.left <= left + 1).text]).toEqual(['burst 1', 'Plain cache-aside']);
   expect(collisions(await boxesOf('#timeline span'))).toEqual([]);
   await page.setViewportSize(LAPTOP);
 });
 
-it("G1: keeps each burst's row, with one query under Lock and under @Cached, however short the ttl", async () => {
+it('says what a burst waits for behind earlier requests', async () => {
+  await database.hold('news_articles');
+  await until(async () => (await database.heldQueries()) > 0, PATIENCE_MS);
+
   await button('fire a burst').click();
+
+  await page.getByRole('cell', { name: /^Waiting for earlier requests: [1-9]\d* left/ }).waitFor();
+  await database.release();
   await row(2);
+});
+
+it("G1: keeps each burst's row and settings, with one query under Lock and @Cached, however short the ttl", async () => {
   await strategy('@Cached').check();
   await slider('ttl').fill('1000');
   await button('fire a burst').click();
@@ -172,14 +163,10 @@ it("G1: keeps each burst's row, with one query under Lock and under @Cached, how
 
   await page.reload();
 
-  const [name, queries, errors] = await row(1);
-  expect([name, Number(queries) >= 40, errors]).toEqual([
-    '1. Plain cache-aside',
-    true,
-    expect.stringMatching(/^[1-9]/),
-  ]);
-  expect((await row(2)).slice(0, 3)).toEqual(['2. Lock', '1', '0']);
-  expect((await row(3)).slice(0, 3)).toEqual(['3. @Cached', '1', '0']);
+  expect((await row(1)).name).toBe('1. Plain cache-aside ttl 30 s');
+  expect((await row(1)).queries).toBeGreaterThanOrEqual(20);
+  expect(await row(2)).toMatchObject({ name: '2. Lock ttl 30 s, jitter 0%', queries: 1, errors: 0 });
+  expect(await row(3)).toMatchObject({ name: '3. @Cached ttl 1 s (burst: 15 s)', queries: 1, errors: 0 });
   expect(await page.locator('output').allInnerTexts()).toEqual(['1 s', 'default', 'default']);
   await lab.configure({});
 });
@@ -187,12 +174,12 @@ it("G1: keeps each burst's row, with one query under Lock and under @Cached, how
 it('G6: without Redis, a burst makes one query on each replica; Enter stops it and keeps the focus', async () => {
   await button('Stop Redis').press('Enter');
   await page.locator('button:focus[aria-disabled="false"]', { hasText: 'Start Redis' }).waitFor();
-  expect(await downProcesses()).toEqual(['Redis down']);
+  expect(await processes()).toContain('Redis down');
   expect(serversAmong(lab.descendants())).not.toContain('redis-server');
 
   await button('fire a burst').dblclick({ delay: 50 });
 
-  expect((await row(4)).slice(0, 3)).toEqual(['4. Lock Redis down', '4', '0']);
+  expect(await row(4)).toMatchObject({ name: expect.stringMatching(/ Redis down$/), queries: 2, errors: 0 });
   expect(posts).toEqual(['/actions/stop-redis', '/actions/burst']);
 });
 
@@ -204,33 +191,34 @@ it('takes a slow double click for one action, though the button has changed unde
   await nextSample();
 
   expect(posts).toEqual(['/actions/start-redis']);
-  expect(await downProcesses()).toEqual([]);
+  expect(await processes()).toContain('Redis');
 });
 
-it('kills one replica in mid-burst, labels the requests lost with it, and marks its return', async () => {
-  const replicas = () => lab.descendants().flatMap(({ command, pid }) => (command.endsWith('replica.js') ? pid : []));
-  const before = replicas();
+it('kills one replica in mid-burst, labels the requests lost with it, and restarts it', async () => {
+  const before = lab.replicaPids();
   await lab.configure({ ttl: 29_000 });
   await database.hold();
   await button('fire a burst').click();
   await until(async () => (await database.heldQueries()) > 0, PATIENCE_MS);
 
   await button('Kill a replica').dblclick({ delay: 50 });
-  await page.getByText(/^Replica \d down$/).waitFor();
+  await page.getByText(/^Replica \d restarting$/).waitFor();
   await database.release();
 
-  const [name, , errors] = await row(5);
-  expect([name, errors]).toEqual([
-    expect.stringMatching(/replica \d killed.*, \d+ requests lost with the replica$/),
-    '0',
-  ]);
-  await page.locator('#timeline', { hasText: /replica \d back/ }).waitFor();
-  expect(
-    replicas()
-      .map((pid) => before.includes(pid))
-      .sort(),
-  ).toEqual([false, true, true, true]);
+  const name = expect.stringMatching(/replica \d killed.*, \d+ requests lost with the replica$/);
+  expect(await row(5)).toMatchObject({ name, errors: 0 });
+  await mark(/replica \d back/);
+  expect(lab.replicaPids().filter((pid) => before.includes(pid))).toHaveLength(1);
   expect(posts).toEqual(['/actions/burst', '/actions/kill-replica']);
+});
+
+it('restarts a replica that dies by itself', async () => {
+  process.kill(lab.replicaPids()[0]!, 'SIGKILL');
+
+  await page.getByText(/^Replica \d restarting$/).waitFor();
+  await mark(/replica \d died.*replica \d back/);
+  expect(await processes()).toEqual(['Replica 1', 'Replica 2', 'Redis']);
+  expect(lab.replicaPids()).toHaveLength(2);
 });
 
 it('G11: flushes Redis at peak, and charts the limit on loads and their queue', async () => {
@@ -238,9 +226,9 @@ it('G11: flushes Redis at peak, and charts the limit on loads and their queue', 
 
   await lab.stateWhere(({ samples }) => samples.some(({ loadsQueued }: any) => loadsQueued > 0));
   await page.locator('#admission .u-series', { hasText: /limit[1-9]/ }).waitFor();
-  await page.locator('#timeline', { hasText: 'Redis flushed' }).waitFor();
-  const [name, queries] = await row(6);
-  expect([name, queries]).toEqual(['6. Lock Redis flushed', expect.stringMatching(/^[\d,]{3,}$/)]);
+  await mark('Redis flushed');
+  const { name, queries } = await row(6);
+  expect([name, queries > 100]).toEqual(['6. Lock articles, ttl 10 min Redis flushed', true]);
   expect(posts).toEqual(['/actions/flush-redis']);
 });
 
@@ -266,8 +254,9 @@ it('goes back to what runs when a setting is refused, and says why', async () =>
 });
 
 it('works with six tabs open, which all show what runs', async () => {
-  const tabs: Page[] = [];
-  while (tabs.length < 5) tabs.push(await page.context().newPage());
+  const tabs = await Promise.all(Array.from({ length: 5 }, () => page.context().newPage()));
+  // A headless browser hides no tab, and would draw the charts of all six.
+  for (const tab of tabs) await tab.addInitScript(`Object.defineProperty(document, 'hidden', { value: true })`);
   await Promise.all(tabs.map((tab) => tab.goto(lab.url)));
   for (const tab of tabs) await tab.getByText('under Lock').waitFor();
 
@@ -291,18 +280,20 @@ it('listens on loopback, and refuses other sites and bad settings', async () => 
   expect(await lab.post('/trial', TRIAL, { origin: lab.url })).toBe(202);
 });
 
-it('leaves no process behind on Ctrl-C, and the page says so in view and turns its controls off', async () => {
+it('leaves no process behind on Ctrl-C, and the page says so in view, clear of its title, and turns its controls off', async () => {
   await page.setViewportSize(LAPTOP);
-  await page.locator('#latency').scrollIntoViewIfNeeded();
-  const processes = lab.descendants();
+  const started = lab.descendants();
 
   lab.pressCtrlC();
 
-  expect(serversAmong(processes)).toHaveLength(5);
-  await untilEnded(processes);
-  expect(await boxOf(page.getByText('The lab has stopped'))).toMatchObject({ y: 0 });
+  expect(serversAmong(started)).toHaveLength(3);
+  await untilEnded(started);
+  await page.getByRole('alert').getByText('The lab has stopped').waitFor();
+  await page.locator('h1').scrollIntoViewIfNeeded();
+  expect(await boxesOf('#problem')).toMatchObject([{ bottom: LAPTOP.height }]);
+  expect(collisions(await boxesOf('#problem, h1'))).toEqual([]);
   expect(await page.locator('input:enabled, button:enabled').count()).toBe(0);
-  expect(await page.locator('#processes li').allInnerTexts()).toEqual(['Lab down']);
+  expect(await processes()).toEqual(['Lab down']);
   await button('fire a burst').click({ force: true });
   await page.close();
   expect(problems.splice(0).filter((problem) => !problem.includes('net::ERR_'))).toEqual([]);

@@ -11,7 +11,7 @@ import { Lab, PATIENCE_MS, useDatabase } from './lab.js';
 
 jest.setTimeout(2 * PATIENCE_MS);
 
-const FOUR_REPLICAS = ['replica', 'replica', 'replica', 'replica'];
+const TWO_REPLICAS = ['replica', 'replica'];
 
 const database = useDatabase();
 const cleanUps: (() => unknown)[] = [];
@@ -35,7 +35,7 @@ async function expectComparison(lab: Lab, connections: number): Promise<void> {
   await database.release();
   const { queries } = await lab.burstResult();
   expect(queries).toBeGreaterThanOrEqual(connections);
-  expect(queries).toBeLessThan(1000);
+  expect(queries).toBeLessThan(500);
 
   await lab.configure({ strategy: 'decorator' });
   await lab.post('/actions/burst');
@@ -54,9 +54,9 @@ it('uses DATABASE_URL, and REDIS_URL under a namespace of its own, and never off
   const namespace = await lab.printed(/stampede-demo-\w+/);
   expect(await redis.keys(`${namespace}-plain:*`)).toHaveLength(1);
 
-  await expectComparison(lab, 40);
+  await expectComparison(lab, 20);
 
-  expect(serversAmong(lab.descendants())).toEqual(FOUR_REPLICAS);
+  expect(serversAmong(lab.descendants())).toEqual(TWO_REPLICAS);
   expect(await lab.post('/actions/stop-redis')).toBe(409);
   expect(await lab.post('/actions/flush-redis')).toBe(409);
   expect(await redis.keys(`${namespace}:{*`)).not.toEqual([]);
@@ -68,13 +68,13 @@ it('keeps both caches in the PostgreSQL at POSTGRES_URL, and starts no Redis', a
   const lab = await startLab({ POSTGRES_URL: database.url });
   expect(await database.query('SELECT FROM stampede_demo_plain')).toHaveLength(1);
 
-  await expectComparison(lab, 40);
+  await expectComparison(lab, 20);
 
-  expect(serversAmong(lab.descendants())).toEqual(FOUR_REPLICAS);
+  expect(serversAmong(lab.descendants())).toEqual(TWO_REPLICAS);
   expect(await database.query('SELECT FROM stampede_demo')).not.toEqual([]);
 });
 
-it('runs one replica on the in-process store without any Redis, says so, and can even be killed', async () => {
+it('runs one replica on the in-process store without any Redis, says so, outlives it, and can be killed', async () => {
   // A copy, since the project's own folder may hold a redis-server that `npm test` installed.
   const { path, remove } = ownedDirectory('no-redis');
   cleanUps.push(remove);
@@ -87,6 +87,11 @@ it('runs one replica on the in-process store without any Redis, says so, and can
 
   expect(lab.output).toContain('one replica runs on the in-process store');
   expect(await lab.state()).toMatchObject({ store: { name: 'In-process store' }, possibleActions: ['burst'] });
+  process.kill(lab.replicaPids()[0]!, 'SIGKILL');
+  const { samples } = await lab.stateWhere(({ samples }) =>
+    samples.some(({ events }: any) => events.includes('replica 1 back')),
+  );
+  expect(samples.some(({ lost }: any) => lost > 0)).toBe(true);
   const processes = lab.descendants();
   lab.kill();
   expect(serversAmong(processes)).toEqual(['replica']);

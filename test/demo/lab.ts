@@ -17,16 +17,15 @@ export function useDatabase() {
   const database = {
     url: '',
     query: async (sql: string) => (await client.query(sql)).rows,
-    hold: () => client.query('BEGIN; LOCK TABLE news_views'),
+    hold: (table = 'news_views') => client.query(`BEGIN; LOCK TABLE ${table}`),
     release: () => client.query('ROLLBACK'),
     heldQueries: async () => (await database.query('SELECT FROM pg_locks WHERE NOT granted')).length,
   };
   beforeAll(async () => {
     server = await startPostgres();
     database.url = server.url;
-    await prepareDatabase(server.url);
+    await prepareDatabase(server.url, 1);
     await (client = new Client(server.url)).connect();
-    await client.query('TRUNCATE news_views; INSERT INTO news_views VALUES (1, 1, 1); ANALYZE news_views');
   });
   afterEach(() => database.release());
   afterAll(async () => {
@@ -40,12 +39,23 @@ export function useDatabase() {
 export class Lab extends Program {
   url = '';
 
-  constructor(env: Record<string, string>, script = 'demo/lab/main.mjs') {
-    super([script], env);
+  /** With `--short` it has two replicas, and so 20 connections, and a burst has 500 requests. */
+  constructor(env: Record<string, string>, script = 'demo/lab/main.mjs', args = ['--short']) {
+    super([script, ...args], env);
+  }
+
+  /** Its page is served from now on. */
+  async listening(): Promise<void> {
+    this.url = await this.printed(/http:\/\/\S+(?=\n)/);
   }
 
   async ready(): Promise<void> {
-    this.url = await this.printed(/http:\/\/\S+(?= )/);
+    await this.listening();
+    await this.printed(/The lab is ready/);
+  }
+
+  replicaPids(): number[] {
+    return this.descendants().flatMap(({ command, pid }) => (command.endsWith('replica.js') ? pid : []));
   }
 
   async state(since = 0): Promise<any> {

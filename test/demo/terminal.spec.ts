@@ -38,7 +38,7 @@ describe('the demo', () => {
     'G1: shows a stampede, then one query, and leaves no process behind',
     async () => {
       const demo = run([DEMO, '--short']);
-      await demo.printed(/Warming up/);
+      await demo.printed(/The home page is/);
       const processes = demo.descendants();
 
       expect(await demo.exitCode).toBe(0);

@@ -3,7 +3,7 @@ import { drawMarks, showTimeline } from './marks.js';
 import uPlot from './uplot/uPlot.esm.js';
 
 export const WINDOW_MS = 60_000;
-/** lab.css gives the timeline the same margins. */
+/** charts.css gives the timeline the same margins. */
 const AXIS_WIDTH = 58;
 const STEPS = uPlot.paths.stepped({ align: -1 });
 
@@ -38,13 +38,15 @@ const latencies = {
 const CHARTS = {
   queries: {
     series: {
-      errors: trouble('errors'),
-      lost: trouble('lost with a replica', 'violet'),
+      errors: trouble('page errors'),
+      cheapErrors: trouble('cheap route errors', 'violet'),
+      lost: trouble('lost with a replica', 'muted'),
       queries: bars('queries', 'blue'),
     },
     left: counts(20),
     right: counts(100),
     hasTimeline: true,
+    isSummed: true,
   },
   pool: {
     series: { poolWaiting: trouble('callers waiting'), poolBusy: area('connections in use', 'blue') },
@@ -80,13 +82,14 @@ export function drawCharts(latest) {
   }
 }
 
-function createPlot(section, { series, left, right, hasTimeline }) {
+function createPlot(section, { series, left, right, hasTimeline, isSummed }) {
   const box = section.querySelector('.plot');
   const size = () => ({ width: box.clientWidth, height: box.clientHeight });
   const allSeries = Object.values(series);
-  // The legend shows the value under the pointer, else the newest.
+  // The legend shows the value under the pointer, else the newest or the sum of all.
+  const summary = (values) => (isSummed ? values?.reduce((sum, each) => sum + each, 0) : values?.at(-1));
   const value = (plot, pointed, index, position) => {
-    const shown = position === null ? plot.data[index]?.at(-1) : pointed;
+    const shown = position === null ? summary(plot.data[index]) : pointed;
     return typeof shown === 'number' ? left.format(shown) : '–';
   };
   const options = {

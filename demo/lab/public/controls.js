@@ -1,16 +1,11 @@
 import { $, setText } from './format.js';
+import { SETTINGS } from './settings.js';
 
 /** Steps of a slider that are closer than this make one change. */
 const PAUSE_MS = 300;
 
 const form = $('#controls');
 const buttons = form.querySelectorAll('button');
-
-const SLIDERS = {
-  ttl: { format: (ms) => `${ms / 1000} s`, usedBy: ['cache-aside', 'decorator', 'lock', 'xfetch', 'stale', 'all'] },
-  beta: { format: (beta) => beta.toFixed(1), usedBy: ['xfetch', 'all'] },
-  jitter: { format: (fraction) => `${Math.round(fraction * 100)}%`, usedBy: ['lock', 'xfetch', 'stale', 'all'] },
-};
 
 /** What the user has asked for and the lab has not yet been told, in order. */
 const requests = [];
@@ -77,14 +72,14 @@ export function disableControls() {
 function endEdit() {
   if (editedAt === undefined) return;
   editedAt = undefined;
-  const values = Object.keys(SLIDERS).map((name) => [name, form.elements[name].valueAsNumber]);
+  const values = Object.keys(SETTINGS).map((name) => [name, form.elements[name].valueAsNumber]);
   requests.push({ path: 'trial', body: { strategy: form.elements.strategy.value, ...Object.fromEntries(values) } });
 }
 
 function showSliders() {
   const strategy = form.elements.strategy.value;
   const unused = strategy === 'decorator' ? 'default' : 'off';
-  for (const [name, { format, usedBy }] of Object.entries(SLIDERS)) {
+  for (const [name, { format, usedBy }] of Object.entries(SETTINGS)) {
     const slider = form.elements[name];
     slider.disabled = !usedBy.includes(strategy);
     setText($(`output[for="${name}"]`), slider.disabled ? unused : format(slider.valueAsNumber));

@@ -6,23 +6,30 @@ import { $, element, formatCount, setText, strategyName } from './format.js';
 
 const POLL_MS = 500;
 const SILENCE_LIMIT_MS = 15_000;
+/** So many failures in a row mean that the lab has stopped. */
+const MAX_FAILURES = 4;
 const CONFLICT = 409;
 
 let samples = [];
 let refusal = '';
+/** What the user has asked for, until the lab has answered it. */
+let unsent = [];
 
-for (;;) {
+for (let failures = 0; ; await untilUsed(POLL_MS)) {
   const state = await exchange().catch(() => undefined);
-  if (state) show(state);
+  failures = state ? 0 : failures + 1;
+  if (state?.starting) showStarting(state.starting);
+  else if (state) show(state);
+  else if (failures < MAX_FAILURES) setText($('#traffic'), 'No answer from the lab. Trying again…');
   else showStopped();
-  await untilUsed(POLL_MS);
 }
 
 async function exchange() {
-  for (const { path, body } of takeRequests()) {
+  for (unsent.push(...takeRequests()); unsent.length > 0; unsent.shift()) {
+    const [{ path, body }] = unsent;
     const headers = { 'content-type': 'application/json' };
     const response = await call(path, { method: 'POST', headers, body: JSON.stringify(body) });
-    // A conflict means that another tab has just done the same.
+    // A conflict means that the same has just been done: by another tab, or by a try whose answer was lost.
     refusal = response.ok || response.status === CONFLICT ? '' : `Refused: ${(await response.json()).message}`;
   }
   const response = await call(`state?since=${samples.at(-1)?.time ?? 0}`);
@@ -34,27 +41,40 @@ function call(path, options) {
 }
 
 function show(state) {
-  const { replicas, store, bursts, burstSize } = state;
+  const { replicas, store, bursts, burstSize, progress, traffic } = state;
   samples = [...samples, ...state.samples].filter(({ time }, _, all) => time >= all.at(-1).time - WINDOW_MS);
   setText($('#problem'), refusal);
   setText($('#traffic'), describeTraffic(state));
+  // Apart from the status, which a screen reader would announce at each step.
+  setText($('#pending'), traffic === 'paused' ? `${formatCount(progress.pending)} left` : '');
   setText($('#burst-size'), `${formatCount(burstSize)} requests at once, or a flush`);
   $('#processes').replaceChildren(
-    ...replicas.map((isUp, index) => chip(`Replica ${index + 1}`, isUp)),
-    chip(store.name, store.isUp),
+    ...replicas.map((isUp, index) => chip(`Replica ${index + 1}`, isUp ? 'up' : 'restarting')),
+    chip(store.name, store.isUp ? 'up' : 'down'),
   );
   showControls(state);
-  showBursts(bursts);
+  showBursts(bursts, progress);
   if (!document.hidden) drawCharts(samples);
 }
 
+function showStarting(step) {
+  showNoSite('starting', `${step}…`, '');
+}
+
 function showStopped() {
-  setText(
-    $('#problem'),
+  unsent = [];
+  showNoSite(
+    'down',
+    '',
     'The lab has stopped. Start it again with "npm run lab", and open the address that it prints.',
   );
-  setText($('#traffic'), '');
-  $('#processes').replaceChildren(chip('Lab', false));
+}
+
+function showNoSite(condition, status, problem) {
+  setText($('#problem'), problem);
+  setText($('#traffic'), status);
+  setText($('#pending'), '');
+  $('#processes').replaceChildren(chip('Lab', condition));
   disableControls();
 }
 
@@ -68,6 +88,6 @@ function describeTraffic({ traffic, strategyInForce, requestsPerSecond, peakPerS
   }[traffic];
 }
 
-function chip(name, isUp) {
-  return isUp ? element('li', '', name) : element('li', 'down', `${name} down`);
+function chip(name, condition) {
+  return element('li', condition, condition === 'up' ? name : `${name} ${condition}`);
 }
