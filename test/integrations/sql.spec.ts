@@ -1,7 +1,8 @@
-// What `autoInvalidate` sees of PostgreSQL with nothing installed, through each ORM.
+// What `autoInvalidate` sees of PostgreSQL through each ORM: with nothing installed, but for the last tests.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { followSql } from '../../lib/sql/follow/install.js';
 import { loadSqlParser } from '../../lib/sql/parser.js';
 import { statementReader } from '../../lib/sql/statement.js';
 import { startPostgres } from '../../scripts/lib/postgres-server.mjs';
@@ -25,7 +26,7 @@ afterAll(() => postgres.stop());
 /** As a role that row policies bind. */
 const appUrl = () => postgres.url.replace('postgres@', 'app:secret@');
 
-async function boot(orm: string, { more = {}, options = {} } = {}) {
+async function boot(orm: string, { url = appUrl(), more = {}, options = {} } = {}) {
   const [a] = fleet.replicas;
   await a.extend(file('app.mjs'));
   await a.boot(
@@ -34,7 +35,7 @@ async function boot(orm: string, { more = {}, options = {} } = {}) {
       return { ...scope.orm.options, redisTimeout: '20s', ...options };
     },
     orm,
-    appUrl(),
+    url,
     more,
     options,
   );
@@ -328,4 +329,55 @@ it('a load is not stored if it reads in a transaction that was begun before it, 
   }, postgres.url);
 
   expect(stored).toEqual([false, true]);
+});
+
+describe('once the tables are followed', () => {
+  const url = () => postgres.url.replace(/postgres$/, 'followed');
+
+  beforeAll(async () => {
+    await runSql(postgres.url, 'CREATE DATABASE followed');
+    await runSql(
+      url(),
+      `CREATE TABLE "Team" (id int PRIMARY KEY);
+       CREATE TABLE "Player" (id int PRIMARY KEY, "teamId" int NOT NULL REFERENCES "Team");
+       CREATE FUNCTION players() RETURNS int STABLE LANGUAGE sql AS 'SELECT count(*)::int FROM "Player"';
+       INSERT INTO "Team" VALUES (1), (2), (3);
+       INSERT INTO "Player" VALUES (1, 1), (2, 2)`,
+    );
+    await runSql(url(), followSql([]));
+  });
+
+  it.each(['TypeORM', 'Prisma'])('%s: loads that run at once each depend on their own rows', async (name) => {
+    const a = await boot(name, { url: url() });
+
+    const seen = await a.run(async ({ cache, orm: { db, sql } }, name) => {
+      const find = (id: number) =>
+        name === 'Prisma'
+          ? db.team.findUnique({ where: { id }, include: { players: true } })
+          : sql('SELECT t.id, p.id AS p FROM "Team" t LEFT JOIN "Player" p ON "teamId" = t.id WHERE t.id = $1', id);
+      const ids = [1, 2, 3];
+      let arrived = 0;
+      let open!: (value?: unknown) => void;
+      const together = new Promise((resolve) => (open = resolve));
+      const load = async (id: number) => {
+        if (++arrived === ids.length) open();
+        await together;
+        return find(id);
+      };
+      await Promise.all(ids.map((id) => cache.getOrSet(`team:${id}`, () => load(id))));
+
+      await sql('INSERT INTO "Player" SELECT max(id) + 1, 2 FROM "Player"');
+
+      return Promise.all(ids.map(async (id) => (await cache.get(`team:${id}`)) !== undefined));
+    }, name);
+
+    expect(seen).toEqual([true, false, true]);
+  });
+
+  it('G4: a table that a function of the query reads too is depended on whole', async () => {
+    const a = await boot('TypeORM', { url: url() });
+    const queries = ['SELECT id FROM "Player" WHERE id = 1', 'SELECT id, players() FROM "Player" WHERE id = 1'];
+
+    expect(await endedBy(a, queries, 'INSERT INTO "Player" VALUES (100, 3)')).toEqual([queries[1]]);
+  });
 });

@@ -36,6 +36,8 @@ export const SQL_GUARDS = [
   ['primary', 'integrations/typeorm/auto-invalidate', 'self.obtainMasterConnection()', 'proceed()', STANDBY],
   ['other-server', 'sql/observer', 'if (isElsewhere)', 'if (false)', test('on another server')],
   ['old-snapshot', 'sql/reader', ' || session.isInTransactionOfOther(load)', '', test('was begun before it')],
+  ['hidden-read', 'sql/reader', 'effect.hiddenReads.has(table)', 'false', test('is depended on whole')],
+  ['batch-by-load', 'integrations/prisma/auto-invalidate', 'if (!load) return batch;', 'return batch;', test('Prisma: loads that run at once')],
 ].map(([name, file, replace, replacement, check]) => ({
   name: `sql-${name}`,
   file: `lib/${file}.ts`,
