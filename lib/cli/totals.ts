@@ -64,9 +64,10 @@ function withRates(counters: CacheCounters): Totals {
   };
 }
 
-/** A call whose arguments make no key is counted as bypassed too. */
+/** A call that never reached the cache is counted as bypassed too. */
 function whyNotCached({ whyUncacheable, bypassed, overtaken, failures }: Totals): string {
-  const reasons = { ...whyUncacheable, bypassed: bypassed - whyUncacheable.arguments, overtaken, failed: failures };
+  const explained = whyUncacheable.arguments + whyUncacheable.request + whyUncacheable.response;
+  const reasons = { ...whyUncacheable, bypassed: bypassed - explained, overtaken, failed: failures };
   return Object.entries(reasons)
     .filter(([, count]) => count > 0)
     .sort(([, one], [, other]) => other - one)

@@ -50,7 +50,7 @@ export class Exchange {
     const key = keyOf(route, request);
     if (typeof key === 'string') return this.bypass(key);
     const provider = route.providers.length > 0 && personalProviderOf(route, this.call);
-    if (provider) return this.pass(`fwd=bypass; detail=${keptPrivate(route, provider)}`);
+    if (provider) return this.passBy(keptPrivate(route, provider));
     const earlier = attempts.get(request);
     if (earlier?.call.route === route) {
       // It would wait for its own load, or take the headers of the attempt before for those of middleware.
@@ -88,7 +88,7 @@ export class Exchange {
     const { route } = this.call;
     if (++this.steps > MAX_VARIANT_STEPS) return this.pass('fwd=vary-miss');
     const unique = route.novelty.uniqueIn(this.call, inputsOf(variant));
-    if (unique) return this.pass(`fwd=bypass; detail=${keptUnique(route, unique)}`);
+    if (unique) return this.passBy(keptUnique(route, unique));
     this.lookUp({
       key,
       version: digest([version, digestFor(this.call, variant)]),
@@ -192,12 +192,19 @@ export class Exchange {
   private bypass(reason: Bypass): void {
     if (reason === 'credentials')
       this.call.route.warnOnce(`requests with Authorization, Cookie or request.user are not cached. ${CHOICE}`);
+    this.passBy(reason);
+  }
+
+  private passBy(reason: string): void {
+    const { app, policy } = this.call.route;
+    app.cache.countUncacheable(policy.name!, 'request');
     this.pass(`fwd=bypass; detail=${reason}`);
   }
 
   /** The key's last response could not be stored, so its requests don't wait for each other until one can be shared. */
   private passUntilCacheable(key: RequestKey, reason: Uncacheable): void {
     const { route, response } = this.call;
+    route.app.cache.countUncacheable(route.policy.name!, 'response');
     // Only a load sees what is read, so one looks again when the hint runs out.
     if (reason.startsWith('read:')) return this.pass(`fwd=miss; detail=${reason}`);
     const setHint = route.hintWriter(key);

@@ -12,7 +12,7 @@ import type {
   ReadOptions,
   ResolvedPolicy,
 } from '../policy/cache-policy.js';
-import { checkOption, functionCheck } from '../policy/checks.js';
+import { checkOption, choiceCheck, functionCheck } from '../policy/checks.js';
 import { ownText } from '../support/own-text.js';
 import type { AppCache } from './app-cache.js';
 import { BATCH, readBatch } from './batch.js';
@@ -35,6 +35,7 @@ export interface BatchPolicy<Id, Value = unknown> extends CachePolicy<Value, [id
   key: (id: Id) => string;
 }
 
+const reasonCheck = choiceCheck('request', 'response');
 const workCheck = functionCheck('async () => result');
 const batchLoaderCheck = functionCheck('(ids, { signal }) => Map');
 const batchKeyCheck = functionCheck('(id) => string');
@@ -239,6 +240,13 @@ export class CacheService {
     const resolved = this.policies.readForLoad(policy, where);
     this.cache.declare(resolved);
     return { ...resolved };
+  }
+
+  /** Counts in `stats()` a call that a decorator of your own has kept from the cache. */
+  countUncacheable(name: string, reason: 'request' | 'response'): void {
+    const { telemetry } = this.cache.engine;
+    telemetry.uncacheable(name, checkOption(reasonCheck, reason, 'reason', 'CacheService.countUncacheable'));
+    telemetry.bypass(name, 1);
   }
 
   /** Makes the decorators work on an instance that Nest didn't make, and returns it. */

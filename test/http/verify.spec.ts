@@ -47,6 +47,13 @@ describe.each(PLATFORMS)('verify and mode for a route, on %s', (platform) => {
     },
   );
 
+  it('counts the requests that pass the cache by', async () => {
+    const { get, cache } = await page(platform, '1m', (_, response) => (response.header('Set-Cookie', 'a=b'), 'page'));
+    for (const headers of [{ cookie: 'a=b' }, {}, {}, {}]) await get('/page', headers);
+    const whyUncacheable = { request: 1, ttl: 1, response: 2 };
+    expect(cache.stats().names['Pages.show']).toMatchObject({ misses: 1, bypassed: 3, uncacheable: 4, whyUncacheable });
+  });
+
   it.each(['off', 'shadow'] as const)(
     '%s runs the handler once for each request, and lets no CDN cache',
     async (mode) => {

@@ -9,8 +9,10 @@ export type MissReason = 'absent' | 'expired' | 'invalidated' | 'unreadable' | '
 /**
  * Why a call's result could not be cached: its `arguments` make no key; its `value` can't be kept faithfully, or is over
  * the `size` limit; it is `private` to its caller; a `dependency` of it can't be followed; or its `ttl` was 0.
+ * A route has passed the cache by for its `request`, or since its last `response` could not be stored.
  */
-export type UncacheableReason = 'arguments' | 'value' | 'size' | 'private' | 'dependency' | 'ttl';
+export type UncacheableReason =
+  'arguments' | 'value' | 'size' | 'private' | 'dependency' | 'ttl' | 'request' | 'response';
 
 /** What happened to one key. `name` is the policy's label, and durations are in milliseconds. */
 export type KeyEvent = { readonly name: string; readonly key: string; readonly scope?: string } & (

@@ -148,7 +148,7 @@ export class Telemetry {
       failures: 0,
       bypassed: 0,
       uncacheable: 0,
-      whyUncacheable: { arguments: 0, value: 0, size: 0, private: 0, dependency: 0, ttl: 0 },
+      whyUncacheable: { arguments: 0, value: 0, size: 0, private: 0, dependency: 0, ttl: 0, request: 0, response: 0 },
       verified: 0,
       mismatches: 0,
       loadTime: 0,
