@@ -4,7 +4,7 @@ import { projectRoot } from './lib/programs.mjs';
 
 /** The other files of test/fleet are about Redis itself. */
 const NAMES = `
-  batches bounds clock-skew composing compression fleet-loads invalidation local-tier one-load overtaken-load
+  batches bounds clock-skew composing compression fleet-loads invalidation local-tier modes one-load overtaken-load
   records refresh shutdown tenants transactions values waiting writes write-order outage/during-an-outage
   outage/failing-origin outage/late-writes outage/replay outage/slow-and-idle`;
 const FILES = NAMES.match(/\S+/g).map((name) => `test/fleet/${name}.spec.ts`);

@@ -29,9 +29,11 @@ export async function getOrSetMany(reader: Reader, runs: Runs, off: Off, call: B
     load: () => undefined,
     addressOf: (_, [id]) => call.addressOf(id),
   };
-  const requests = ids.map(
+  const calls = ids.map(
     (id, index) => new CacheRequest(keys[index]!, call.addressOf(id), policy, source, undefined, [id]),
   );
+  const waiting = reader.untilModeIsKnown(calls);
+  const requests = waiting ? await waiting : calls;
   const mode = reader.modeOf(policy);
   if (mode === 'off') {
     return off.run(requests, (context) => load(call, ids, context).then((all) => ids.map((id) => valueIn(all, id))));

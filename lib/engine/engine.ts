@@ -77,7 +77,7 @@ export class Engine {
     const backend = (this.backend = new InvalidationOutbox(store, settings));
     const log = new InvalidationLog(clock);
     const health = (this.state = new Health(backend, log, telemetry, settings.onUnavailable));
-    this.rollCall = new RollCall(store.board, timers);
+    this.rollCall = new RollCall(store.board, timers, random);
     const fleetModes = (this.fleetModes = new FleetModes(store.board, this.modes, this.rollCall, timers, settings));
     // One for each step, or every key of a burst would hold a lock before the first was committed.
     const pacer = (): Pacer => new Pacer(STEPS_PER_TURN);
@@ -156,6 +156,7 @@ export class Engine {
       backOff,
       admission,
       this.modes,
+      fleetModes,
       this.off,
       shadow,
       this.verifier,

@@ -6,6 +6,7 @@ import type { Timers } from '../support/timers.js';
 import { HeldArguments } from '../values/keys/arguments.js';
 import { type CacheEntry, unstoredEntry } from './common/cache-entry.js';
 import type { Admission } from './admission/admission.js';
+import type { FleetModes } from './fleet/fleet-modes.js';
 import type { BackOff } from './load/back-off.js';
 import type { Answer, Flights, Look } from './load/flights.js';
 import type { LoadTracker } from './load/load-tracker.js';
@@ -34,6 +35,7 @@ export class Reader {
     private readonly backOff: BackOff,
     private readonly admission: Admission,
     private readonly modes: Modes,
+    private readonly fleetModes: FleetModes,
     private readonly off: Off,
     private readonly shadow: Shadow,
     private readonly verifier: Verifier,
@@ -45,9 +47,15 @@ export class Reader {
 
   /** Not async, and so it may throw: a further promise would double the cost of a local hit. */
   getOrSet(call: CacheRequest): Promise<unknown> {
+    const now = this.timers.now();
+    const asking = this.fleetModes.untilKnown(now);
+    if (asking === undefined) return this.read(call, now);
+    return this.waitForMode(call, asking).then((held) => this.read(held, this.timers.now()));
+  }
+
+  private read(call: CacheRequest, now: number): Promise<unknown> {
     if (this.modes.of(call.policy) !== 'on') return this.fromOrigin(call);
     const request = this.tracker.linkToParent(call);
-    const now = this.timers.now();
     const copy = this.finder.inProcess(request, now);
     if (copy !== undefined && this.mayServe(request, copy, now)) {
       return copy.promiseOf(this.serve(request, copy, 'local', now));
@@ -135,6 +143,19 @@ export class Reader {
     return unstoredEntry(value, source, tagNamesOf(Array.from(inheritance?.tagVersions ?? [], ([tag]) => tag)));
   }
 
+  /** For calls that are about to ask `modeOf`: a promise of them if this process has yet to learn the fleet's modes. */
+  untilModeIsKnown(calls: readonly CacheRequest[]): Promise<CacheRequest[]> | undefined {
+    const asking = this.fleetModes.untilKnown(this.timers.now());
+    return asking && Promise.all(calls.map((call) => this.waitForMode(call, asking)));
+  }
+
+  /** Its arguments are noted first, since its caller may change them meanwhile. */
+  private async waitForMode(call: CacheRequest, asking: Promise<void>): Promise<CacheRequest> {
+    const { held } = this.arrived(this.tracker.linkToParent(call));
+    await asking;
+    return call.with({ held });
+  }
+
   /** The mode for a call. With the cache on, a page that is only being compared would have asked for none of its parts. */
   modeOf(policy: Policy): CacheMode {
     const mode = this.modes.of(policy);
@@ -145,7 +166,8 @@ export class Reader {
   private async fromOrigin(call: CacheRequest): Promise<unknown> {
     if (this.modeOf(call.policy) === 'shadow')
       return this.loadInShadow(await this.look(call.with({ purpose: 'fill' })));
-    const [value] = await this.off.run([call], async (context) => [await call.source.load(call, context)]);
+    const asCalled = call.held ? call.with({ args: call.held.asCalled() }) : call;
+    const [value] = await this.off.run([asCalled], async (context) => [await call.source.load(asCalled, context)]);
     return call.wantsEntry ? unstoredEntry(value, 'bypass') : value;
   }
 

@@ -17,6 +17,12 @@ const urlOf = ({ servers: [server] }: Topology, password = APP_USER.password) =>
   `redis://${APP_USER.username}:${password}@${server!.host}:${server!.port}`;
 const run = (redis: string, ...args: string[]) => stampede([...args, '--redis', redis, '--namespace', fleet.namespace]);
 
+async function expectToTurnOff(redis: string): Promise<void> {
+  const { stdout, stderr } = await run(redis, 'mode', 'off');
+  expect([stdout, stderr]).toEqual([expect.stringContaining('Confirmed by 1 replica.'), '']);
+  expect(await fleet.replicas[0].cache.getOrSet('key0', () => 'loaded')).toBe('loaded');
+}
+
 it("G4: one node's URL reaches all of a Cluster, with the ACL in the docs", async () => {
   const cluster = await started(startCluster());
   const address = await allow(cluster, `${leastRules(fleet.namespace)} ${CLUSTER_COMMANDS}`);
@@ -32,6 +38,8 @@ it("G4: one node's URL reaches all of a Cluster, with the ACL in the docs", asyn
   const url = urlOf(cluster);
 
   expect((await run(url, 'inspect', 'key0')).stdout.match(/: valid$/gm)).toHaveLength(KEYS.length);
+  expect((await run(url, 'list')).stdout.match(/^fresh /gm)).toHaveLength(KEYS.length);
+  await expectToTurnOff(url);
   expect(await run(url, 'delete', ...KEYS.slice(0, 10))).toMatchObject({ code: 0, stderr: '' });
   await untilGone(replica, KEYS.slice(0, 10));
   expect((await run(url, 'clear', '--yes')).stdout).toBe('Cleared all keys: 20 entries.\n');
@@ -49,6 +57,8 @@ it("G4: the module's options for Sentinel work as JSON", async () => {
   expect(await run(JSON.stringify(address), 'delete', 'page')).toMatchObject({ code: 0, stderr: '' });
 
   await untilGone(replica, ['page']);
+  await store(replica, ['key0']);
+  await expectToTurnOff(JSON.stringify(address));
 });
 
 it('G8: a refused password, a refused change and a channel that is not allowed are each told', async () => {

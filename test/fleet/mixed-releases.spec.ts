@@ -89,3 +89,20 @@ it('G4: a replica of 0.2 that was left on fleetProtocol 2 says so, and keeps to 
   await until(async () => (await previous.cache.get('k')) === undefined);
   expect(JSON.stringify(await problemsLogged(previous))).toContain('fleetProtocol: 1');
 });
+
+it('a replica of the previous release keeps its copies when the mode is set, and its clear leaves the mode alone', async () => {
+  const [previous, current] = await fleet.boot(PATIENT);
+  await previous.cache.getOrSet('k', () => 'cached');
+
+  await current.cache.setMode('off');
+  await catchUp(previous);
+
+  expect(await previous.cache.getOrSet('k', () => 'loaded')).toBe('cached');
+  expect(await previous.events('hit')).toMatchObject([{ tier: 'local' }]);
+  await previous.cache.clear();
+  await current.close();
+  await current.boot(PATIENT);
+  await previous.cache.set('k', 'cached');
+  expect(await current.cache.getOrSet('k', () => 'loaded')).toBe('loaded');
+  expect(await problemsLogged(previous)).toEqual([]);
+});

@@ -8,6 +8,7 @@ import { COMPRESSION_GUARDS } from './compression-guards.mjs';
 import { HOSTED_GUARDS } from './hosted-guards.mjs';
 import { DURABILITY_GUARDS } from './durability-guards.mjs';
 import { ADMISSION_GUARDS } from './admission-guards.mjs';
+import { SET_MODE_GUARDS } from './set-mode-guards.mjs';
 import { PERMIT_GUARDS } from './permit-guards.mjs';
 import { HTTP_GUARDS } from './http-guards.mjs';
 import { POSTGRES_GUARDS } from './postgres-guards.mjs';
@@ -357,4 +358,5 @@ export const GUARDS = [
   ...DURABILITY_GUARDS,
   ...ADMISSION_GUARDS,
   ...PERMIT_GUARDS,
+  ...SET_MODE_GUARDS,
 ];

@@ -26,10 +26,37 @@ export function describeCommandLine(fleet: Fleet): void {
       ]);
       await untilGone(replica, ['deleted', 'tagged']);
 
-      expect(results).toEqual(Array(2).fill({ result: 'done', warnings: [] }));
+      expect(results).toMatchObject(Array(2).fill({ result: 'done', warnings: [] }));
       expect(await json('clear', '--prefix', 'page:')).toEqual({ result: 'done', removed: 2, warnings: [] });
       await untilGone(replica, ['page:1', 'page:2']);
       expect(await replica.cache.get('kept')).toBe('kept');
+    });
+
+    it('turns off replicas that get messages and idle ones that get none, sums their counters, and lists keys', async () => {
+      const [direct, pooled] = fleet.replicas;
+      await direct.boot(LONG_LIVED);
+      await pooled.boot({ ...LONG_LIVED, redis: fleet.store.postgres!.at('pgbouncer').url });
+      const long = 'é'.repeat(100);
+      await store(direct, ['a=b', long]);
+      await store(direct, ['a=b'], { scope: 'acme', version: 'v 2' });
+      await store(pooled, ['a=b']);
+
+      const [mode, stats, list, deleted] = await Promise.all([
+        json('mode', 'off'),
+        json('stats'),
+        json('list'),
+        json('delete', 'a=b', '--scope', 'other'),
+      ]);
+
+      expect(mode).toEqual({ result: 'done', mode: 'off', replicas: 2, warnings: [] });
+      expect(stats).toMatchObject({ replicas: 2, names: { default: { calls: 4, hitRate: 0.25 } } });
+      expect(list.entries).toMatchObject([
+        { key: 'a=b' },
+        { key: 'a=b', scope: 'acme', version: 'v 2' },
+        { key: long },
+      ]);
+      expect(deleted.absent).toEqual([{ key: 'a=b', near: [{ key: 'a=b', scope: 'acme' }, { key: 'a=b' }] }]);
+      for (const { cache } of [direct, pooled]) expect(await cache.getOrSet('a=b', () => 'loaded')).toBe('loaded');
     });
 
     it('shows an entry with its tags, lock and other versions', async () => {

@@ -12,8 +12,8 @@ export class StoreBoard implements Board {
   readonly maxBytes: number;
   /** Every second heartbeat is a `look`. */
   readonly noticesWithin = 2 * HEARTBEAT;
-  /** As this process last saw them. */
-  private orders: string | undefined;
+  /** As the last `look` found them; `null` if they have been seen otherwise since, for they may change back. */
+  private orders: string | undefined | null;
 
   constructor(
     { maxValueBytes = Infinity }: CacheStore,
@@ -32,7 +32,7 @@ export class StoreBoard implements Board {
       if (note) record.setToken(note.text, note.keepFor);
       return record.token;
     });
-    if (name === ORDERS) this.orders = text;
+    if (name === ORDERS && text !== this.orders) this.orders = null;
     return text;
   }
 
@@ -43,6 +43,8 @@ export class StoreBoard implements Board {
   /** Reads the orders, and tells this process if they have changed. */
   async look(): Promise<void> {
     const orders = await this.records.read(this.layout.note(ORDERS), ({ token }) => token);
-    if (orders !== this.orders) this.onMessage({ kind: 'board' });
+    if (orders === this.orders) return;
+    this.orders = orders;
+    this.onMessage({ kind: 'board' });
   }
 }

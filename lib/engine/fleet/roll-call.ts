@@ -1,4 +1,4 @@
-import { randomInt } from 'node:crypto';
+import type { Random } from '../../policy/timing.js';
 import { type Board, ORDERS } from '../../protocol/board.js';
 import { noteOf, parseOrders, ROLL_CALL_LASTS } from '../../protocol/orders.js';
 import { nonce } from '../../support/nonce.js';
@@ -30,13 +30,14 @@ export class RollCall {
   /** Set it to have this process answer. The command line is no replica, and doesn't. */
   report: (() => Report) | undefined;
   private readonly process = nonce();
-  private slot = randomInt(SLOTS);
+  private slot: number | undefined;
   private lastHeard: number | undefined;
   private answering: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly board: Board | undefined,
     private readonly timers: Timers,
+    private readonly random: Random,
   ) {}
 
   /** Gives the reports of the other processes. Nobody knows how many those are, so it waits for a fixed time. */
@@ -74,10 +75,15 @@ export class RollCall {
     const text = textWithin(Math.min(MAX_BYTES, board.maxBytes), { process, rollCall, ...report() });
     const note = { text, keepFor: ROLL_CALL_LASTS };
     const isFree = (found: string | undefined): boolean => (parseAnswer(found)?.process ?? process) === process;
+    this.slot ??= this.slotOtherThan(0);
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       if ((await board.update(`${this.slot}`, (found) => (isFree(found) ? note : undefined))) === text) return;
-      this.slot = randomInt(SLOTS);
+      this.slot = this.slotOtherThan(this.slot);
     }
+  }
+
+  private slotOtherThan(slot: number): number {
+    return (slot + 1 + Math.floor(this.random() * (SLOTS - 1))) % SLOTS;
   }
 }
 
