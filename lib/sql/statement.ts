@@ -1,4 +1,4 @@
-import type { FuncCall, Node, RangeVar, TransactionStmt, VariableSetStmt } from 'libpg-query';
+import type { DoStmt, FuncCall, Node, RangeVar, TransactionStmt, VariableSetStmt } from 'libpg-query';
 import { LRUCache } from 'lru-cache';
 import type { SqlParser } from './parser.js';
 import { type Setting, settingsIn } from './routine.js';
@@ -46,7 +46,7 @@ export function statementReader(parse: SqlParser): (sql: string | undefined) => 
     sizeCalculation: (_, sql) => sql.length + 1,
     memoMethod(sql) {
       const tree = parse(sql || ';');
-      return tree ? (tree.stmts ?? []).map(({ stmt }) => statementOf(stmt!, sql)) : unreadable;
+      return tree ? (tree.stmts ?? []).map(({ stmt }) => statementOf(stmt!)) : unreadable;
     },
   });
   return (sql) => (typeof sql === 'string' ? known.memo(sql.replace(VARYING, ' $1$2 (0)')) : unreadable);
@@ -56,8 +56,8 @@ function blank(): Statement {
   return { reads: [], changes: [], functions: [], localNames: [], settings: [] };
 }
 
-function statementOf(root: Node, sql: string): Statement {
-  if ('DoStmt' in root) return { ...blank(), unseen: 'schema', settings: settingsIn(sql) };
+function statementOf(root: Node): Statement {
+  if ('DoStmt' in root) return { ...blank(), unseen: 'schema', settings: settingsIn(bodyOf(root.DoStmt)) };
   const statement = blank();
   const queue: object[] = [root];
   for (const node of queue) {
@@ -71,6 +71,12 @@ function statementOf(root: Node, sql: string): Statement {
   const targets = new Set(statement.changes.map(([relation]) => relation));
   statement.isCounted = targets.size === 1 && /^(Insert|Update|Delete|Merge)Stmt$/.test(Object.keys(root)[0]!);
   return statement;
+}
+
+/** Not the whole text, where a migration may also give a function a search path of its own. */
+function bodyOf({ args = [] }: DoStmt): string {
+  const texts = args.map((option) => ('DefElem' in option ? option.DefElem.arg : undefined));
+  return texts.map((text) => (text && 'String' in text ? text.String.sval : '')).join(' ');
 }
 
 /** Notes what a node means, and says whether it is of a type that means something. */
