@@ -39,6 +39,8 @@ async function install(client: Client, plan: Plan, where: string): Promise<void>
     `It will put triggers on ${counted(plan.tables.length, 'table')}, and lock each that lacks them for a moment:`,
   );
   const changed = await changeEach(client, plan, 'follow_table');
+  if (!plan.isInstalled)
+    printLine(`A role that runs pg_dump now needs SELECT on ${SCHEMA}.changes, unless it may read all data.`);
   const already = plan.tables.length - changed;
   printLine(
     `Done${already > 0 ? `; ${already} had them already` : ''}. Apps with autoInvalidate end their entries, and go by row.`,

@@ -38,23 +38,31 @@ const STATE = `SELECT * INTO state FROM ${SCHEMA}.state s WHERE s.xmin = s.writt
 const IS_TRIM_DUE = `(state.epoch IS NULL OR state.next_at < now() - interval '${GENERATION_AGE}'
       OR ${USED} >= least(state.next_used + ${GENERATION}, ${ALLOWED} - ${GENERATION}))`;
 
-// Not IF NOT EXISTS: with that, CREATE SCHEMA still needs its right, and CREATE INDEX still blocks every writer.
+/**
+ * IF NOT EXISTS alone won't do: CREATE SCHEMA still needs its right, and CREATE INDEX still blocks every writer. What default
+ * privileges give to other roles is taken back. A grant that is made later, as for backups, was meant.
+ */
 const TABLES = `DO $$
+DECLARE
+  held record;
 BEGIN
   IF to_regnamespace('${SCHEMA}') IS NULL THEN CREATE SCHEMA ${SCHEMA}; END IF;
-  IF to_regclass('${SCHEMA}.changes') IS NULL THEN
-    CREATE UNLOGGED TABLE ${SCHEMA}.changes (xid xid8 NOT NULL, relation oid NOT NULL, size int NOT NULL, named text);
-    CREATE INDEX ON ${SCHEMA}.changes (xid);
-  END IF;
+  IF to_regclass('${SCHEMA}.changes') IS NOT NULL AND to_regclass('${SCHEMA}.state') IS NOT NULL THEN RETURN; END IF;
+  CREATE UNLOGGED TABLE IF NOT EXISTS ${SCHEMA}.changes (xid xid8, relation oid, size int, named text);
+  CREATE INDEX IF NOT EXISTS changes_by_xid ON ${SCHEMA}.changes (xid);
   CREATE UNLOGGED TABLE IF NOT EXISTS ${SCHEMA}.state (
     epoch text, written_by xid8, kept_since pg_snapshot, next_since pg_snapshot, next_used bigint, next_at timestamptz
   );
   CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.used;
   CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.allowed;
   CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.dropped;
-  IF ${ALLOWED} IS NULL THEN
-    PERFORM setval('${SCHEMA}.allowed', nextval('${SCHEMA}.used') + ${CAPACITY});
-  END IF;
+  PERFORM setval('${SCHEMA}.allowed', nextval('${SCHEMA}.used') + ${CAPACITY});
+  FOR held IN
+    SELECT DISTINCT c.oid::regclass AS relation, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
+    FROM pg_class c, aclexplode(relacl) WHERE relnamespace = '${SCHEMA}'::regnamespace AND grantee <> relowner
+  LOOP
+    EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', held.relation, held.role);
+  END LOOP;
 END $$;`;
 
 /** Key values are data, so a role sees those of the tables that it may read in full. A partition counts as its root. */
@@ -136,19 +144,8 @@ BEGIN
   PERFORM setval('${SCHEMA}.allowed', coalesce(state.next_used, ${USED}) + ${CAPACITY});
 END $$;`;
 
-/** Default privileges may have given the new tables to other roles, or kept the functions from them. */
-const RIGHTS = `DO $$
-DECLARE
-  held record;
-BEGIN
-  FOR held IN
-    SELECT DISTINCT c.oid::regclass AS relation, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
-    FROM pg_class c, aclexplode(relacl) WHERE relnamespace = '${SCHEMA}'::regnamespace AND grantee <> relowner
-  LOOP
-    EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', held.relation, held.role);
-  END LOOP;
-END $$;
-GRANT USAGE ON SCHEMA ${SCHEMA} TO PUBLIC;
+/** So an app's role needs no grant of its own. */
+const RIGHTS = `GRANT USAGE ON SCHEMA ${SCHEMA} TO PUBLIC;
 GRANT SELECT ON ${SCHEMA}.readable_changes, ${SCHEMA}.state, ${SCHEMA}.used, ${SCHEMA}.allowed, ${SCHEMA}.dropped TO PUBLIC;
 GRANT EXECUTE ON FUNCTION ${SCHEMA}.note, ${SCHEMA}.changes_since, ${SCHEMA}.trim_changes TO PUBLIC;`;
 

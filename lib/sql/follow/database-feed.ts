@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Client } from 'pg';
 import type { ChangeFeed, FeedChange } from '../../index.js';
 import type { TableTags } from '../table-tags.js';
@@ -31,6 +32,10 @@ const REFUSED = /^(0A|3F|42)\w{3}$/;
 export class DatabaseFeed implements ChangeFeed {
   /** Missing while nothing is installed, or it can't be used. */
   shape: Shape | undefined;
+  /** Whether the schema was there when that was last asked. */
+  isInstalled = false;
+  private lastPosition: string | undefined;
+  private catalog = { json: '', digest: '' };
   private shapeDueAt = -Infinity;
   /** The snapshot of the reading after which the shape was last looked at. */
   private shapeSnapshot: string | undefined;
@@ -46,12 +51,11 @@ export class DatabaseFeed implements ChangeFeed {
 
   async read(text: string | undefined, maxTags: number): Promise<Read> {
     try {
-      if (this.shape || (await this.line.ask(IS_INSTALLED)) === 't')
-        return await this.readSince(parsePosition(text), maxTags);
+      if (this.shape || (await this.lookForSchema())) return await this.readSince(text, maxTags);
     } catch (error) {
       if (!REFUSED.test(String((error as { code?: unknown }).code))) throw error;
       this.shape = undefined;
-      if ((await this.line.ask(IS_INSTALLED)) === 't') {
+      if (await this.lookForSchema()) {
         this.database.warn(
           `the changes that "follow" records can't be read, so only this app's writes are seen, by table. ` +
             `Run "npx nestjs-stampede follow" again. ${String(error)}`,
@@ -79,7 +83,18 @@ export class DatabaseFeed implements ChangeFeed {
     return [{ tags: [this.database.tags.names.wildcard] }];
   }
 
-  private async readSince(last: Position | undefined, maxTags: number): Promise<Read> {
+  private get catalogDigest(): string {
+    const { json } = this.database.tags.catalog;
+    if (json !== this.catalog.json) this.catalog = { json, digest: createHash('sha256').update(json).digest('base64') };
+    return this.catalog.digest;
+  }
+
+  private async lookForSchema(): Promise<boolean> {
+    return (this.isInstalled = (await this.line.ask(IS_INSTALLED)) === 't');
+  }
+
+  private async readSince(text: string | undefined, maxTags: number): Promise<Read> {
+    const last = parsePosition(text);
     const reading = await this.readLog(last);
     const { epoch, snapshot, dropped } = reading;
     const isStrange = reading.changes.some(([, oid]) => !this.database.tags.catalog.relations.has(oid));
@@ -87,12 +102,16 @@ export class DatabaseFeed implements ChangeFeed {
     const isDue = performance.now() >= this.shapeDueAt && snapshot !== this.shapeSnapshot;
     const shape = this.shape && !isStrange && !isDue ? this.shape : await this.readShape(snapshot);
 
-    const isWhole = last !== undefined && !hasGap(last, reading, shape.digest);
+    // A view may have been replaced while no replica ran. One that runs ends everything as it reads a new catalog.
+    const catalog = this.catalogDigest;
+    const isSameCatalog = text === this.lastPosition || last?.catalog === catalog;
+    const isWhole = last !== undefined && isSameCatalog && !hasGap(last, reading, shape.digest);
     const canBeNamed = !this.database.isInDoubt || reading.changes.length === 0;
     const changes = isWhole && canBeNamed ? changesIn(reading, shape, this.database.tags, maxTags) : undefined;
     const horizon = await this.horizonAfter(last, reading);
-    const position: Position = { epoch, snapshot, dropped, shape: shape.digest, horizon };
-    return { position: JSON.stringify(position), changes: changes ?? this.everything };
+    const position: Position = { epoch, snapshot, dropped, shape: shape.digest, catalog, horizon };
+    this.lastPosition = JSON.stringify(position);
+    return { position: this.lastPosition, changes: changes ?? this.everything };
   }
 
   private async readLog(last: Position | undefined): Promise<Reading> {

@@ -27,13 +27,15 @@ interface Facts {
   readonly isInherited: boolean;
 }
 
+const FIRST_USER_OID = 16_384;
 /** Bits of `pg_trigger.tgtype`. */
 const [FOR_EACH_ROW, WRITES, TRUNCATE] = [1, 4 | 8 | 16, 32];
 
 /** It locks no table, as `pg_partition_tree` would, so it waits for no migration. */
 const MEMBERS = `WITH ours AS (SELECT t.oid, t.xmin, tgrelid, tgtype, tgenabled, tgargs FROM ${OUR_TRIGGERS}),
   member AS (
-    SELECT c.oid, relnamespace, relname, relkind, relfilenode, coalesce(pg_partition_root(c.oid)::oid, c.oid) AS root,
+    SELECT c.oid, relnamespace, relname, relkind, relfilenode, relrowsecurity,
+      coalesce(pg_partition_root(c.oid)::oid, c.oid) AS root,
       relkind = 'f' OR c.oid IN (SELECT tgrelid FROM ours WHERE tgtype & ${TRUNCATE} > 0) AS sees_truncate
     FROM pg_class c WHERE relkind IN ('r', 'p', 'f') AND coalesce(pg_partition_root(c.oid)::oid, c.oid) IN (
       SELECT coalesce(pg_partition_root(tgrelid)::oid, tgrelid) FROM ours)
@@ -43,17 +45,25 @@ const MEMBERS = `WITH ours AS (SELECT t.oid, t.xmin, tgrelid, tgtype, tgenabled,
 export const IS_INSTALLED = `SELECT pg_catalog.to_regnamespace('${SCHEMA}') IS NOT NULL`;
 
 /**
- * Changes with whatever can change what a followed table shows, and fires no trigger. A catalog's row gets a new `xmin`
+ * Changes with whatever fires no trigger, but bears on what a followed table shows or on its tags. A catalog's row gets a new `xmin`
  * even from a change that is undone, such as a trigger that is disabled for a while, and a truncated table a new file.
  */
 export const DIGEST = `${MEMBERS}
   SELECT coalesce(sum(hashtextextended(fact, 0)), 0) FROM (
-    SELECT concat_ws(' ', oid, relnamespace::regnamespace, relname, CASE WHEN NOT sees_truncate THEN relfilenode END) FROM member
+    SELECT concat_ws(' ', oid, relnamespace::regnamespace, relname, relrowsecurity,
+      CASE WHEN NOT sees_truncate THEN relfilenode END) FROM member
     UNION ALL SELECT concat_ws(' ', oid, xmin) FROM ours
     UNION ALL SELECT concat_ws(' ', attrelid, attnum, xmin) FROM pg_attribute
       WHERE attrelid = ANY (ARRAY(SELECT DISTINCT root FROM member)) AND attnum > 0
     UNION ALL SELECT concat_ws(' ', inhrelid, inhparent, xmin) FROM pg_inherits
       WHERE inhrelid IN (SELECT oid FROM member) OR inhparent IN (SELECT oid FROM member)
+    UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_constraint WHERE contype = 'f' AND conrelid IN (SELECT oid FROM member)
+    UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_policy WHERE polrelid IN (SELECT oid FROM member)
+    UNION ALL SELECT DISTINCT concat_ws(' ', indrelid, indkey, indimmediate, indpred IS NULL) FROM pg_index
+      WHERE indisunique AND indisvalid AND indrelid IN (SELECT oid FROM member)
+    UNION ALL SELECT concat_ws(' ', ev_class, r.xmin) FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class
+      WHERE ev_class >= ${FIRST_USER_OID} AND relkind = 'v' AND relpersistence <> 't'
+    UNION ALL SELECT concat_ws(' ', oid, enumlabel) FROM pg_enum
   ) facts (fact)`;
 
 /** Gives `Facts` for each table, as JSON. An argument ends in a zero byte. */

@@ -1,4 +1,5 @@
 // The start of following a database. `install.ts` has what `follow` puts there, and `database-feed.ts` reads it.
+import { AsyncResource } from 'node:async_hooks';
 import type { IntegrationHost } from '../../index.js';
 import { systemClock } from '../../support/clock.js';
 import { Timers } from '../../support/timers.js';
@@ -10,8 +11,8 @@ const POLL_INTERVAL = 100;
 const IDLE_INTERVAL = 1000;
 /** A writer waits this long for its changes, and then invalidates by table. */
 const PATIENCE = 1000;
-/** A restart or a failover of the database is not worth a warning. */
-const FAILURES_UNTIL_WARNING = 50;
+/** Reads may fail for this long, as in a restart of the database, before that is worth a warning. */
+const BRIEF_FAILURE = 5000;
 
 /** Has a cache catch up with a database's changes: after each of this process's commits, and ten times a second. */
 export class Follower {
@@ -19,8 +20,9 @@ export class Follower {
   private readonly catchUpWithFeed: () => Promise<void>;
   private readonly timers = new Timers(systemClock);
   private cancelPoll = (): void => {};
-  /** In a row. */
-  private failures = 0;
+  /** Bound, or each poll would run in the context of the last writer. */
+  private readonly poll = AsyncResource.bind(() => void this.catchUp());
+  private failingSince: number | undefined;
   private isClosed = false;
 
   /** `name` is the same in every replica that gives the same tags. */
@@ -45,7 +47,7 @@ export class Follower {
   async afterCommit(hasChangedSchema: boolean): Promise<Shape | undefined> {
     const { shape } = this;
     if (hasChangedSchema) this.feed.doubtShape();
-    if (!(shape || hasChangedSchema) || this.failures > 0) return undefined;
+    if (!(shape || hasChangedSchema) || this.failingSince !== undefined) return undefined;
     const isDone = await this.timers.within(PATIENCE, this.catchUp());
     return isDone && this.shape === shape ? shape : undefined;
   }
@@ -53,21 +55,22 @@ export class Follower {
   /** Invalidates all that was committed before this call, and says whether it could. The first call starts the polling. */
   async catchUp(): Promise<boolean> {
     const askedAt = performance.now();
+    let isLasting = false;
     try {
       await this.catchUpWithFeed();
-      this.failures = 0;
+      this.failingSince = undefined;
     } catch (error) {
-      if (++this.failures === FAILURES_UNTIL_WARNING && this.shape && !this.isClosed) {
+      isLasting = askedAt - (this.failingSince ??= askedAt) > BRIEF_FAILURE;
+      if (isLasting && this.feed.isInstalled && !this.isClosed) {
         this.database.warn(
           `the database's changes can't be read. Writes from outside are seen once they can. ${String(error)}`,
         );
       }
     }
-    const interval = this.shape && this.failures < FAILURES_UNTIL_WARNING ? POLL_INTERVAL : IDLE_INTERVAL;
-    const delay = Math.max(0, askedAt + interval - performance.now());
+    const dueAt = askedAt + (this.shape && !isLasting ? POLL_INTERVAL : IDLE_INTERVAL);
     this.cancelPoll();
-    if (!this.isClosed) this.cancelPoll = this.timers.after(delay, () => void this.catchUp(), false);
-    return this.failures === 0;
+    if (!this.isClosed) this.cancelPoll = this.timers.after(Math.max(0, dueAt - performance.now()), this.poll, false);
+    return this.failingSince === undefined;
   }
 
   close(): Promise<void> {

@@ -4,6 +4,8 @@ import type { Reading } from './change-log.js';
 export interface Position extends Pick<Reading, 'epoch' | 'snapshot' | 'dropped'> {
   /** The digest of the followed tables' definitions. */
   readonly shape: string;
+  /** The digest of the whole catalog, as the process that gave this position knew it. */
+  readonly catalog: string;
   /** A transaction with a lower id may have had changes dropped. Missing once all of those have ended. */
   readonly horizon?: string;
 }
