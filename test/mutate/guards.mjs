@@ -20,6 +20,7 @@ import { PROXY_GUARDS } from './proxy-guards.mjs';
 import { PG_GUARDS } from './pg-guards.mjs';
 import { VERIFY_GUARDS } from './verify-guards.mjs';
 import { PRISMA_GUARDS } from './prisma-guards.mjs';
+import { FOLLOW_GUARDS } from './follow-guards.mjs';
 import { SQL_GUARDS } from './sql-guards.mjs';
 
 /**
@@ -353,6 +354,7 @@ export const GUARDS = [
   ...PRISMA_GUARDS,
   ...PG_GUARDS,
   ...SQL_GUARDS,
+  ...FOLLOW_GUARDS,
   ...POSTGRES_GUARDS,
   ...HOSTED_GUARDS,
   ...DURABILITY_GUARDS,

@@ -1,0 +1,71 @@
+import { followSql, unfollowSql } from '../../lib/sql/follow/install.js';
+import { rename, type Rig } from './rig.js';
+
+export function installedTests(rig: Rig): void {
+  const LAST = 'SELECT named::json FROM nestjs_stampede.readable_changes ORDER BY xid DESC LIMIT 1';
+  const updatedBy = async (write: string) => {
+    await rig.sql(write);
+    return (await rig.sql(LAST))[0].named[2].flatMap(([, updated]: string[][]) => updated);
+  };
+
+  it('names the columns whose bytes have changed, whatever their values', async () => {
+    await rig.sql(`ALTER TABLE product ADD price numeric DEFAULT 1.0; ${followSql([])}`);
+    const set = (assignment: string) => updatedBy(`UPDATE product SET ${assignment} WHERE id = 1`);
+
+    expect(await set('name = name')).toEqual([]);
+    expect(await set('price = 1.00')).toEqual(['price']);
+    expect(await set(`extra = 'null'`)).toEqual(['extra']);
+    expect(await set(`extra = '"\\u0000"'`)).toEqual(['extra']);
+    const swap = `UPDATE product SET name = CASE id WHEN 1 THEN 'Bucket' ELSE 'Anvil' END`;
+    expect(await updatedBy(swap)).toEqual(['name', 'name']);
+  });
+
+  it('appends nothing for what is rolled back or matches no row, and little for a long transaction', async () => {
+    const count = `SELECT count(*)::int, count(named)::int AS named FROM nestjs_stampede.changes WHERE relation <> 0`;
+
+    await rig.sql(`BEGIN; SAVEPOINT a; TRUNCATE product; ROLLBACK TO a; ${rename(9)}; ${rename(1)}; COMMIT`);
+    expect(await rig.sql(count)).toEqual([{ count: 1, named: 1 }]);
+
+    await rig.sql('DO $$ BEGIN FOR id IN 1..1500 LOOP INSERT INTO tick VALUES (id); END LOOP; END $$');
+    expect(await rig.sql(count)).toEqual([{ count: 1002, named: 1001 }]);
+  });
+
+  it('fails no serializable writer, whatever the default is for the replica', async () => {
+    await rig.sql(`ALTER DATABASE ${rig.database} SET default_transaction_isolation = serializable`);
+    const [app, pivot, other] = await Promise.all([rig.boot(), rig.connect(), rig.connect()]);
+
+    // A serializable reader of the changes would have to come both before the first and after the second.
+    await pivot.query('BEGIN; TABLE event; INSERT INTO tick VALUES (1)');
+    await other.query(`UPDATE event SET name = 'Closing'`);
+    await app.query(rename(1));
+
+    await expect(pivot.query('INSERT INTO tick VALUES (2); COMMIT')).resolves.toBeDefined();
+  });
+
+  it('shows a role the keys of only the tables that it may read in full, whatever default privileges say', async () => {
+    const role = await rig.newRole();
+    await rig.sql(`${unfollowSql([])} ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO ${role}; ${followSql([])}`);
+    const client = await rig.connect(role);
+    await rig.sql(rename(1));
+
+    expect(await rig.sql(LAST, client)).toEqual([{ named: null }]);
+    await expect(client.query('TABLE nestjs_stampede.changes')).rejects.toThrow('permission denied');
+    await expect(client.query('DELETE FROM nestjs_stampede.state')).rejects.toThrow('permission denied');
+    await rig.sql(`GRANT SELECT ON product TO ${role}`);
+    expect(await rig.sql(LAST, client)).toEqual([{ named: ['UPDATE', ['id', 'sku'], expect.any(Array)] }]);
+    await rig.sql('ALTER TABLE product ENABLE ROW LEVEL SECURITY');
+    expect(await rig.sql(LAST, client)).toEqual([{ named: null }]);
+  });
+
+  it('stands in the way of no publication, attached table or clean-up', async () => {
+    await rig.sql(`CREATE PUBLICATION everything FOR ALL TABLES;
+      CREATE TABLE event_2 (LIKE event); CREATE TABLE event_3 (LIKE event) PARTITION BY HASH (id); ${followSql([])}
+      ALTER TABLE event ATTACH PARTITION event_2 FOR VALUES IN (2); ALTER TABLE event ATTACH PARTITION event_3 FOR VALUES IN (3);
+      INSERT INTO event VALUES (2, 2); SELECT nestjs_stampede.follow(), nestjs_stampede.trim_changes()`);
+    expect(await rig.sql(`SELECT FROM pg_publication_tables WHERE schemaname = 'nestjs_stampede'`)).toEqual([]);
+
+    await rig.sql('DROP TABLE nestjs_stampede.changes CASCADE');
+
+    expect(await rig.sql(`${rename(1)} RETURNING name`)).toEqual([{ name: 'Anvil+' }]);
+  });
+}

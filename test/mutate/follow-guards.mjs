@@ -1,0 +1,43 @@
+import { spec } from './checks.mjs';
+
+const cursor = (title) => spec('test/unit/engine/cursor.spec.ts', title);
+const follow = (title) => spec('test/follow/follow.spec.ts', title);
+const CURSOR = 'engine/write/cursor';
+const LOG = 'sql/follow/change-log';
+const POSITION = 'sql/follow/position';
+const TABLES = 'sql/follow/followed-tables';
+const TRIGGERS = 'sql/follow/triggers';
+
+/** @type {import('./guards.mjs').Guard[]} */
+// prettier-ignore
+export const FOLLOW_GUARDS = [
+  ['cursor-reads-anew', CURSOR, '((this.nextRead = undefined), this.read())', 'this.read().finally(() => (this.nextRead = undefined))', cursor('began before its call')],
+  ['cursor-saves-when-done', CURSOR, 'this.backend.outageReason === undefined && !this.mustRewind', '!this.mustRewind', cursor('only queued')],
+  ['cursor-tells-when-done', CURSOR, 'while (isDone && ', 'while (', cursor('only queued')],
+  ['cursor-rewinds', 'engine/write/cursors', 'cursor.onFailover()', '{}', cursor('after a failover')],
+  ['cursor-in-outage', CURSOR, 'MAX_TAGS - this.tagsInOutage', 'MAX_TAGS', cursor('a long outage')],
+  ['broader-tag', 'engine/common/tags', 'now - begun.time >= BRIEF_MEMORY', 'false', cursor('a load of 31000')],
+  ['follow-at-boot', 'sql/database', 'await database.follower.catchUp();', '', follow('was open when the last one stopped')],
+  ['follow-own-write', 'sql/follow/follower', 'await this.timers.within(PATIENCE, this.catchUp())', 'true', follow('before it returns, on postgres')],
+  ['follow-open-transaction', LOG, ' OR c.xid = ANY (running)', '', follow('was open when the last one stopped')],
+  ['follow-trimmed', POSITION, 'isBefore(last.snapshot, reading.keptSince)', 'false', follow('it was trimmed')],
+  ['follow-dropped', POSITION, 'last.dropped !== reading.dropped', 'false', follow('found the table full')],
+  ['follow-horizon', POSITION, 'return countRunning(last.snapshot, last.horizon) !==', 'return false &&', follow('found the table full')],
+  ['follow-capacity', LOG, 'IF ${USED} >= ${ALLOWED} THEN', 'IF false THEN', follow('found the table full')],
+  ['follow-epoch', POSITION, 'last.epoch !== reading.epoch', 'false', follow('it was truncated')],
+  ['follow-catalog', 'sql/follow/database-feed', 'last?.catalog === catalog', 'true', follow('a function is replaced')],
+  ['follow-type-change', TABLES, 'attrelid, attnum, xmin', 'attrelid, attnum', follow('no trigger sees')],
+  ['follow-disabled', TABLES, " FILTER (WHERE tgenabled = 'A')", '', follow('no trigger sees')],
+  ['follow-new-column', 'sql/follow/change-tags', 'of newColumns', 'of []', follow('another is added')],
+  ['follow-parents', 'sql/follow/change-tags', 'table.parents.flatMap', '[].flatMap', follow('through a parent')],
+  ['follow-lost-column', TRIGGERS, 'WHEN OTHERS', 'WHEN division_by_zero', follow('another is added')],
+  ['follow-replica-role', TRIGGERS, " OR current_setting('session_replication_role') = 'replica'", '', follow('replica role')],
+  ['follow-read-committed', 'sql/follow/line', 'PLAINLY + sql', 'sql', follow('serializable writer')],
+  ['follow-keys-hidden', LOG, "has_table_privilege(root, 'SELECT') AND ", '', follow('may read in full')],
+].map(([name, file, replace, replacement, check]) => ({
+  name,
+  file: `lib/${file}.ts`,
+  replace,
+  with: replacement,
+  checks: [check],
+}));
