@@ -22,6 +22,8 @@ const SECTIONS = {
   orm: 'orm',
   postgres: 'postgres',
   churn: 'postgres',
+  follow: 'follow',
+  steady: 'follow',
   protection: 'protection',
   outage: 'outage',
   cold: 'cold',
