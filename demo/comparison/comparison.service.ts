@@ -20,6 +20,8 @@ export class ComparisonService {
 
   homePage(): Promise<HomePage> {
     switch (this.trial.strategy) {
+      case 'no-cache':
+        return this.queries.homePage();
       case 'cache-aside':
         return this.cacheAside(this.trial.ttl);
       case 'decorator':

@@ -6,6 +6,7 @@ import { NestFactory } from '@nestjs/core';
 import { CacheService } from 'nestjs-stampede';
 import { Pool } from 'pg';
 import { POOL_SIZE } from '../../sample-app/database/database.module.js';
+import { ARTICLE_SQL } from '../../sample-app/news/news.repository.js';
 import { ArticlesService } from './articles.service.js';
 import { ComparisonModule, type ComparisonSettings } from './comparison.module.js';
 import { ComparisonService } from './comparison.service.js';
@@ -13,11 +14,12 @@ import { SLOW_SQL } from './slow-queries.js';
 import type { Trial } from './strategy.js';
 
 const POOL_POLL_MS = 20;
+const COUNTED_SQL = [...SLOW_SQL, ARTICLE_SQL];
 
 type Command = { id: number } & (
   | { type: 'start'; settings: ComparisonSettings }
   | { type: 'configure'; trial: Trial }
-  | { type: 'expire' | 'fill' | 'settle' | 'ping' }
+  | { type: 'expire' | 'fill' | 'settle' | 'stats' | 'ping' }
 );
 
 let app: INestApplication;
@@ -38,6 +40,8 @@ async function run(command: Command): Promise<unknown> {
       return app.get(ArticlesService).fill();
     case 'settle':
       return app.get(CacheService).idle();
+    case 'stats':
+      return app.get(CacheService).stats();
     case 'ping':
       return true;
   }
@@ -47,6 +51,8 @@ async function run(command: Command): Promise<unknown> {
 async function start(settings: ComparisonSettings): Promise<string> {
   // A stampede logs thousands of time-outs, and the parent counts them as errors anyway.
   app = await NestFactory.create(ComparisonModule.register(settings), { logger: false, abortOnError: false });
+  // Before the queries are counted, or the count would bypass the integration's hook on `pg`.
+  await app.init();
   const pool = app.get(Pool);
   reportQueries(pool);
   // A replica that has been up for a while has its connections open. If the database is swamped, they open on demand.
@@ -63,7 +69,7 @@ function reportQueries(pool: Pool): void {
   pool.on('connect', (client) => {
     client.query = new Proxy(client.query, {
       apply(query, self, args) {
-        if (SLOW_SQL.includes(args[0])) report({ type: 'query' });
+        if (COUNTED_SQL.includes(args[0])) report({ type: 'query' });
         return Reflect.apply(query, self, args);
       },
     });

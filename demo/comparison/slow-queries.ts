@@ -1,6 +1,6 @@
 import type { Pool } from 'pg';
-import type { Headline, HomePage } from '../../sample-app/news/article.js';
-import { HOME_PAGE_SQL } from '../../sample-app/news/news.repository.js';
+import type { Headline, HomePage, RankedHeadline } from '../../sample-app/news/article.js';
+import { MOST_READ_SQL } from '../../sample-app/news/news.repository.js';
 
 /** How long each query sleeps in the database, in seconds. Unlike work, that takes as long on any machine. */
 export interface Sleeps {
@@ -8,7 +8,7 @@ export interface Sleeps {
   article: number;
 }
 
-const HOME_PAGE = `SELECT page.* FROM (${HOME_PAGE_SQL}) AS page, pg_sleep($1)`;
+const HOME_PAGE = `SELECT ranked.* FROM (${MOST_READ_SQL}) AS ranked, pg_sleep($1) ORDER BY readers DESC`;
 const ARTICLE = 'SELECT id, title FROM news_articles, pg_sleep($2) WHERE id = $1';
 
 /** The SQL of the two queries, by which they are counted. */
@@ -21,8 +21,10 @@ export class SlowQueries {
     private readonly sleeps: Sleeps,
   ) {}
 
+  /** Only its expensive part, so that a load is one query. */
   async homePage(): Promise<HomePage> {
-    return (await this.pool.query<HomePage>(HOME_PAGE, [this.sleeps.homePage])).rows[0]!;
+    const { rows } = await this.pool.query<RankedHeadline>(HOME_PAGE, [this.sleeps.homePage]);
+    return { latest: [], mostRead: rows };
   }
 
   async article(id: number): Promise<Headline> {

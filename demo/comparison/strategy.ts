@@ -6,7 +6,7 @@ export type Strategy = (typeof STRATEGIES)[number];
 
 /** How a replica caches the home page. */
 export interface Trial {
-  strategy: Strategy;
+  strategy: Strategy | 'no-cache';
   /** In milliseconds. */
   ttl: number;
   beta?: number;

@@ -1,4 +1,10 @@
 /**
+ * The tables whose writes end cache entries. A real site adds a view many times a second, and the list of the most read would
+ * then never stay cached. So `news_views` is left out, and that list catches up when its ttl ends.
+ */
+export const FOLLOWED_TABLES = ['news_articles'];
+
+/**
  * Makes the two tables and, if they are empty, 5,000 made-up articles with so many `views`. The statements run as one
  * transaction, behind a lock, so replicas may boot together.
  */

@@ -21,9 +21,13 @@ export interface Headline {
   title: string;
 }
 
+export interface RankedHeadline extends Headline {
+  readers: number;
+}
+
 export interface HomePage {
-  latest: Headline[];
-  mostRead: (Headline & { readers: number })[];
-  /** The newest article. The query for the two lists leaves it out. */
+  /** The newest article. */
   lead?: Article;
+  latest: Headline[];
+  mostRead: RankedHeadline[];
 }

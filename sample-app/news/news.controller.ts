@@ -6,11 +6,8 @@ import { NewsRepository } from './news.repository.js';
 import { NewsService } from './news.service.js';
 import { renderArticle, renderHomePage, renderSection } from './pages.js';
 
-/**
- * A page is the same for every reader, whatever cookies they send. It names no tag: it has those of
- * the data that it was built from. Its timeout leaves room for an article's wait in the queue.
- */
-const PAGE = { ttl: '10m', private: false, timeout: '3m' } as const;
+/** A page is the same for every reader, whatever cookies they send. It ends with the data that it was built from. */
+const PAGE = { private: false } as const;
 
 @Controller()
 export class NewsController {
@@ -39,8 +36,8 @@ export class NewsController {
 
   /** Cheap and uncached: it is slow only when other routes have drained the pool. */
   @Get('latest')
-  latest(): Promise<Headline> {
-    return this.repository.latestHeadline();
+  latest(): Promise<Headline[]> {
+    return this.repository.latest(1);
   }
 
   // Anyone may write here. A real site puts a guard on these two routes.

@@ -1,50 +1,44 @@
 import { Injectable } from '@nestjs/common';
 import { Pool } from 'pg';
-import { Article, type Headline, type HomePage, type Section } from './article.js';
+import { Article, type Headline, type RankedHeadline, type Section } from './article.js';
 import type { ArticleText, Draft } from './news.dto.js';
 
 const ARTICLE_COLUMNS = 'id, section, title, body, published_at AS "publishedAt"';
 
 /** Expensive: it ranks every article by its distinct readers, over every view. */
-export const HOME_PAGE_SQL = `
-  WITH most_read AS (
-    SELECT id, title, readers
-    FROM news_articles
-    JOIN (
-      SELECT article_id AS id, count(DISTINCT reader_id) AS readers, sum(seconds_read) AS seconds_read
-      FROM news_views GROUP BY article_id
-    ) AS audience USING (id)
-    ORDER BY readers DESC, seconds_read DESC LIMIT 10
-  ), latest AS (
-    SELECT id, title FROM news_articles ORDER BY id DESC LIMIT 5
-  )
-  SELECT
-    (SELECT json_agg(latest ORDER BY id DESC) FROM latest) AS latest,
-    (SELECT json_agg(most_read ORDER BY readers DESC) FROM most_read) AS "mostRead"`;
+export const MOST_READ_SQL = `
+  SELECT id, title, readers
+  FROM news_articles
+  JOIN (
+    SELECT article_id, count(DISTINCT reader_id)::integer AS readers, sum(seconds_read) AS seconds_read
+    FROM news_views GROUP BY article_id
+  ) AS audience ON article_id = id
+  ORDER BY readers DESC, seconds_read DESC, id LIMIT 10`;
+
+export const ARTICLE_SQL = `SELECT ${ARTICLE_COLUMNS} FROM news_articles WHERE id = $1`;
 
 /** The site's SQL. It knows nothing of the cache. */
 @Injectable()
 export class NewsRepository {
   constructor(private readonly pool: Pool) {}
 
-  async homePage(): Promise<HomePage> {
-    const { rows } = await this.pool.query<HomePage>(HOME_PAGE_SQL);
-    return rows[0]!;
+  async mostRead(): Promise<RankedHeadline[]> {
+    return (await this.pool.query<RankedHeadline>(MOST_READ_SQL)).rows;
   }
 
-  async latestHeadline(): Promise<Headline> {
-    const { rows } = await this.pool.query<Headline>('SELECT id, title FROM news_articles ORDER BY id DESC LIMIT 1');
-    return rows[0]!;
+  async latest(count: number): Promise<Headline[]> {
+    const sql = 'SELECT id, title FROM news_articles ORDER BY id DESC LIMIT $1';
+    return (await this.pool.query<Headline>(sql, [count])).rows;
   }
 
-  async newestIds(section: Section): Promise<number[]> {
-    const sql = 'SELECT id FROM news_articles WHERE section = $1 ORDER BY id DESC LIMIT 20';
-    const { rows } = await this.pool.query<{ id: number }>(sql, [section]);
-    return rows.map(({ id }) => id);
+  inSection(section: Section): Promise<Article[]> {
+    const sql = `SELECT ${ARTICLE_COLUMNS} FROM news_articles WHERE section = $1 ORDER BY id DESC LIMIT 20`;
+    return this.queryArticles(sql, [section]);
   }
 
-  findByIds(ids: readonly number[]): Promise<Article[]> {
-    return this.queryArticles(`SELECT ${ARTICLE_COLUMNS} FROM news_articles WHERE id = ANY($1)`, [ids]);
+  async find(id: number): Promise<Article | undefined> {
+    const [article] = await this.queryArticles(ARTICLE_SQL, [id]);
+    return article;
   }
 
   async insert({ section, title, body }: Draft): Promise<Article> {

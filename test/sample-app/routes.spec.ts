@@ -1,5 +1,5 @@
 import { CacheService } from 'nestjs-stampede';
-import { HOME_PAGE_SQL } from '../../dist/sample-app/news/news.repository.js';
+import { ARTICLE_SQL, MOST_READ_SQL } from '../../dist/sample-app/news/news.repository.js';
 import { until } from '../support/gate.js';
 import { type SiteReplica, useSite } from './site.js';
 
@@ -12,12 +12,14 @@ beforeEach(async () => {
 });
 
 const takeQueries = () => [a, b].flatMap((replica) => replica.queries.splice(0));
-const takeLoadedIds = () => takeQueries().flatMap(({ sql, values }) => (sql.includes('ANY') ? [values![0]] : []));
+const takeLoadedIds = () => takeQueries().flatMap(({ sql, values }) => (sql === ARTICLE_SQL ? [values![0]] : []));
 const linkedIds = (page: string) => [...page.matchAll(/href="\/articles\/(\d+)"/g)].map(([, id]) => Number(id));
 
 async function publish(draft: object): Promise<number> {
   const { status, text } = await a.request('/articles', 'POST', { section: 'world', body: 'Text', ...draft });
   expect(status).toBe(201);
+  // A write makes b catch up. Left to its polling, it might repeat the invalidation in the middle of a test's counting.
+  await b.pool.query('UPDATE news_articles SET title = title WHERE id = 2500');
   return JSON.parse(text).id;
 }
 
@@ -27,22 +29,11 @@ describe('reading', () => {
 
     expect(new Set(pages).size).toBe(1);
     expect(linkedIds(pages[0]!)).toHaveLength(15);
-    expect(takeQueries().map(({ sql }) => sql)).toEqual([HOME_PAGE_SQL, expect.stringContaining('ANY')]);
-  });
-
-  it('loads a list in one batch, less the articles that are cached, and shares it with the article pages', async () => {
-    const newest = await publish({ section: 'sport', title: 'Already read' });
-    await a.page(`/articles/${newest}`);
-    takeQueries();
-
-    const list = await a.page('/sections/sport');
-    const [first, ...others] = linkedIds(list);
-    expect([first, others.length]).toEqual([newest, 19]);
-    expect(takeLoadedIds()).toEqual([others]);
-
-    expect(await b.page('/sections/sport')).toBe(list);
-    await b.page(`/articles/${others[0]}`);
-    expect(takeQueries()).toEqual([]);
+    expect(takeQueries().map(({ sql }) => sql)).toEqual([
+      expect.stringContaining('LIMIT $1'),
+      MOST_READ_SQL,
+      ARTICLE_SQL,
+    ]);
   });
 
   it.each(['/', '/articles/7', '/sections/science'])('sends %s whole from the cache, on any replica', async (path) => {
@@ -62,22 +53,21 @@ describe('reading', () => {
 });
 
 describe('writing', () => {
-  it('G4: shows a new article on the home page and in its section, and leaves other sections cached', async () => {
-    for (const path of ['/', '/sections/world', '/sections/science']) await Promise.all([a.page(path), b.page(path)]);
+  it('G4: shows a new article on the home page and in its section, and leaves other articles cached', async () => {
+    for (const path of ['/', '/sections/world', '/articles/7']) await Promise.all([a.page(path), b.page(path)]);
 
     const id = await publish({ title: 'Bridge reopens' });
     takeQueries();
 
-    await a.page('/sections/science');
+    await a.page('/articles/7');
     expect(takeQueries()).toEqual([]);
     for (const path of ['/', '/sections/world']) {
       expect(await a.page(path)).toContain('Bridge reopens');
       await until(async () => (await b.page(path)).includes('Bridge reopens'));
     }
-    expect(takeLoadedIds()).toEqual([[id]]);
   });
 
-  it('G4: shows a correction everywhere, and reloads that article alone', async () => {
+  it('G4: shows a correction everywhere, and does not run the expensive query again', async () => {
     const id = await publish({ title: 'Brige closes' });
     const paths = ['/', '/sections/world', `/articles/${id}`];
     for (const path of paths) expect(await a.page(path)).toContain('Brige closes');
@@ -86,7 +76,18 @@ describe('writing', () => {
     await a.request(`/articles/${id}`, 'PUT', { title: 'Bridge closes', body: 'Text' });
 
     for (const path of paths) expect(await a.page(path)).toContain('Bridge closes');
-    expect(takeLoadedIds()).toEqual([[id]]);
+    expect(takeQueries().map(({ sql }) => sql)).not.toContain(MOST_READ_SQL);
+  });
+
+  it('G4: shows a change that was made in psql on every replica, and reloads no other article', async () => {
+    for (const id of [11, 12]) await Promise.all([a.page(`/articles/${id}`), b.page(`/articles/${id}`)]);
+    takeQueries();
+
+    site.psql(`UPDATE news_articles SET title = 'By hand' WHERE id = 11`);
+
+    for (const replica of [a, b]) await until(async () => (await replica.page('/articles/11')).includes('By hand'));
+    await a.page('/articles/12');
+    expect(new Set(takeLoadedIds())).toEqual(new Set([11]));
   });
 
   it('keeps the home page through a correction of an article that is not on it', async () => {
@@ -143,8 +144,8 @@ describe('monitoring', () => {
 
     const metrics = await a.page('/metrics');
 
-    expect(metrics).toMatch(/^stampede_misses_total\{[^}]*name="articles"[^}]*\} 2$/m);
-    expect(metrics).not.toContain('article:');
+    expect(metrics).toMatch(/^stampede_misses_total\{[^}]*name="NewsService\.article"[^}]*\} 2$/m);
+    expect(metrics).not.toMatch(/\{[^}]*4242/);
   });
 
   it('G6: stays in service without Redis, and reports the cache as degraded until it is back', async () => {

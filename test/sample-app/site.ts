@@ -1,10 +1,14 @@
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Pool } from 'pg';
 import { AppModule } from '../../dist/sample-app/app.module.js';
+import { followDatabase } from '../../dist/sample-app/database/follow-database.js';
 import { prepareDatabase } from '../../dist/sample-app/database/prepare-database.js';
-import { startPostgres } from '../../scripts/lib/postgres-server.mjs';
+import { findPostgresServer, startPostgres } from '../../scripts/lib/postgres-server.mjs';
 import { startRedis } from '../../scripts/lib/redis-server.mjs';
 
 export interface Query {
@@ -15,20 +19,15 @@ export interface Query {
 /** One replica of the built site, in this process, with every query that it sends on record. */
 export class SiteReplica {
   readonly queries: Query[] = [];
-  /** Awaited with a connection in hand, before each query is sent. */
-  beforeQuery: (query: Query) => unknown = () => {};
   readonly pool: Pool;
   private url = '';
 
   constructor(readonly app: INestApplication) {
-    this.pool = app.get(Pool).on('connect', (client: any) => {
-      const send = client.query.bind(client);
-      client.query = async (sql: string, values: any[], callback: unknown) => {
-        this.queries.push({ sql, values });
-        await this.beforeQuery({ sql, values });
-        send(sql, values, callback);
-      };
-    });
+    const pool = (this.pool = app.get(Pool));
+    pool.query = ((sql: string, values?: any[]) => {
+      this.queries.push({ sql, values });
+      return Reflect.apply(Pool.prototype.query, pool, [sql, values]);
+    }) as any;
   }
 
   async listen(): Promise<this> {
@@ -52,6 +51,10 @@ export class SiteReplica {
   }
 }
 
+export function psql(url: string, sql: string): void {
+  execFileSync(join(dirname(realpathSync(findPostgresServer()!)), 'psql'), [url, '-c', sql]);
+}
+
 /** A real Redis and a real PostgreSQL for the file. Each test gets a namespace, and its replicas are closed. */
 export function useSite() {
   let postgres: Awaited<ReturnType<typeof startPostgres>>;
@@ -59,8 +62,10 @@ export function useSite() {
   const apps: INestApplication[] = [];
   const site = {
     redis: undefined as unknown as Awaited<ReturnType<typeof startRedis>>,
+    /** Runs SQL from outside the app, in a process of its own. */
+    psql: (sql: string) => psql(postgres.url, sql),
     async boot(): Promise<SiteReplica> {
-      const root = AppModule.register({ databaseUrl: postgres.url, redisUrl: site.redis.url, namespace });
+      const root = AppModule.register({ databaseUrl: postgres.url, redis: site.redis.url, namespace });
       const app = await NestFactory.create(root, { logger: false, abortOnError: false, forceCloseConnections: true });
       apps.push(app);
       return new SiteReplica(app).listen();
@@ -70,7 +75,7 @@ export function useSite() {
   beforeAll(async () => {
     [site.redis, postgres] = await Promise.all([startRedis(), startPostgres()]);
     // Twice at once, as replicas that boot together do.
-    await Promise.all([prepareDatabase(postgres.url), prepareDatabase(postgres.url)]);
+    await Promise.all([1, 2].map(() => prepareDatabase(postgres.url).then(({ url }) => followDatabase(url))));
   });
   beforeEach(() => void (namespace = randomUUID()));
   afterEach(() => Promise.all(apps.splice(0).map((app) => app.close())));

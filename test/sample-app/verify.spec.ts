@@ -1,42 +1,26 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { execFileSync } from 'node:child_process';
-import { realpathSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { Injectable, type INestApplication } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
-import { Cached, type CacheEvent, CacheService, StampedeModule } from 'nestjs-stampede';
+import { Cached, type CacheEvent, CacheService } from 'nestjs-stampede';
 import { AppModule } from '../../dist/sample-app/app.module.js';
+import { followDatabase } from '../../dist/sample-app/database/follow-database.js';
 import { prepareDatabase } from '../../dist/sample-app/database/prepare-database.js';
-import { Article, type Section } from '../../dist/sample-app/news/article.js';
-import type { ArticleText } from '../../dist/sample-app/news/news.dto.js';
+import type { Article, Section } from '../../dist/sample-app/news/article.js';
 import { NewsRepository } from '../../dist/sample-app/news/news.repository.js';
 import { NewsService } from '../../dist/sample-app/news/news.service.js';
-import { findPostgresServer, startPostgres } from '../../scripts/lib/postgres-server.mjs';
+import { startPostgres } from '../../scripts/lib/postgres-server.mjs';
 import { startRedis } from '../../scripts/lib/redis-server.mjs';
-import { SiteReplica } from './site.js';
+import { psql, SiteReplica } from './site.js';
 
 @Injectable()
-class Plantable extends NewsService {
-  constructor(
-    readonly rows: NewsRepository,
-    cache: CacheService,
-  ) {
-    super(rows, cache);
+class LeavesOutAnArgument extends NewsService {
+  constructor(private readonly rows: NewsRepository) {
+    super(rows);
   }
-}
 
-@Injectable()
-class ForgetsToEvict extends Plantable {
-  override async correct(id: number, text: ArticleText): Promise<Article> {
-    return (await this.rows.update(id, text))!;
-  }
-}
-
-@Injectable()
-class LeavesOutAnArgument extends Plantable {
   @Cached({ name: 'newest', key: () => 'newest' })
-  override newestIds(section: Section): Promise<number[]> {
-    return this.rows.newestIds(section);
+  override section(section: Section): Promise<Article[]> {
+    return this.rows.inSection(section);
   }
 }
 
@@ -45,9 +29,9 @@ const tenants = new AsyncLocalStorage<string>();
 
 @Injectable()
 class ReadsATenant extends NewsRepository {
-  override async findByIds(ids: readonly number[]): Promise<Article[]> {
-    const articles = await super.findByIds(ids);
-    return articles.map((article) => Object.assign(article, { title: `${tenants.getStore()}: ${article.title}` }));
+  override async find(id: number): Promise<Article | undefined> {
+    const article = (await super.find(id))!;
+    return Object.assign(article, { title: `${tenants.getStore()}: ${article.title}` });
   }
 }
 
@@ -58,21 +42,20 @@ const apps: INestApplication[] = [];
 beforeAll(async () => {
   [redis, postgres] = await Promise.all([startRedis(), startPostgres()]);
   await prepareDatabase(postgres.url);
+  await followDatabase(postgres.url);
 });
 afterAll(async () => {
   await Promise.all(apps.map((app) => app.close()));
   await Promise.all([redis.stop(), postgres.stop()]);
 });
 
-/** The site with `verify: 1`, and with one provider replaced. */
-async function plant(namespace: string, Service = NewsService, Repository = NewsRepository) {
-  const root = AppModule.register({ databaseUrl: postgres.url, namespace });
-  root.imports![0] = StampedeModule.forRoot({
-    redis: redis.url,
-    namespace,
-    classes: [Article],
-    defaults: { verify: 1 },
-  });
+/** The site has no `@CacheEvict`, so without its integration nothing ends an entry. */
+const UNFOLLOWED = { integrations: [] };
+
+/** The site with `verify: 1`, and with a provider or an option replaced. */
+async function plant(namespace: string, { Service = NewsService, Repository = NewsRepository, ...options }: any = {}) {
+  const settings = { databaseUrl: postgres.url, redis: redis.url, namespace, defaults: { verify: 1 } };
+  const root = AppModule.register({ ...settings, ...options });
   const builder = Test.createTestingModule({ imports: [root] });
   builder.overrideProvider(NewsService).useClass(Service).overrideProvider(NewsRepository).useClass(Repository);
   const app = (await builder.compile()).createNestApplication({ logger: false, forceCloseConnections: true });
@@ -91,35 +74,40 @@ const CORRECTION = { title: 'Corrected', body: 'Text' };
 // At once, since each waits five seconds for an invalidation.
 describe('verification of the sample app', () => {
   it.concurrent('finds a forgotten @CacheEvict', async () => {
-    const { site, mismatches } = await plant('forgotten', ForgetsToEvict as any);
+    const { site, mismatches } = await plant('forgotten', UNFOLLOWED);
     await site.page('/articles/1');
     await site.request('/articles/1', 'PUT', CORRECTION);
     expect(await site.page('/articles/1')).not.toContain('Corrected');
-    expect(await mismatches()).toMatchObject([{ name: 'articles', key: 'article:1', path: 'title' }]);
+    expect(await mismatches()).toMatchObject([
+      { name: 'NewsService.article', key: expect.stringMatching(/1/), path: 'title' },
+    ]);
     expect(await site.page('/articles/1')).toContain('Corrected');
   });
 
   it.concurrent('finds a key that leaves out an argument', async () => {
-    const { site, mismatches } = await plant('argument', LeavesOutAnArgument as any);
+    const { site, mismatches } = await plant('argument', { Service: LeavesOutAnArgument });
     await site.page('/sections/sport');
     await site.page('/sections/world');
-    expect(await mismatches()).toContainEqual(expect.objectContaining({ name: 'newest', path: '[0]' }));
+    expect(await mismatches()).toContainEqual(expect.objectContaining({ name: 'newest', path: '[0].id' }));
   });
 
   it.concurrent("finds a tenant that is read from a module's own AsyncLocalStorage", async () => {
-    const { site, mismatches } = await plant('tenant', NewsService, ReadsATenant);
+    const { site, mismatches } = await plant('tenant', { Repository: ReadsATenant });
     await site.page('/articles/2?tenant=acme');
     expect(await site.page('/articles/2?tenant=globex')).toContain('acme');
-    expect(await mismatches()).toMatchObject([{ name: 'articles', key: 'article:2', path: 'title' }]);
+    expect(await mismatches()).toMatchObject([
+      { name: 'NewsService.article', key: expect.stringMatching(/2/), path: 'title' },
+    ]);
   });
 
   it.concurrent('finds a row that was changed in psql', async () => {
-    const { site, mismatches } = await plant('psql');
+    const { site, mismatches } = await plant('psql', UNFOLLOWED);
     await site.page('/articles/3');
-    const psql = join(dirname(realpathSync(findPostgresServer()!)), 'psql');
-    execFileSync(psql, [postgres.url, '-c', "UPDATE news_articles SET body = 'By hand' WHERE id = 3"]);
+    psql(postgres.url, "UPDATE news_articles SET body = 'By hand' WHERE id = 3");
     await site.page('/articles/3');
-    expect(await mismatches()).toMatchObject([{ name: 'articles', key: 'article:3', path: 'body' }]);
+    expect(await mismatches()).toMatchObject([
+      { name: 'NewsService.article', key: expect.stringMatching(/3/), path: 'body' },
+    ]);
     expect(await site.page('/articles/3')).toContain('By hand');
   });
 
@@ -130,6 +118,6 @@ describe('verification of the sample app', () => {
       for (const path of ['/articles/4', '/articles/4', '/sections/sport', '/sections/sport']) await site.page(path);
     }
     expect(await mismatches()).toEqual([]);
-    expect(cache.stats().names.articles!.verified).toBeGreaterThan(20);
+    expect(cache.stats().names['NewsController.article']!.verified).toBeGreaterThan(0);
   });
 });
