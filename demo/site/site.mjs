@@ -55,6 +55,17 @@ export class Site {
     return replica.start(this.#settings, () => this.trial);
   }
 
+  /** Replaces every replica with one that has these settings changed. */
+  async deploy(changes) {
+    await Promise.all(this.replicas.map((replica) => replica.kill()));
+    this.#settings = { ...this.#settings, ...changes };
+    await Promise.all(this.replicas.map((replica) => this.startReplica(replica)));
+  }
+
+  get databaseUrl() {
+    return this.#database.url;
+  }
+
   get storeName() {
     const { redisUrl, postgresUrl } = this.#settings;
     return redisUrl ? 'Redis' : postgresUrl ? 'PostgreSQL store' : 'In-process store';
@@ -67,6 +78,12 @@ export class Site {
   /** How many queries for the home page or an article have reached the database. */
   get queries() {
     return this.replicas.reduce((sum, replica) => sum + replica.queries, 0);
+  }
+
+  /** Resolves to one of the library's counters, summed over all names and replicas. */
+  async counter(counter) {
+    const names = (await this.#askAll({ type: 'stats' })).flatMap((stats) => Object.values(stats?.names ?? {}));
+    return names.reduce((sum, counters) => sum + counters[counter], 0);
   }
 
   /** The load balancer: live replicas take turns. `undefined` while there is none. */

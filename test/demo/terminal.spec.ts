@@ -1,5 +1,6 @@
 import { startRedis } from '../../scripts/lib/redis-server.mjs';
 import { Program, serversAmong, untilEnded } from '../support/program.js';
+import { figures } from './figures.js';
 
 // What `npm run demo` runs once it has built, which it must not do under the other tests' feet.
 const DEMO = 'demo/terminal/main.mjs';
@@ -21,17 +22,8 @@ async function own<T extends { stop(): unknown }>(starting: Promise<T>): Promise
   return server;
 }
 
-/** The first figure of each side, in each table's row of that label. */
-function figures({ output }: Program, label: string) {
-  const rows = output.split('\n').filter((line) => line.startsWith(`  ${label}  `));
-  return rows.map((row) => {
-    const [, plain, cached] = row
-      .trim()
-      .split(/ {2,}/)
-      .map((cell) => parseInt(cell.replaceAll(',', '')));
-    return { plain: plain!, cached: cached! };
-  });
-}
+const sides = (demo: Program, label: string) =>
+  figures(demo, label).map(([plain, cached]) => ({ plain: plain!, cached: cached! }));
 
 describe('the demo', () => {
   it(
@@ -45,20 +37,13 @@ describe('the demo', () => {
 
       expect(serversAmong(processes)).toEqual(['embedded-server', 'redis-server', ...FOUR_REPLICAS]);
       await untilEnded(processes);
-      const [burst, steady, flush] = figures(demo, 'database queries');
+      const [burst, steady] = sides(demo, 'database queries');
       expect(burst!.plain).toBeGreaterThan(4);
       expect(burst!.cached).toBe(1);
       expect(steady!.cached).toBeGreaterThan(0);
-      expect(demo.output).toContain('3/3  Redis is flushed at peak');
-      expect(Math.min(flush!.plain, flush!.cached)).toBeGreaterThan(10);
-      // Whether a query of the third gets its connection in time depends on the machine's speed.
-      expect(
-        figures(demo, 'errors / requests')
-          .slice(0, 2)
-          .map(({ cached }) => cached),
-      ).toEqual([0, 0]);
+      expect(sides(demo, 'errors / requests').map(({ cached }) => cached)).toEqual([0, 0]);
       for (const label of ['answered within 2 s', 'p50', 'p99', 'cheap route: p99']) {
-        expect(figures(demo, label).flatMap(Object.values).filter(Number.isFinite)).toHaveLength(6);
+        expect(figures(demo, label).flat().filter(Number.isFinite)).toHaveLength(4);
       }
     },
     TIMEOUT_MS,
