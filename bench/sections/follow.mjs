@@ -112,26 +112,23 @@ async function openApp(url, redis) {
 const update = (pool, name) =>
   pool.query(`UPDATE ${name} SET views = views + 1 WHERE id = $1`, [1 + Math.floor(Math.random() * ROWS)]);
 
-/** One at a time, so that no two writes share a read of the changes. */
+/** One at a time, so that no two writes share a read of the changes. The app has a database to itself. */
 async function measureWrites(url, redis, sql, rounds) {
+  await sql('CREATE DATABASE shop TEMPLATE postgres');
   const outside = new pg.Pool({ connectionString: url, max: 1, idleTimeoutMillis: 0 });
+  const app = await openApp(url.replace(/postgres$/, 'shop'), redis);
   const subjects = [
-    { id: 'plain', name: 'plain' },
-    { id: 'trigger', name: 'article' },
-    { id: 'both', name: 'article', hasApp: true },
+    { id: 'plain', name: 'plain', pool: outside },
+    { id: 'trigger', name: 'article', pool: outside },
+    { id: 'both', name: 'article', pool: app.pool },
   ];
-  const samples = await alternate('A write', subjects, rounds, async ({ name, hasApp }) => {
-    const app = hasApp && (await openApp(url, redis));
-    const write = async (calls) => {
-      for (let call = 0; call < calls; call++) await update(app ? app.pool : outside, name);
-      return { calls };
-    };
-    await write(20);
-    const sample = await withServerCpu(sql, () => write(CALLS));
-    if (app) await app.close();
-    return sample;
-  });
-  await outside.end();
+  const samples = await alternate('A write', subjects, rounds, ({ name, pool }) =>
+    withServerCpu(sql, async () => {
+      for (let call = 0; call < CALLS; call++) await update(pool, name);
+      return { calls: CALLS };
+    }),
+  );
+  await Promise.all([outside.end(), app.close()]);
   const over = (id) =>
     median(samples[id].map((one, round) => one.serverCpuPerCall - samples.plain[round].serverCpuPerCall));
   return { plain: medianOf(samples.plain, 'serverCpuPerCall'), trigger: over('trigger'), both: over('both') };

@@ -19,7 +19,7 @@ export const FOLLOW_GUARDS = [
   ['broader-tag', 'engine/common/tags', 'now - begun.time >= BRIEF_MEMORY', 'false', cursor('a load of 31000')],
   ['follow-at-boot', 'sql/database', 'await database.follower.catchUp();', '', follow('was open when the last one stopped')],
   ['follow-own-write', 'sql/follow/follower', 'await this.timers.within(PATIENCE, this.catchUp())', 'true', follow('before it returns, on postgres')],
-  ['follow-open-transaction', LOG, ' OR c.xid = ANY (running)', '', follow('was open when the last one stopped')],
+  ['follow-open-transaction', LOG, 'running IS NOT NULL', 'false', follow('was open when the last one stopped')],
   ['follow-trimmed', POSITION, 'isBefore(last.snapshot, reading.keptSince)', 'false', follow('it was trimmed')],
   ['follow-dropped', POSITION, 'last.dropped !== reading.dropped', 'false', follow('found the table full')],
   ['follow-horizon', POSITION, 'return countRunning(last.snapshot, last.horizon) !==', 'return false &&', follow('found the table full')],

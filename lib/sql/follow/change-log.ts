@@ -95,26 +95,33 @@ BEGIN
   INSERT INTO ${SCHEMA}.changes VALUES (pg_current_xact_id(), relation, size, named);
 END $$;`;
 
-const UNSEEN = `c.xid < pg_snapshot_xmax(snapshot) AND (c.xid >= pg_snapshot_xmax(since) OR c.xid = ANY (running))`;
+/** With OR in place of the union, the plan that is kept may scan the whole index. */
+const UNSEEN = `(
+      SELECT * FROM ${SCHEMA}.readable_changes WHERE xid >= pg_snapshot_xmax(since) AND xid < pg_snapshot_xmax(snapshot)
+      UNION ALL SELECT * FROM ${SCHEMA}.readable_changes WHERE running IS NOT NULL AND xid = ANY (running)) c`;
 
 /** Gives a `Reading`. It is STABLE, so all of it sees one snapshot; `dropped` is read after that was taken. */
 const READ = `CREATE OR REPLACE FUNCTION ${SCHEMA}.changes_since(since pg_snapshot) RETURNS json LANGUAGE plpgsql STABLE
-${SAFE_PATH} SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
   snapshot pg_snapshot := pg_current_snapshot();
-  running xid8[] := ARRAY(SELECT pg_snapshot_xip(since));
+  running xid8[] := nullif(concat('{', split_part(since::text, ':', 3), '}'), '{}');
   state record;
-  total bigint;
-  changes json;
+  change record;
+  total int := 0;
+  changes json[] := '{}';
 BEGIN
   ${STATE};
-  SELECT sum(c.size) INTO total FROM ${SCHEMA}.readable_changes c WHERE ${UNSEEN};
+  IF since::text <> snapshot::text THEN
+    FOR change IN SELECT * FROM ${UNSEEN}
+    LOOP
+      total := total + change.size;
+      EXIT WHEN total > ${MAX_OF_READ};
+      changes := changes || json_build_array(change.xid::text, change.relation::bigint, change.named);
+    END LOOP;
+  END IF;
   IF total > ${MAX_OF_READ} THEN
-    SELECT json_agg(json_build_array(NULL, relation::bigint, NULL)) INTO changes
-    FROM (SELECT DISTINCT c.relation FROM ${SCHEMA}.readable_changes c WHERE ${UNSEEN}) c;
-  ELSIF total > 0 THEN
-    SELECT json_agg(json_build_array(c.xid::text, c.relation::bigint, c.named)) INTO changes
-    FROM ${SCHEMA}.readable_changes c WHERE ${UNSEEN};
+    changes := ARRAY(SELECT json_build_array(NULL, relation::bigint, NULL) FROM ${UNSEEN} GROUP BY relation);
   END IF;
   RETURN json_build_object(
     'epoch', state.epoch || '.' || pg_relation_filenode('${SCHEMA}.changes'),
@@ -122,7 +129,7 @@ BEGIN
     'snapshot', snapshot::text,
     'dropped', coalesce(pg_sequence_last_value('${SCHEMA}.dropped'), 0)::text,
     'isTrimDue', ${IS_TRIM_DUE},
-    'changes', coalesce(changes, '[]'));
+    'changes', changes);
 END $$;`;
 
 /** Begins an epoch if there is none, or else drops the older generation if that is due. So anybody may call it. */
