@@ -58,7 +58,7 @@ withMessages.it(
       for (const id of [0, 1, 2, 0, 1, 2]) await write(id).then(() => moreCalls(calls + 20));
       await replicas[3].cache.setMode('on');
       await untilAll(true);
-      await moreCalls();
+      for (const [id, origin] of origins.entries()) await fleet.burst(1, `row:${id}`, origin, { tags: [`tag:${id}`] });
       const loadsWhenWarm = loads();
       await moreCalls();
       expect(loads()).toBe(loadsWhenWarm);
@@ -128,6 +128,19 @@ it.each(['on', 'off'])(
     expect(found).toEqual(['fr', 'de']);
   },
 );
+
+onRedis.it('the modes are read and written in the format that every later release must take', async () => {
+  const key = `${fleet.namespace}:board/orders`;
+  const calls = '{"mode":"off","at":9000000000000},{"name":"a","mode":null,"at":9000000000001}';
+  await fleet.redis.set(key, `{"modes":[${calls}]}`);
+  const [replica] = fleet.replicas;
+  await replica.boot();
+
+  expect(await isCaching(replica)).toBe(false);
+  await replica.cache.setMode('shadow', { name: 'default' });
+
+  expect(await fleet.redis.get(key)).toBe(`{"modes":[${calls},{"name":"default","mode":"shadow","at":9000000000002}]}`);
+});
 
 onRedis.it('a Redis that is full takes the mode, and one that is down refuses it', async () => {
   const server = await ownRedis(fleet, { args: ['--maxmemory', '1'] });

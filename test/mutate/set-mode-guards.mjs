@@ -12,7 +12,7 @@ export const SET_MODE_GUARDS = [
   ['outage', MODES, 'this.askAgainAt = this.knownUntil = -Infinity;', '', engines('during its outage')],
   ['clock', MODES, '(earlier.at(-1)?.at ?? 0) + 1', '0', engines("host's clock")],
   ['all', 'protocol/orders', 'byName.clear();', '{}', engines('newest call wins')],
-  ['restore', MODES, 'this.hasRoomFor(note)) ? note', 'false) ? note', engines('puts it back')],
+  ['restore', MODES, 'return isRestoring ? note', 'return false ? note', engines('puts it back')],
   ['look', 'backends/generic/board', 'this.orders = null;', '{}', engines('puts it back')],
   ['slot', 'engine/fleet/roll-call', '(isFree(found) ? note : undefined)', 'note', engines('roll call')],
   ['closed', 'engine/fleet/roll-call', 'rollCall >= calledAt && ', '', engines('roll call')],

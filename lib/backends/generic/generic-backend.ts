@@ -211,7 +211,7 @@ export class GenericBackend implements Backend {
     return Promise.all([
       this.update({ key, version: '' }, (record) => {
         const isOvertaken = change.kind === 'set' && (change.fence ?? record.token) !== record.token;
-        apply(record, isOvertaken || isLate(record) ? undefined : change, record.entry);
+        steps.apply(record, isOvertaken || isLate(record) ? undefined : change, record.entry);
       }),
       this.records.update(this.layout.versions(key), (guard) => guard.replace(undefined)),
     ]);
@@ -246,7 +246,7 @@ export class GenericBackend implements Backend {
       // A clear since the fence was checked.
       if (fence !== undefined && generation !== undefined && tokens[0] !== generation) return;
       const wasValid = stored.under === tokens.with(-1, oldGuardToken).join(' ');
-      apply(record, change, wasValid ? stored.entry : undefined);
+      steps.apply(record, change, wasValid ? stored.entry : undefined);
     });
   }
 
@@ -291,11 +291,4 @@ export class GenericBackend implements Backend {
       entry && steps.localEntryOf(entry, serverClock.earliestLocal(entry.storedAt), this.settings.clock.now());
     return !local || isInProcess || local.text.length < PARKED_FROM ? local : park(local, Buffer.from(local.text));
   };
-}
-
-/** With no change, or a delete, it leaves no entry. */
-function apply(record: CacheRecord, change: Change | undefined, old: Entry | undefined): void {
-  if (change?.kind === 'set') steps.store(record, change.newEntry);
-  else if (change?.kind === 'markStale') steps.markStale(record, old, change.newId);
-  else record.replace(undefined);
 }

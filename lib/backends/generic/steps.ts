@@ -1,5 +1,5 @@
 // What each operation does to a key's record. They follow the Redis scripts, and one suite holds both to that.
-import { ANY_ENTRY, type Claim, type ClaimRequest } from '../../protocol/backend.js';
+import { ANY_ENTRY, type Change, type Claim, type ClaimRequest } from '../../protocol/backend.js';
 import { type Entry, entryOf, expiredBy, type NewEntry } from '../../protocol/entry.js';
 import { marksOf } from '../../protocol/marks.js';
 import type { CacheRecord } from './record.js';
@@ -56,6 +56,13 @@ export function store(record: CacheRecord, newEntry: NewEntry): void {
 /** Ends the freshness of `old` now, from when its stale windows count. */
 export function markStale(record: CacheRecord, old: Entry | undefined, newId: string): void {
   record.replace(old && expiredBy({ ...old, id: newId + MARKED + marksOf(old.id) }, record.now.earliest));
+}
+
+/** With no change, or a delete, it leaves no entry. */
+export function apply(record: CacheRecord, change: Change | undefined, old: Entry | undefined): void {
+  if (change?.kind === 'set') store(record, change.newEntry);
+  else if (change?.kind === 'markStale') markStale(record, old, change.newId);
+  else record.replace(undefined);
 }
 
 /** Whatever the clock of its writer said, an entry has been stored by now, and one that was marked is stale. */

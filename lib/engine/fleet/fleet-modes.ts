@@ -110,9 +110,9 @@ export class FleetModes {
       const stored = parseOrders(text);
       this.learn(stored.modes);
       this.rollCall.onHeard(stored.rollCall, now);
-      if (areSame(this.orders, standing(stored.modes))) return void (isRestoring = false);
-      const note = noteOf({ ...stored, modes: this.orders });
-      return (isRestoring = this.hasRoomFor(note)) ? note : undefined;
+      const note = areSame(this.orders, standing(stored.modes)) ? undefined : noteOf({ ...stored, modes: this.orders });
+      isRestoring = note !== undefined && this.hasRoomFor(note);
+      return isRestoring ? note : undefined;
     });
     // A process that has started since the loss knows nothing of them.
     if (isRestoring) await board.announce();
