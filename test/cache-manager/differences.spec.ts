@@ -5,7 +5,6 @@ import {
   Controller,
   ForbiddenException,
   Get,
-  Headers,
   SerializeOptions,
   StreamableFile,
   UseInterceptors,
@@ -180,26 +179,27 @@ describe('the interceptor', () => {
     ['a value with a negative ttl', 200, async (user: string) => user, -1],
   ])('hands %s to no other request', async (_, status, answer, ttl = 0) => {
     const gate = new Gate();
+    const users = ['ann', 'bob', 'cy'];
+    const unanswered = [...users];
     @Controller()
     class Routes {
-      @Get() @UseInterceptors(CacheInterceptor) @CacheTTL(ttl) async get(@Headers('user') user: string) {
+      @Get() @UseInterceptors(CacheInterceptor) @CacheTTL(ttl) async get() {
         await gate.passed;
-        return answer(user);
+        // By nothing that the cache could see the handler read.
+        return answer(unanswered.pop()!);
       }
     }
     const { cache, request } = await serve(new ExpressAdapter(), {
       imports: [CacheModule.register()],
       controllers: [Routes],
     });
-    const users = ['ann', 'bob', 'cy'];
 
-    const responses = Promise.all(users.map((user) => request('/', { headers: { user } })));
+    const responses = Promise.all(users.map(() => request('/')));
     await until(() => cache.stats().names.CacheInterceptor?.misses === 3);
     gate.open();
 
-    for (const [index, response] of (await responses).entries()) {
-      expect([response.status, await response.text()]).toEqual([status, expect.stringContaining(users[index])]);
-    }
+    const answers = (await responses).map(async (one) => [/ann|bob|cy/.exec(await one.text())?.[0], one.status]);
+    expect((await Promise.all(answers)).sort()).toEqual(users.map((user) => [user, status]));
   });
 
   it('stores no value that the class serializer would send differently on a hit', async () => {

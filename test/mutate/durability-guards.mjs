@@ -1,6 +1,6 @@
 import { spec } from './checks.mjs';
 
-const order = (title) => spec('test/unit/engine/write/write-order.spec.ts', title);
+const order = (title) => spec('test/unit/engine/write-order.spec.ts', title);
 const restart = (title) => spec('test/fleet/outage/restarts.spec.ts', title);
 const failover = (title) => spec('test/fleet/outage/lost-writes.spec.ts', title);
 const shutdown = (title) => spec('test/fleet/shutdown.spec.ts', title);

@@ -58,9 +58,10 @@ export async function mutate(guards, { directory, build, print }) {
 /** Why a guard's row no longer fits the source, if it doesn't. */
 export function mismatchOf({ file, replace, checks }, directory) {
   if (checks.length === 0) return 'it names no check';
-  const path = join(directory, file);
-  if (!existsSync(path)) return `there is no ${file}`;
-  const count = readFileSync(path, 'utf8').split(replace).length - 1;
+  const specs = checks.flatMap(({ args }) => args.filter((arg) => arg.endsWith('.spec.ts')));
+  const missing = [file, ...specs].find((name) => !existsSync(join(directory, name)));
+  if (missing) return `there is no ${missing}`;
+  const count = readFileSync(join(directory, file), 'utf8').split(replace).length - 1;
   return count === 1 ? undefined : `its text is in ${file} ${count} times, not once`;
 }
 

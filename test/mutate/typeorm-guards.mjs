@@ -60,8 +60,20 @@ export const TYPEORM_GUARDS = [
     ['orm-search-wait', 'nest/stampede.module', 'await cache?.ormSearch', 'cache', found('the boot waits')],
     ['orm-search-loading', 'nest/app-cache', 'this.loadingIntegrations > 0', 'false', found('a factory that runs')],
     ['orm-set-waits', 'nest/app-cache', '!deletes && this.isInTransaction()', 'false', SET],
-    ['orm-own-open', 'engine/scope/load-scope', 'this.openTransactions > 0', 'false', test('its own transaction')],
-    ['orm-own-undone', 'nest/transactions', 'steps && hasWritten && isQueried', 'false', test('its own transaction')],
+    [
+      'orm-own-open',
+      'engine/scope/load-scope',
+      'this.openTransactions > 0',
+      'false',
+      test('a load is cached if its own'),
+    ],
+    [
+      'orm-own-undone',
+      'nest/transactions',
+      'steps && hasWritten && isQueried',
+      'false',
+      test('a load is cached if its own'),
+    ],
     ['orm-set-order', 'nest/transactions', 'await step.store();', 'setTimeout(step.store);', SET],
     [
       'mongoose-join',
