@@ -5,7 +5,15 @@ import { projectRoot } from '../scripts/lib/programs.mjs';
 import { installDemoPackages } from './install.mjs';
 
 /** Checking types would take most of the time, and needs the ORMs' packages. */
-const TSC = ['node_modules/typescript/bin/tsc', '--noCheck', '--noResolve', '--declaration', 'false'];
+const TSC = [
+  'node_modules/typescript/bin/tsc',
+  '--noCheck',
+  '--noResolve',
+  '--types',
+  'null',
+  '--declaration',
+  'false',
+];
 const compile = (project) => promisify(execFile)(process.execPath, [...TSC, '-p', project], { cwd: projectRoot });
 
 const [program] = process.argv.splice(2, 1);
