@@ -82,10 +82,10 @@ export function steady({ server, admin }) {
     const writer = new pg.Client(url);
     await writer.connect();
     const writing = writer.query(`DO $$ DECLARE begun timestamptz := clock_timestamp(); BEGIN
-      FOR next IN 1..${total} LOOP
-        UPDATE article SET views = 1 WHERE id = next;
+      FOR written IN 1..${total} LOOP
+        UPDATE article SET views = 1 WHERE id = written;
         COMMIT;
-        IF next % 50 = 0 THEN PERFORM pg_sleep_until(begun + next * interval '1 s' / ${WRITES_PER_SECOND}); END IF;
+        IF written % 50 = 0 THEN PERFORM pg_sleep_until(begun + written * interval '1 s' / ${WRITES_PER_SECOND}); END IF;
       END LOOP; END $$`);
     await sleep(60_000);
     await sample('1 minute');

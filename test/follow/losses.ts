@@ -61,6 +61,7 @@ export function lossTests(rig: Rig): void {
     ['trimmed', [TRIM, TRIM]],
     ['emptied, as by a crash or a failover', ['TRUNCATE nestjs_stampede.changes, nestjs_stampede.state']],
     ['truncated by hand', ['TRUNCATE nestjs_stampede.changes']],
+    ['only counted', [`DELETE FROM nestjs_stampede.changes; SELECT nextval('nestjs_stampede.dropped')`]],
     ['removed by unfollow', [unfollowSql([])]],
   ])('G4: when it was %s before any replica read it', async (_, steps) => {
     await storeBoth();
@@ -68,6 +69,22 @@ export function lossTests(rig: Rig): void {
     for (const step of [rename(1), ...steps]) await rig.sql(step);
 
     expect(await afterBoot()).toEqual(['Anvil+', false]);
+  });
+
+  it('G4: to a replica that is far behind, which ends the tables that were written, and no others', async () => {
+    const before = await rig.boot();
+    for (const text of [product(1), 'TABLE event']) await before.store(text);
+    await before.replica.close();
+
+    await rig.sql(`DO $$ BEGIN FOR round IN 1..11 LOOP
+      PERFORM nestjs_stampede.note('tick'::regclass, repeat('x', 250000)); COMMIT; END LOOP; END $$`);
+    await rig.sql(rename(1));
+
+    const app = await rig.boot();
+    expect([(await app.read(product(1))).rows[0].name, (await app.read('TABLE event')).isHit]).toEqual([
+      'Anvil+',
+      true,
+    ]);
   });
 
   it('G4: when a function is replaced while no replica runs', async () => {

@@ -15,22 +15,6 @@ export function migrationTests(rig: Rig): void {
     expect(changes).toEqual([{ named: null }]);
   });
 
-  it('G4: a replica that is far behind ends the tables that were written, and no others', async () => {
-    const before = await rig.boot();
-    for (const text of [product(1), 'TABLE event']) await before.store(text);
-    await before.replica.close();
-
-    await rig.sql(`DO $$ BEGIN FOR round IN 1..11 LOOP
-      PERFORM nestjs_stampede.note('tick'::regclass, repeat('x', 250000)); COMMIT; END LOOP; END $$`);
-    await rig.sql(rename(1));
-
-    const app = await rig.boot();
-    expect([(await app.read(product(1))).rows[0].name, (await app.read('TABLE event')).isHit]).toEqual([
-      'Anvil+',
-      true,
-    ]);
-  });
-
   it('G4: a key column is renamed and dropped, another is added, and a table comes and goes', async () => {
     const app = await rig.boot();
     const byCode = `SELECT id, name FROM product WHERE code = 'a'`;
