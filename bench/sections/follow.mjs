@@ -4,10 +4,11 @@ import { NestFactory } from '@nestjs/core';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
+import { filter, firstValueFrom } from 'rxjs';
 import { CacheService, StampedeModule } from '../../dist/esm/index.js';
 import { postgresIntegration } from '../../dist/esm/postgres/index.js';
 import { followSql } from '../../dist/esm/sql/follow/install.js';
-import { bytes, count, figure, micros, table } from '../lib/format.mjs';
+import { bytes, count, figure, micros, millis, table } from '../lib/format.mjs';
 import { withPostgres, withServerCpu } from '../lib/postgres.mjs';
 import { redisInfo, usagePerCall } from '../lib/redis-usage.mjs';
 import { roundTripsOf, startCountingProxy } from '../lib/round-trips.mjs';
@@ -20,6 +21,8 @@ const ROWS = 10_000;
 const BULK_ROWS = 1_000_000;
 const MOST_MICROS = 250;
 const MOST_TRIPS = 3;
+const MOST_LAG = 250;
+const LAGS = 100;
 const MINUTES = 10;
 const WRITES_PER_SECOND = 1000;
 const SIZE = `SELECT pg_total_relation_size('nestjs_stampede.changes')::float8 AS size`;
@@ -38,6 +41,7 @@ export function follow({ server, admin, rounds: asked }) {
   return withPostgres(async ({ postgres, url, sql }) => {
     await sql(`${AUTHORS} ${articles('plain', ROWS)} ${articles('article', ROWS)} ${followSql(['article'])}`);
     const writes = await measureWrites(url, server.url, sql, rounds);
+    const lags = await measureLags(url, server.url);
     const trips = await measureTrips(postgres, server);
     const [oneTable, byRow] = await measureReads(url, server.url, admin, rounds);
     const [bulkPlain, bulkFollowed] = await measureBulk(sql);
@@ -45,6 +49,11 @@ export function follow({ server, admin, rounds: asked }) {
       ['', 'Not followed', 'Followed'],
       ['Database CPU for a one-row update from outside', micros(writes.plain), micros(writes.plain + writes.trigger)],
       ['The same from the app, which then reads its changes', micros(writes.plain), micros(writes.plain + writes.both)],
+      [
+        'Until a write from outside is invalidated: median, longest',
+        'Never',
+        [median(lags), Math.max(...lags)].map(millis).join(', '),
+      ],
       ['Round trips for the write, with no cache and with one', '1', count(trips)],
       [
         `One statement that updates ${count(BULK_ROWS)} rows`,
@@ -58,6 +67,7 @@ export function follow({ server, admin, rounds: asked }) {
     const faults = [
       writes.both > MOST_MICROS &&
         `A write costs the database ${micros(writes.both)} more, which is over ${MOST_MICROS}.`,
+      Math.max(...lags) > MOST_LAG && `A write from outside took over ${MOST_LAG} ms to be seen.`,
       trips - 1 > MOST_TRIPS && `A write takes ${trips - 1} more round trips, which is over ${MOST_TRIPS}.`,
     ];
     return { blocks: { follow: table(rows) }, faults: faults.filter(Boolean) };
@@ -132,6 +142,24 @@ async function measureWrites(url, redis, sql, rounds) {
   const over = (id) =>
     median(samples[id].map((one, round) => one.serverCpuPerCall - samples.plain[round].serverCpuPerCall));
   return { plain: medianOf(samples.plain, 'serverCpuPerCall'), trigger: over('trigger'), both: over('both') };
+}
+
+/** The app doesn't watch a connection that has the name of its own. */
+async function measureLags(url, redis) {
+  progress('Writes from outside');
+  const { cache, close } = await openApp(url, redis);
+  const outside = new pg.Pool({ connectionString: url, fallback_application_name: 'nestjs-stampede' });
+  const lags = [];
+  while (lags.length < LAGS) {
+    await sleep(Math.random() * 100);
+    const invalidated = firstValueFrom(cache.events$.pipe(filter(({ type }) => type === 'invalidate')));
+    await update(outside, 'article');
+    const writtenAt = performance.now();
+    await invalidated;
+    lags.push(performance.now() - writtenAt);
+  }
+  await Promise.all([outside.end(), close()]);
+  return lags;
 }
 
 async function measureTrips(postgres, redis) {
