@@ -66,7 +66,9 @@ export function postgresIntegration(
       // Last, so that it is the tap that resumes a query's caller. The native client has no `connection` to listen to.
       const isTapped = (client: TappedClient): boolean =>
         client.database === database && client.connection !== undefined;
-      const tap = followTransactions(host);
+      const stopping = new AbortController();
+      const tap = followTransactions(host, stopping.signal);
+      unhooks.push(() => stopping.abort());
       unhooks.push(...libraries.map((library) => tapClients(library, isTapped, tap)));
     },
     async tearDown() {

@@ -12,12 +12,12 @@ const IDLE = 'I';
 /** Of all caches, since only the outermost tap is the one that resumes a caller. */
 const openByClient = new WeakMap<TappedClient, Set<EnteredTransaction>>();
 
-/** Tells the cache of each transaction, and of the queries in it. */
-export function followTransactions(host: IntegrationHost): Tap {
+/** Tells the cache of each transaction, and of the queries in it, until `stopped` aborts. */
+export function followTransactions(host: IntegrationHost, stopped: AbortSignal): Tap {
   const sessions = new WeakMap<TappedClient, Session>();
   return (query) => {
     let session = sessions.get(query.client);
-    if (!session) sessions.set(query.client, (session = new Session(query.client, host)));
+    if (!session) sessions.set(query.client, (session = new Session(query.client, host, stopped)));
     return session.run(query);
   };
 }
@@ -32,10 +32,16 @@ class Session {
   constructor(
     private readonly client: TappedClient,
     private readonly host: IntegrationHost,
+    stopped: AbortSignal,
   ) {
     if (!openByClient.has(client)) openByClient.set(client, new Set());
-    client.connection.on('readyForQuery', ({ status }: { status: string }) => this.note(status === IDLE));
-    client.connection.once('end', () => this.note(true));
+    const onEnd = (): void => this.note(true);
+    const onReady = ({ status }: { status: string }): void => {
+      this.note(status === IDLE);
+      // A pool may outlast many apps, as in a test suite.
+      if (stopped.aborted && !this.transaction) client.connection.off('readyForQuery', onReady).off('end', onEnd);
+    };
+    client.connection.on('readyForQuery', onReady).once('end', onEnd);
   }
 
   async run({ text = '', isStreamed, send }: TappedQuery): Promise<TappedResult> {

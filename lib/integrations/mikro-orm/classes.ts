@@ -10,7 +10,7 @@ export function classesOf(orm: MikroORM, library: Library, host: IntegrationHost
   const all = (Object.values(orm.getMetadata().getAll()) as Metadata[]).filter((one) => one.class && !one.pivotTable);
   const types = all.filter((one) => !sourceOf(one).includes('.#'));
   const byName = new Map(types.map((one) => [one.className, one]));
-  const codec = new EntityCodec(orm, library, byName, host, (hit) => managers.adopt(hit));
+  const codec = new EntityCodec(orm, library, byName, host, managers);
   // Of them all, since an entity's relations are stored with it.
   const digest = createHash('sha256').update(all.map(describe).sort().join()).digest('base64url');
   const shared = { schema: () => digest, key: refuseAsKey };

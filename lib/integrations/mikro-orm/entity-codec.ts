@@ -16,6 +16,7 @@ import {
   type Metadata,
   unwrapped,
 } from './internals.js';
+import type { Managers } from './managers.js';
 
 /** The stored form, which every later release must still read. Entities of one value share the nodes of their relations. */
 export interface EntityNode {
@@ -28,6 +29,8 @@ export interface EntityNode {
     readonly links: Record<string, Link>;
     readonly loaded: string[];
     readonly state: Fields;
+    /** Whether a request's flush is to write its changes. */
+    readonly isFlushed: boolean;
     readonly shown: { populate?: Hint[]; fields?: string[]; exclude?: string[] };
   };
 }
@@ -53,7 +56,7 @@ export class EntityCodec {
     private readonly library: Library,
     private readonly types: ReadonlyMap<string, Metadata>,
     private readonly host: Pick<IntegrationHost, 'warn'>,
-    private readonly adopt: (hit: Entity) => void,
+    private readonly managers: Pick<Managers, 'adopt' | 'flusherOf'>,
   ) {}
 
   /** The cache reads a node once for each value, however many entities lead to it, and so sees it as it is then. */
@@ -82,12 +85,10 @@ export class EntityCodec {
     for (const [entity, data] of made) this.fill(entity, data, entityOf);
 
     // Only now are the keys of related entities there.
-    const managed = made
-      .map(([entity]) => entity)
-      .filter(({ __helper, __meta }) => __helper.__managed && !__meta.embeddable);
+    const managed = made.filter(([{ __helper, __meta }]) => __helper.__managed && !__meta.embeddable);
     const comparator = this.orm.em.getComparator();
-    for (const entity of managed) entity.__helper.__originalEntityData = comparator.prepareEntity<Fields>(entity);
-    for (const entity of managed) this.adopt(entity);
+    for (const [entity] of managed) entity.__helper.__originalEntityData = comparator.prepareEntity<Fields>(entity);
+    for (const [entity, { isFlushed }] of managed) this.managers.adopt(entity, isFlushed);
     return hit;
   }
 
@@ -112,6 +113,7 @@ export class EntityCodec {
       links,
       loaded: [...helper.__loadedProperties],
       state: pick(helper, ENTITY_STATE),
+      isFlushed: this.managers.flusherOf(entity) === 'request',
       shown: defined({
         populate: populate?.map(hintOf),
         fields: shown && (shown.has('*') ? ['*'] : [...shown]),
@@ -126,6 +128,7 @@ export class EntityCodec {
     if (helper.__config !== this.orm.config) return 'two instances of MikroORM have its class';
     // Each reader's flush would insert it.
     if (!helper.__managed && !metadata.embeddable && !metadata.virtual) return 'it has not been flushed';
+    if (this.managers.flusherOf(entity) === 'fork') return "it belongs to a fork, whose flush wouldn't find a hit";
     const isHidden = (name: PropertyKey): boolean =>
       (typeof name === 'symbol' || !Object.prototype.propertyIsEnumerable.call(entity, name)) &&
       !OWN_HIDDEN_FIELDS.includes(name) &&
@@ -174,7 +177,7 @@ export class EntityCodec {
       }
       case 'scalar': {
         const reference = new ScalarReference(link[1], link[2]);
-        reference.bind(owner as Fields, name);
+        reference.bind(owner, name);
         return reference;
       }
     }

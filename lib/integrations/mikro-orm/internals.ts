@@ -59,6 +59,8 @@ export interface Collection {
 export interface Manager {
   readonly config: MikroOrm.Configuration;
   readonly global: boolean;
+  /** True for the global manager and those of requests. */
+  readonly useContext: boolean;
   /** Missing while the manager is being constructed. */
   readonly unitOfWork: UnitOfWork;
   readonly transactionContext?: object;

@@ -8,6 +8,9 @@ import type { Transactions } from './transactions.js';
 
 type Method = (this: Manager, ...args: unknown[]) => unknown;
 
+/** Whose flush would write an entity's changes if there were no cache: the request's manager, a fork of the app's, or nobody's. */
+export type Flusher = 'request' | 'fork' | 'nobody';
+
 /** Gives each load, and each hit that loads more, an entity manager with an identity map of its own. */
 export class Managers {
   /** The load under which a manager was made. */
@@ -20,6 +23,8 @@ export class Managers {
   private readonly outsiders = new WeakSet<Entity>();
   /** Hits that have needed no manager yet. */
   private readonly unattached = new WeakSet<Entity>();
+  /** Of hits, and of the managers that are made here. */
+  private readonly flushers = new WeakMap<Entity | Manager, Flusher>();
   private isRestoring = false;
   private readonly global: Manager;
   /** The manager that the app would get here if there were no load. */
@@ -72,8 +77,14 @@ export class Managers {
     ];
   }
 
-  /** Has a hit flushed by the manager of the code that first uses it, and lets it load its relations. */
-  adopt(hit: Entity): void {
+  flusherOf(entity: Entity): Flusher {
+    return this.flushers.get(entity) ?? this.flusherBehind(entity.__helper.__em);
+  }
+
+  /** Lets a hit load its relations. If it `isFlushed`, that is by the request that first uses it. */
+  adopt(hit: Entity, isFlushed: boolean): void {
+    const flusher = isFlushed ? 'request' : 'nobody';
+    this.flushers.set(hit, flusher);
     const helper = hit.__helper;
     this.outsiders.add(hit);
     this.unattached.add(hit);
@@ -81,12 +92,12 @@ export class Managers {
       // Its own getter would ask for the manager, which most hits never need.
       __config: { value: this.global.config },
       __em: {
-        get: () => this.makeHolder(this.global.getContext(false), [hit]),
+        get: () => this.makeHolder(this.global.getContext(false), [hit], flusher),
         set: (em: Manager) => this.attach(hit, em),
         configurable: true,
       },
     });
-    addAtNextUse(hit, () => (this.isRestoring ? undefined : this.guestsOf(this.appManager())));
+    if (isFlushed) addAtNextUse(hit, () => (this.isRestoring ? undefined : this.guestsOf(this.appManager())));
   }
 
   /** A hit may be made in one request and given to another, so what making it reads is no use of it. */
@@ -124,15 +135,16 @@ export class Managers {
     if (!standIn) {
       standIn = em.fork({ disableContextResolution: true });
       standIns.set(em, standIn);
-      this.link(standIn, em);
+      this.link(standIn, em, em === this.appManager() ? 'request' : 'fork');
       noteSettings(standIn, this.global, this.host);
     }
     return standIn;
   }
 
   /** Whatever is read, persisted or removed through `fork` is flushed by `em` too. */
-  private link(fork: Manager, em: Manager): void {
-    const guests = this.shareGuests(em, fork);
+  private link(fork: Manager, em: Manager, flusher: Flusher): void {
+    this.flushers.set(fork, flusher);
+    const guests = flusher !== 'nobody' && this.shareGuests(em, fork);
     if (!guests) return;
     const { persistStack, removeStack, orphanRemoveStack } = em.unitOfWork;
     Object.assign(fork.unitOfWork, { persistStack, removeStack, orphanRemoveStack });
@@ -141,6 +153,11 @@ export class Managers {
       guests.add(entity as Entity);
       return proceed();
     });
+  }
+
+  private flusherBehind(em: Manager | undefined): Flusher {
+    if (!em) return 'nobody';
+    return this.flushers.get(em) ?? (this.owners.has(em) ? 'nobody' : em.useContext ? 'request' : 'fork');
   }
 
   private shareGuests(em: Manager, fork: Manager): Guests | undefined {
@@ -183,17 +200,17 @@ export class Managers {
           `that was read before it. Give the cached method the id, and find the entity there.`,
       );
     }
-    return this.makeHolder(em, entities);
+    return this.makeHolder(em, entities, this.flusherBehind(em));
   }
 
-  private makeHolder(em: Manager, entities: readonly Entity[]): Manager {
+  private makeHolder(em: Manager, entities: readonly Entity[], flusher: Flusher): Manager {
     // Only the app's own flush is to write the changes of these entities.
     const holder = em.fork({ disableContextResolution: true, flushMode: 'commit' });
     for (const entity of withRelated(entities)) {
       holder.unitOfWork.identityMap.store(entity);
       if (this.unattached.has(entity)) this.attach(entity, holder);
     }
-    this.link(holder, em);
+    this.link(holder, em, flusher);
     // It may be used long after this, in another transaction or in none.
     const isOpen = (context?: object): boolean => this.transactions.isOpen(context);
     return Object.defineProperty(holder, 'transactionContext', {

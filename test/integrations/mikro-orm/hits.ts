@@ -117,7 +117,6 @@ export function hitSuite(run: Run, warnings: () => Promise<string[]>): void {
       // Its refresh makes the copy that the next reader gets.
       await request(read);
       while (events.filter(({ type }: any) => type === 'load').length < 2) await sleep(5);
-      await sleep(50);
       await request(async () => {
         (await read())[0].author.$.name = 'Amy';
         await em.flush();
@@ -148,6 +147,26 @@ export function hitSuite(run: Run, warnings: () => Promise<string[]>): void {
     );
 
     expect(seen).toEqual([true, 'Travel early', 'Late']);
+  });
+
+  it("is flushed only when asked if its loader's own fork read it, and refused if its caller's fork did", async () => {
+    const seen = await run(({ cache, em, hitOf, request, sql, Genre }) =>
+      request(async () => {
+        const names = () => sql('SELECT name FROM genre ORDER BY id');
+        const detached = await hitOf(() => em.fork().findOne(Genre, 1));
+        detached.name = 'Drink';
+        await em.flush();
+        const before = await names();
+        await em.persist(detached).flush();
+        const fork = em.fork();
+        (await cache.getOrSet('forked', () => fork.findOne(Genre, 2))).name = 'Rest';
+        await fork.flush();
+        return [before, await names(), await cache.get('forked')];
+      }),
+    );
+
+    expect(seen).toEqual([['Food', 'Travel'], ['Drink', 'Rest'], undefined]);
+    expect((await warnings())[0]).toContain('it belongs to a fork');
   });
 
   it('is refused for an entity that has not been flushed', async () => {
