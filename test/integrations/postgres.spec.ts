@@ -4,9 +4,21 @@ import { invalidationSuite, transactionSuite } from './postgres/suite.js';
 
 const rig = useRig();
 
-describe.each(['pg', 'Drizzle', 'Kysely', 'Knex', 'Sequelize', 'MikroORM'])('%s', (library) => {
+/** Prisma 8 needs a newer Node, so it is no dependency. PRISMA_8 names a folder that has @prisma/orm-postgres installed. */
+const LIBRARIES = [
+  'pg',
+  'Drizzle',
+  'Kysely',
+  'Knex',
+  'Sequelize',
+  'MikroORM',
+  ...(process.env.PRISMA_8 ? ['Prisma 8'] : []),
+];
+
+describe.each(LIBRARIES)('%s', (library) => {
   transactionSuite(rig, library);
   describe('by table', () => invalidationSuite(rig, library, 'shop'));
+  describe('by row', () => invalidationSuite(rig, library, 'followed'));
 });
 
 describe("pg's other ways to query", () => {

@@ -9,6 +9,7 @@
  *   begin()                starts one, after an `await`, and gives { db, commit }
  */
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { postgresIntegration } from 'nestjs-stampede/postgres';
 import pg from 'pg';
 
@@ -140,6 +141,29 @@ const LIBRARIES = {
         const transaction = await sequelize.transaction();
         return { db: { transaction }, commit: () => transaction.commit() };
       },
+    };
+  },
+
+  async 'Prisma 8'(url) {
+    const { resolve } = createRequire(join(process.env.PRISMA_8, 'package.json'));
+    const { defineContract, postgres15, postgresDriver } = await import(
+      resolve('@prisma/orm-postgres/contract-builder')
+    );
+    const contract = defineContract(
+      { requiredCapabilities: [...postgres15, ...postgresDriver] },
+      ({ field, model, type }) => {
+        const fields = () => ({ id: field.column(type.Int()).id(), name: field.column(type.String()) });
+        const modelOf = (table) => model(table, { fields: fields() }).sql({ table });
+        return { models: { author: modelOf('author'), genre: modelOf('genre') } };
+      },
+    );
+    const db = (await import(resolve('@prisma/orm-postgres/runtime'))).default({ contract, url, verifyMarker: false });
+    return {
+      db,
+      nameOf: async (db, table, id) => (await db.orm.public[table].first({ id }))?.name,
+      rename: (db, id, name) => db.orm.public.author.where({ id }).updateFirst({ name }),
+      transaction: (work) => db.transaction(work),
+      nest: (db, work) => db.transaction(work),
     };
   },
 

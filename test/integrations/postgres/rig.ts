@@ -1,3 +1,4 @@
+import { followSql } from '../../../lib/sql/follow/install.js';
 import { startPostgres } from '../../../scripts/lib/postgres-server.mjs';
 import { useFleet } from '../../support/fleet.js';
 import { sql } from '../../support/postgres.js';
@@ -21,6 +22,7 @@ export function useRig() {
       await sql(server.url, `CREATE DATABASE ${database}`);
       await sql(urlOf(database), TABLES);
     }
+    await sql(urlOf('followed'), followSql([]));
   });
   afterAll(() => server.stop());
 

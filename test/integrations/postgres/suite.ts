@@ -94,8 +94,8 @@ export function transactionSuite(rig: Rig, library: string): void {
     ]);
   });
 
-  // Drizzle has only the callback.
-  if (library === 'Drizzle') return;
+  // These have only the callback.
+  if (library === 'Drizzle' || library === 'Prisma 8') return;
   it('a transaction that a function begins and returns covers its caller until it ends', async () => {
     const seen = await run(async ({ begin, cache, loaded, read, rename }) => {
       await read('author', 1);
