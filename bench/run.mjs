@@ -20,6 +20,7 @@ const SECTIONS = {
   thousand: 'fleet',
   responses: 'http',
   orm: 'orm',
+  blog: 'blog',
   postgres: 'postgres',
   churn: 'postgres',
   follow: 'follow',

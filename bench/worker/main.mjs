@@ -1,4 +1,5 @@
 // A contender's process. It runs each task that lib/workers.mjs sends it, and answers with the result.
+import * as blog from './blog.mjs';
 import * as bursts from './bursts.mjs';
 import * as cold from './cold.mjs';
 import * as fleet from './fleet.mjs';
@@ -15,6 +16,7 @@ const tasks = {
   open,
   serve,
   ...orm,
+  ...blog,
   ...throughput,
   ...large,
   ...bursts,
