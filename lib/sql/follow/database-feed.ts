@@ -102,7 +102,7 @@ export class DatabaseFeed implements ChangeFeed {
     const isDue = performance.now() >= this.shapeDueAt && snapshot !== this.shapeSnapshot;
     const shape = this.shape && !isStrange && !isDue ? this.shape : await this.readShape(snapshot);
 
-    // A view may have been replaced while no replica ran. One that runs ends everything as it reads a new catalog.
+    // A function may have been replaced while no replica ran. One that runs ends everything as it reads a new catalog.
     const catalog = this.catalogDigest;
     const isSameCatalog = text === this.lastPosition || last?.catalog === catalog;
     const isWhole = last !== undefined && isSameCatalog && !hasGap(last, reading, shape.digest);
@@ -150,7 +150,7 @@ export class DatabaseFeed implements ChangeFeed {
     }
     this.shapeSnapshot = snapshot;
     this.shapeDueAt = askedAt + Math.min(pause, LONGEST_SHAPE_INTERVAL);
-    return this.shape!;
+    return this.shape;
   }
 
   private warnOfOutdated({ outdated }: Shape): void {

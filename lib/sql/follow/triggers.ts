@@ -72,7 +72,7 @@ DECLARE
 BEGIN
   FOR found_trigger IN
     SELECT t.tgname, t.tgrelid::regclass AS relation FROM ${OUR_TRIGGERS}
-    WHERE t.tgparentid = 0 AND (t.tgrelid = root OR t.tgrelid IN (SELECT relid FROM pg_partition_tree(root)))
+    WHERE t.tgparentid = 0 AND t.tgrelid = ANY (ARRAY(SELECT root UNION SELECT relid FROM pg_partition_tree(root))::oid[])
     ORDER BY t.tgrelid <> root
   LOOP
     EXECUTE format('DROP TRIGGER %I ON %s', found_trigger.tgname, found_trigger.relation);
