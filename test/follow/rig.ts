@@ -53,7 +53,7 @@ export class Rig {
   /** Gives its name. */
   async newRole(): Promise<string> {
     const role = `role${++this.count}`;
-    await this.sql(`CREATE ROLE ${role} LOGIN PASSWORD 'secret'`);
+    await this.sql(`SET LOCAL password_encryption = 'scram-sha-256'; CREATE ROLE ${role} LOGIN PASSWORD 'secret'`);
     return role;
   }
 

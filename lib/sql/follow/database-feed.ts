@@ -140,10 +140,10 @@ export class DatabaseFeed implements ChangeFeed {
   /** A new shape is taken before its position is given, so the invalidation of everything comes after the last load by the old one. */
   private async readShape(snapshot: string): Promise<Shape> {
     const askedAt = performance.now();
-    const digest = await this.line.ask(`SET LOCAL jit = off; ${DIGEST}`);
+    const digest = await this.line.ask(DIGEST);
     const pause = Math.max(SHAPE_INTERVAL, (performance.now() - askedAt) / SHAPE_SHARE);
     if (digest !== this.shape?.digest) {
-      const shape = shapeOf(digest, await this.line.ask(`SET LOCAL jit = off; ${FACTS}`));
+      const shape = shapeOf(digest, await this.line.ask(FACTS));
       await this.database.refresh(this.shape !== undefined);
       this.shape = shape;
       this.warnOfOutdated(shape);

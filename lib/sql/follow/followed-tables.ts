@@ -31,8 +31,12 @@ const FIRST_USER_OID = 16_384;
 /** Bits of `pg_trigger.tgtype`. */
 const [FOR_EACH_ROW, WRITES, TRUNCATE] = [1, 4 | 8 | 16, 32];
 
-/** It locks no table, as `pg_partition_tree` would, so it waits for no migration. */
-const MEMBERS = `WITH ours AS (SELECT t.oid, t.xmin, tgrelid, tgtype, tgenabled, tgargs FROM ${OUR_TRIGGERS}),
+/**
+ * It locks no table, as `pg_partition_tree` would, so it waits for no migration. Just after one, the statistics are of a
+ * far smaller catalog, and a nested loop would take seconds.
+ */
+const MEMBERS = `SET LOCAL jit = off; SET LOCAL enable_nestloop = off;
+  WITH ours AS (SELECT t.oid, t.xmin, tgrelid, tgtype, tgenabled, tgargs FROM ${OUR_TRIGGERS}),
   member AS (
     SELECT c.oid, relnamespace, relname, relkind, relfilenode, relrowsecurity,
       coalesce(pg_partition_root(c.oid)::oid, c.oid) AS root,
