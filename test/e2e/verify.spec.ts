@@ -27,8 +27,8 @@ class Prices {
   }
 
   @Cached()
-  async filtered(_filter: unknown) {
-    return this.cents;
+  async filtered(filter: (cents: number) => boolean) {
+    return [this.cents].filter(filter);
   }
 
   @CacheEvict({ key: () => 'price' })

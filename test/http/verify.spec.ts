@@ -47,6 +47,16 @@ describe.each(PLATFORMS)('verify and mode for a route, on %s', (platform) => {
     },
   );
 
+  it.each([{ verify: 1 }, { mode: 'shadow' } as const])(
+    "compares no response with another variant's that it meets on its way, with %j",
+    async (options) => {
+      const { get } = await page(platform, { ...options, query: ['page'] }, ({ query }) => [query.sort], TESTING);
+      for (const sort of ['name', 'price', 'price', 'name']) {
+        expect((await get(`/page?sort=${sort}`)).text).toBe(`["${sort}"]`);
+      }
+    },
+  );
+
   it('counts the requests that pass the cache by', async () => {
     const { get, cache } = await page(platform, '1m', (_, response) => (response.header('Set-Cookie', 'a=b'), 'page'));
     for (const headers of [{ cookie: 'a=b' }, {}, {}, {}]) await get('/page', headers);

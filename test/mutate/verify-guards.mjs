@@ -5,7 +5,11 @@ const modes = (title) => spec('test/unit/engine/modes.spec.ts', title);
 const app = (title) => spec('test/e2e/verify.spec.ts', title);
 const route = (title) => spec('test/http/verify.spec.ts', title);
 const CHAOS = chaos('verify: a false alarm');
-const VERIFIED_CHAOS = { ...CHAOS, name: 'chaos with --verify', args: [...CHAOS.args, '--verify'] };
+const VERIFIED_CHAOS = {
+  ...CHAOS,
+  name: 'chaos with --verify',
+  args: [...CHAOS.args.with(CHAOS.args.indexOf('20s'), '1m'), '--verify'],
+};
 const MISMATCHES = 'engine/verify/mismatches';
 
 /** @type {import('./guards.mjs').Guard[]} */
@@ -27,7 +31,7 @@ export const VERIFY_GUARDS = [
   ['own-load', 'engine/verify/shadow', 'flight.leader !== request', 'false', modes('its own loader gave')],
   ['spared-parts', 'engine/read', 'this.tracker.current()?.isCheck', 'false', modes('five points')],
   ['off-key', 'engine/off', 'dependent?.takesKeys', 'false', modes("its part's key")],
-  ['variant', 'http/exchange', '!value.variant || matches(this.call, value.variant)', 'true', route('each variant')],
+  ['variant', 'http/exchange', '!value.variant || matches(this.call, value.variant)', 'true', route('meets on its way')],
 ].map(([name, file, replace, replacement, ...checks]) => ({
   name: `verify-${name}`,
   file: `lib/${file}.ts`,
