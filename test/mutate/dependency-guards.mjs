@@ -125,6 +125,13 @@ export const DEPENDENCY_GUARDS = [
     checks: [suited('its own code')],
   },
   {
+    name: 'forced-load-stays',
+    file: 'lib/engine/load/load.ts',
+    replace: ' && !plan.force',
+    with: '',
+    checks: [suited('may wait no longer')],
+  },
+  {
     name: 'misplaced-load',
     file: 'lib/engine/lookup/finder.ts',
     replace: '!isTakenFrom(request, found)',

@@ -82,7 +82,8 @@ export class Loads {
       }
       if (claim.kind === 'busy') return { result: claim, sharedUntil: asked.seq };
       if (claim.kind === 'unavailable') this.health.rethrowUnlessOutage(claim.error);
-      const misplaced = lease && this.finder.isMisplaced(request, plan.address, plan.entry);
+      // A forced claim is granted beside the lock that keeps its caller at this record, so it would come back at once.
+      const misplaced = lease && !plan.force && this.finder.isMisplaced(request, plan.address, plan.entry);
       if (misplaced && (await misplaced)) return { result: { kind: 'found' }, sharedUntil: asked.seq };
 
       // Run. A permit is for the fleet, so no other process could load the key sooner.

@@ -80,6 +80,17 @@ describe('an entry answers only its own code', () => {
       expect([await clock.run(call()), await first, origin.loads]).toEqual(['new:v2', 'new:v2', 2]);
     });
 
+    it('but a caller that may wait no longer loads for itself', async () => {
+      await clock.advance(800);
+      void newReplica().read('k', () => clock.sleep(5000), { code: 'new' });
+      await clock.advance(300);
+      const impatient = newReplica();
+      impatient.connection.delays = () => 5;
+      const since = clock.now();
+      expect(await run('new', impatient, { wait: '1s', onWaitTimeout: 'load' })).toBe('new:v2');
+      expect(clock.now() - since).toBeLessThan(1200);
+    });
+
     it('while its load queues', async () => {
       const [busy, oneAtATime] = [newReplica(), { maxConcurrentLoads: 1 }];
       void busy.read('other', () => clock.sleep(1500), oneAtATime);
