@@ -21,6 +21,7 @@ const OPTIONS = {
   limit: { type: 'string' },
   name: { type: 'string' },
   watch: { type: 'boolean' },
+  replicas: { type: 'string' },
   database: { type: 'string' },
   print: { type: 'boolean' },
 } as const;
@@ -34,8 +35,8 @@ const COMMON: readonly Option[] = ['redis', 'postgres', 'table', 'namespace', 'r
 const MAX_KEYS = 10_000;
 const DEFAULT_LISTED = 100;
 const COMMANDS = {
-  stats: { options: ['watch'], least: 0, most: 0, takes: 'only options, such as --watch' },
-  mode: { options: ['name'], least: 1, most: 1, takes: 'one mode. A name goes after --name' },
+  stats: { options: ['watch', 'replicas'], least: 0, most: 0, takes: 'only options, such as --watch' },
+  mode: { options: ['name', 'replicas'], least: 1, most: 1, takes: 'one mode. A name goes after --name' },
   list: { options: ['prefix', 'limit', 'scope'], least: 0, most: 0, takes: 'only options, such as --prefix' },
   inspect: { options: ['version', 'value', 'scope'], least: 1, most: 1, takes: 'one key' },
   delete: { options: ['scope'], least: 1, most: MAX_KEYS, takes: `1 to ${MAX_KEYS} keys` },
@@ -55,6 +56,8 @@ export interface Invocation extends Values {
   readonly namespace: string;
   readonly timeout: number;
   readonly mostListed: number;
+  /** How many replicas are to be waited for. */
+  readonly expected: number;
 }
 
 /** Any argument may be a misplaced password, so no error repeats one. Those of `parseArgs`'s strict mode would. */
@@ -80,11 +83,15 @@ export function readArguments(args: string[]): Invocation | 'help' {
   if (command === 'mode' && names[0] !== 'null' && !modeCheck.parse(names[0])) {
     throw new UsageError('That is no mode. Give on, off or shadow; or null, to leave the mode to the policy.');
   }
-  const mostListed = Number(values.limit ?? DEFAULT_LISTED);
-  if (!Number.isInteger(mostListed) || mostListed < 1 || mostListed > MAX_KEYS) {
-    throw new UsageError(`--limit must be a whole number from 1 to ${MAX_KEYS}.`);
-  }
-  return { ...values, command, names, namespace, timeout, mostListed };
+  const mostListed = countIn(values, 'limit') ?? DEFAULT_LISTED;
+  return { ...values, command, names, namespace, timeout, mostListed, expected: countIn(values, 'replicas') ?? 0 };
+}
+
+function countIn(values: Values, name: 'limit' | 'replicas'): number | undefined {
+  if (values[name] === undefined) return undefined;
+  const count = Number(values[name]);
+  if (Number.isInteger(count) && count >= 1 && count <= MAX_KEYS) return count;
+  throw new UsageError(`--${name} must be a whole number from 1 to ${MAX_KEYS}.`);
 }
 
 /** These act on the app's database, and on no cache. */

@@ -3,8 +3,10 @@ export const HELP = `Usage: nestjs-stampede <command> [options]
 Commands:
   stats                     Show the running replicas' counters, summed, by name
     --watch                   Again and again
+    --replicas <count>        Wait until so many have answered, for up to 8s
   mode <mode>               Set the fleet's mode: on, off, shadow, or null to leave it to the policy
     --name <name>             Only for this name, such as Products.find
+    --replicas <count>        Wait until so many have confirmed, for up to 8s
   list                      Show keys with their state, age and size, in every scope
     --prefix <text>           Only the keys that start with this
     --limit <count>           At most so many. Default: 100

@@ -39,6 +39,7 @@ it.each([
   [['mode', URL], 'That is no mode. Give on, off or shadow'],
   [['mode', 'off', '--name', ''], '--name needs a value'],
   [['mode', 'off', '--scope', 'acme'], 'Argument 3 is not an option of mode'],
+  [['stats', '--replicas', 'all'], '--replicas must be a whole number'],
   [['list', '--limit', '1.5'], '--limit must be a whole number'],
   [['list', '--limit', '10001'], '--limit must be a whole number'],
   [['clear', '--yes=false'], '--yes takes no value'],

@@ -7,6 +7,8 @@ import { commandOn, LONG_LIVED, MAIN, stampede, store } from './command.js';
 
 const fleet = useFleet(2);
 const { run, json } = commandOn(fleet);
+/** On a busy machine a replica may take more than a second to answer. */
+const BOTH = ['--replicas', '2'];
 
 it('stats sums the running replicas by name, and --watch repeats it until nobody reads', async () => {
   const [first, second] = await fleet.boot(LONG_LIVED);
@@ -14,14 +16,25 @@ it('stats sums the running replicas by name, and --watch repeats it until nobody
   await store(second, ['a', 'b', 'c'], { name: 'pages', maxConcurrentLoads: 5 });
   await store(second, ['a'], { name: '__proto__' });
   await first.cache.setMode('shadow', { name: 'pages' });
-  const args = [MAIN, 'stats', '--watch', '--json', '--namespace', fleet.namespace, '--redis', fleet.server.url];
+  const args = [
+    MAIN,
+    'stats',
+    '--watch',
+    '--json',
+    ...BOTH,
+    '--namespace',
+    fleet.namespace,
+    '--redis',
+    fleet.server.url,
+  ];
   const watching = spawnOwned(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   const lines = createInterface(watching.stdout!)[Symbol.asyncIterator]();
   const next = async () => JSON.parse((await lines.next()).value);
 
-  const [{ stdout }, before] = await Promise.all([run('stats'), next()]);
-  await second.close();
-  const after = await next();
+  const [{ stdout }, before] = await Promise.all([run('stats', ...BOTH), next()]);
+  await store(second, ['d'], { name: 'later' });
+  let after = before;
+  while (!after.names.later) after = await next();
   watching.stdout!.destroy();
 
   expect(stdout.split('\n')).toEqual([
@@ -39,7 +52,7 @@ it('stats sums the running replicas by name, and --watch repeats it until nobody
     names: { pages: { calls: 5, hitRate: 0.4, loads: 3, storeHits: 2, limit: 10 } },
     warnings: [],
   });
-  expect(after).toMatchObject({ replicas: 1, names: { pages: { calls: 2 } } });
+  expect(after).toMatchObject({ replicas: 2, names: { pages: { calls: 5 }, later: { calls: 1 } } });
   expect(await once(watching, 'exit')).toEqual([0, null]);
 });
 
@@ -78,8 +91,8 @@ it('mode warns of a name that no replica knows and of a namespace that none uses
   await other.boot();
 
   const [known, misspelt, elsewhere] = await Promise.all([
-    json('mode', 'off', '--name', 'Prices.find'),
-    run('mode', 'shadow', '--name', 'Price.find'),
+    json('mode', 'off', '--name', 'Prices.find', ...BOTH),
+    run('mode', 'shadow', '--name', 'Price.find', ...BOTH),
     stampede(['mode', 'off', '--namespace', 'tset', '--redis', fleet.server.url]),
   ]);
 

@@ -10,7 +10,7 @@ const page = textOf('docs/rolling-out.md');
 
 it('goes from shadow to on, and then finds a wrong value', async () => {
   const commands = Array.from(page.matchAll(/^npx nestjs-stampede (.*)$/gm), ([, args]) => args!.split(' '));
-  const step = async () => (await commandOn(fleet).run(...commands.shift()!)).stdout;
+  const step = async () => (await commandOn(fleet).run(...commands.shift()!, '--replicas', '2')).stdout;
   const policy = new Function(`return ${/@Cached\((.*)\)$/m.exec(page)![1]}`)();
   const row = new Origin({ name: 'Lamp' });
   await fleet.each(async (replica) => {

@@ -10,7 +10,7 @@ import type { Replica } from '../support/replica.js';
 import { textOf } from './pages.js';
 
 const fleet = useFleet(2, 'redis');
-const NPX = 'npx() { test "$1" = nestjs-stampede; shift; "$NODE" "$MAIN" "$@"; }';
+const NPX = 'npx() { test "$1" = nestjs-stampede; shift; "$NODE" "$MAIN" "$@" $OPTIONS; }';
 let row: Origin;
 let steps: string[];
 
@@ -22,11 +22,12 @@ beforeEach(async () => {
 afterEach(() => expect(steps).toEqual([]));
 
 /** Gives a function that runs the section's next block of commands. */
-function runbook(title: string, variables = {}): () => Promise<string> {
+function runbook(title: string, variables = {}): (options?: string) => Promise<string> {
   const section = textOf('docs/runbooks.md').split(`\n## ${title}\n`)[1]!.split('\n## ')[0]!;
   steps = Array.from(section.matchAll(/```sh\n(.*?)```/gs), ([, commands]) => commands!);
   const env = { NODE: process.execPath, MAIN, REDIS_URL: fleet.server.url, ...variables };
-  return async () => (await promisify(execFile)('/bin/sh', ['-ec', `${NPX}\n${steps.shift()}`], { env })).stdout;
+  return async (OPTIONS = '') =>
+    (await promisify(execFile)('/bin/sh', ['-ec', `${NPX}\n${steps.shift()}`], { env: { ...env, OPTIONS } })).stdout;
 }
 
 async function deploy(replica: Replica, redis = fleet.server.url): Promise<void> {
@@ -62,7 +63,7 @@ it('turns the cache off and on', async () => {
   await fleet.each((replica) => deploy(replica));
   await expectCached('first');
 
-  expect(await step()).toContain('Confirmed by 2 replicas.');
+  expect(await step('--replicas 2')).toContain('Confirmed by 2 replicas.');
   row.value = 'mended';
   expect(await findEverywhere()).toBe('mended');
   await step();

@@ -157,6 +157,11 @@ onRedis.it('a Redis that is full takes the mode, and one that is down refuses it
 it('setMode warns of a name that no replica knows, and not of one that only another knows', async () => {
   const [replica, other] = await fleet.boot();
   await other.cache.getOrSet('k', () => 1, { name: 'reports' });
+  // On a busy machine the others may take more than a second to answer.
+  await replica.run(({ app }) => {
+    const { rollCall } = app.get(Symbol.for('nestjs-stampede.cache')).engine;
+    rollCall.take = rollCall.take.bind(rollCall, 3);
+  });
 
   await Promise.all(['reports', 'reprots'].map((name) => replica.cache.setMode('off', { name })));
 

@@ -42,8 +42,8 @@ export function describeCommandLine(fleet: Fleet): void {
       await store(pooled, ['a=b']);
 
       const [mode, stats, list, deleted] = await Promise.all([
-        json('mode', 'off'),
-        json('stats'),
+        json('mode', 'off', '--replicas', '2'),
+        json('stats', '--replicas', '2'),
         json('list'),
         json('delete', 'a=b', '--scope', 'other'),
       ]);

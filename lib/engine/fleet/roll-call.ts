@@ -10,6 +10,8 @@ const SLOTS = 1024;
 const MAX_TRIES = 30;
 /** What a process is given to answer, once it can have heard. */
 const ANSWER_TIME = 1000;
+/** The last look for answers comes before the first of them can have expired. */
+const LONGEST_WAIT = ROLL_CALL_LASTS - 2 * ANSWER_TIME;
 const MAX_BYTES = 1024 * 1024;
 
 /** What a process says of itself. */
@@ -40,9 +42,12 @@ export class RollCall {
     private readonly random: Random,
   ) {}
 
-  /** Gives the reports of the other processes. Nobody knows how many those are, so it waits for a fixed time. */
-  async take(): Promise<Report[]> {
-    const { board } = this;
+  /**
+   * Gives the reports of the other processes. Nothing records how many those are, so it waits for a fixed time, and then
+   * only for as many as its caller has `expected`.
+   */
+  async take(expected = 0): Promise<Report[]> {
+    const { board, timers } = this;
     if (!board) return [];
     let calledAt = 0;
     await board.update(ORDERS, (text, now) => {
@@ -51,7 +56,15 @@ export class RollCall {
       return noteOf({ ...orders, rollCall: calledAt });
     });
     await board.announce();
-    await new Promise<void>((resolve) => this.timers.after((board.noticesWithin ?? 0) + ANSWER_TIME, resolve));
+    const lastLookAt = timers.now() + LONGEST_WAIT;
+    for (let pause = (board.noticesWithin ?? 0) + ANSWER_TIME; ; pause = ANSWER_TIME) {
+      await new Promise<void>((resolve) => timers.after(pause, resolve));
+      const reports = await this.answersTo(calledAt, board);
+      if (reports.length >= expected || timers.now() >= lastLookAt) return reports;
+    }
+  }
+
+  private async answersTo(calledAt: number, board: Board): Promise<Report[]> {
     const texts = await Promise.all(
       Array.from({ length: SLOTS }, (_, slot) => board.update(`${slot}`, () => undefined)),
     );

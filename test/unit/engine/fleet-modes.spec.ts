@@ -231,6 +231,27 @@ describe.each<[string, Part[]]>([
     expect(reports.map(({ length }) => length)).toEqual([4, 4]);
   });
 
+  it('a roll call waits for a slow replica that it expects, but not for ever for one that is missing', async () => {
+    const [a, , slow] = [await boot(), await boot(), await boot()];
+    const { rollCall } = slow.engine;
+    const onHeard = rollCall.onHeard.bind(rollCall);
+    rollCall.onHeard = (...heard) => void clock.after(4000, () => onHeard(...heard));
+    const take = async (expected?: number) => {
+      const [since, reports] = [clock.now(), await clock.run(a.engine.rollCall.take(expected))];
+      const took = clock.now() - since;
+      await clock.advance(10_000);
+      return [reports.length, took >= 8000];
+    };
+
+    expect([await take(), await take(2), await take(3)]).toEqual([
+      [1, false],
+      [2, false],
+      [2, true],
+    ]);
+    rollCall.onHeard = onHeard;
+    await clock.advance(4000);
+  });
+
   it('G7: a report that is too large loses names, and says so', async () => {
     const [a, b] = [await boot(), await boot()];
     const declared = Array.from({ length: 2000 }, (_, index) => `${index}`.padEnd(1000));
