@@ -146,7 +146,7 @@ export class Engine {
     const comparer = new Comparer(mismatches, telemetry, timers, settings);
     const shadow = new Shadow(flights, comparer, telemetry, timers, pending, settings);
     this.verifier = new Verifier(flights, refreshes, comparer, admission, timers, pending, settings);
-    this.off = new Off(tracker, finder);
+    this.off = new Off(tracker, finder, timers);
     this.reader = new Reader(
       tracker,
       finder,

@@ -56,6 +56,17 @@ describe('verify', () => {
     expect(cache.stats().names['Prices.price']).toMatchObject({ verified: 1, mismatches: 0 });
   });
 
+  it("runs no loader on a tenant's context that has ended, but only under aroundRefresh", async () => {
+    for (const aroundRefresh of [undefined, (run: () => Promise<void>) => run()]) {
+      const { cache } = await boot({ defaults: { verify: 1 }, context: { scope: () => 'acme', aroundRefresh } });
+      let loads = 0;
+      for (let call = 0; call < 2; call++) await cache.getOrSet('k', () => (loads++, 'row'));
+      await cache.idle();
+      expect(loads).toBe(aroundRefresh ? 2 : 1);
+    }
+    expect(warnings()).toEqual([expect.stringContaining('"verify" passes them by')]);
+  });
+
   it.each([
     [{ verify: 5 }, '"verify" must be a fraction from 0 to 1; or { rate, ignore }'],
     [{ verify: true }, '"verify" must be'],

@@ -31,6 +31,8 @@ export const VERIFY_GUARDS = [
   ['own-load', 'engine/verify/shadow', 'flight.leader !== request', 'false', modes('its own loader gave')],
   ['spared-parts', 'engine/read', 'this.tracker.current()?.isCheck', 'false', modes('five points')],
   ['off-key', 'engine/off', 'dependent?.takesKeys', 'false', modes("its part's key")],
+  ['part-ttl', 'engine/common/own-code', 'now + lasts', 'Infinity', modes('fresh for no longer')],
+  ['ended-context', 'engine/verify/verifier', '!this.refreshes.accepts(hit)', 'false', app('context that has ended')],
   ['variant', 'http/exchange', '!value.variant || matches(this.call, value.variant)', 'true', route('meets on its way')],
 ].map(([name, file, replace, replacement, ...checks]) => ({
   name: `verify-${name}`,

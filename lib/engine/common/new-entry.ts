@@ -182,7 +182,8 @@ export class EntryFactory {
   }
 }
 
-function ttlOf({ policy: { ttl, name }, self, args }: CacheRequest, value: unknown): number {
+/** What the policy gives a value, before jitter. */
+export function ttlOf({ policy: { ttl, name }, self, args }: CacheRequest, value: unknown): number {
   if (typeof ttl === 'number') return ttl;
   return checkOption(lifetimeCheck, ttl.call(self, value, ...args), 'ttl', `${name}, from its function`);
 }

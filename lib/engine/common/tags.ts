@@ -30,14 +30,8 @@ export function passOnTags(request: CacheRequest): void {
   request.dependent?.inherit(unversioned(tagsFor(request)));
 }
 
-/** The same for the `resultTags` of a value that has no entry to pass them on. */
-export function passOnResultTags(request: CacheRequest, value: unknown): void {
-  const { dependent, policy, self, args } = request;
-  if (policy.resultTags)
-    dependent?.inherit(unversioned(storedTags(request, policy.resultTags.call(self, value, ...args))));
-}
-
-function unversioned(tags: readonly string[]): Inheritance {
+/** Tags that were named only after their load had begun. */
+export function unversioned(tags: readonly string[]): Inheritance {
   return { tagVersions: tags.map((tag) => [tag, undefined]), freshUntil: Infinity };
 }
 

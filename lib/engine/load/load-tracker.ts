@@ -116,7 +116,7 @@ export class LoadTracker {
    * Gives the context for a call that skips the cache. No invalidation could reach a page through it, so it is not to be
    * stored in one either, unless it `isOwnCode` to the page.
    */
-  bypass({ name, scope }: Policy, { calls = 1, key, isOwnCode }: Bypass): LoadContext {
+  bypass({ name, scope }: Policy, { calls = 1, key, isOwnCode, onTtl }: Bypass): LoadContext {
     this.telemetry.bypass(name, calls);
     const outer = nearest(isLoad);
     if (!outer) return uncachedContext(name);
@@ -135,6 +135,7 @@ export class LoadTracker {
       name,
       () => outer.context?.keepPrivate(),
       (tags) => outer.cache === this && outer.policy.inheritTags && outer.context?.addTags(...tags),
+      onTtl,
     );
   }
 
@@ -185,6 +186,8 @@ export interface Bypass {
   readonly key?: () => string | undefined;
   /** It skips the cache only because that is off, or can't take its arguments. */
   readonly isOwnCode?: boolean;
+  /** Under a load, it is told what its loader gives `setTtl`. */
+  readonly onTtl?: (ttl: number) => void;
 }
 
 /** A `@CachePut` method may well read the value that it replaces. */

@@ -57,11 +57,12 @@ export class RefreshQueue {
     this.subscription = this.jobs.pipe(observeOn(scheduler), mergeMap(start, concurrency)).subscribe();
   }
 
-  /** Whether the request's entry may be renewed in the background. A tenant's needs a context of its own for that. */
+  /** Whether the request's entry may be loaded in the background. A tenant's needs a context of its own for that. */
   accepts(request: CacheRequest): boolean {
     if (!request.isScopedByContext || this.settings.context.aroundRefresh()) return true;
     this.telemetry.warnOnce(
-      'Callers wait for the renewal of scoped entries. Set "context.aroundRefresh" to renew those in the background.',
+      'Callers wait for the renewal of scoped entries, and "verify" passes them by. Set "context.aroundRefresh" to ' +
+        'load those in the background.',
     );
     return false;
   }

@@ -127,13 +127,14 @@ export function uncachedContext(
   name: string,
   keepPrivate = (): void => {},
   addTags: LoadControls['addTags'] = () => {},
+  setTtl: LoadControls['setTtl'] = () => {},
 ): LoadContext {
   let signal: AbortSignal | undefined;
   return new Context(name, {
     signal: () => (signal ??= new AbortController().signal),
     previous() {},
     addTags,
-    setTtl() {},
+    setTtl,
     keyedBy() {},
     compareBy() {},
     keepPrivate,

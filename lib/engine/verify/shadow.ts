@@ -1,9 +1,10 @@
 import type { Timers } from '../../support/timers.js';
 import type { WaitGroup } from '../../support/wait-group.js';
 import type { CachedEntry } from '../common/cached-entry.js';
-import type { CacheRequest } from '../common/request.js';
+import { passOnResult } from '../common/own-code.js';
+import { ABSENT, type CacheRequest } from '../common/request.js';
 import type { EngineSettings } from '../common/settings.js';
-import { passOnResultTags, passOnTags } from '../common/tags.js';
+import { passOnTags } from '../common/tags.js';
 import type { Telemetry } from '../common/telemetry.js';
 import type { Answer, Flights, Look } from '../load/flights.js';
 import { mustOutlastFor } from '../load/refresh-queue.js';
@@ -51,13 +52,14 @@ export class Shadow {
     );
   }
 
-  /** A load that the cache would have saved. To a page it is the page's own code, which lasts as long as `entry`. */
+  /** A load that the cache would have saved. To a page it is the page's own code, which lasts no longer than `entry`. */
   private async loadAlone(request: CacheRequest, entry: CachedEntry | undefined): Promise<Answer> {
     const load = await this.flights.loadApart(request.with({ purpose: 'compare' }));
     const comparing = entry && this.comparer.compare(request, entry, load);
     if (this.settings.verifiesInCall) await comparing;
     if (entry) request.dependent?.inherit({ tagVersions: [], freshUntil: entry.freshUntil });
-    if (load.result.kind === 'uncacheable') passOnResultTags(request, load.result.value);
+    const value = load.result.kind === 'uncacheable' ? load.result.value : ABSENT;
+    passOnResult(request, value, load.loaded?.ttl, this.timers.now());
     return load;
   }
 }

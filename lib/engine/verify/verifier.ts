@@ -51,6 +51,8 @@ export class Verifier {
     const { classes, random, verifiesInCall } = this.settings;
     // A page that is built again from its cached parts proves nothing unless those are verified too.
     if (hit.parent?.purpose !== 'verify' && random() >= hit.policy.verify.rate) return undefined;
+    // 1. a tenant's request has its hit, and gives its connection back; 2. another takes that; 3. this load uses it.
+    if (!verifiesInCall && !this.refreshes.accepts(hit)) return undefined;
     const job = this.jobsOfBatches.get(hit.source) ?? this.newJob(hit);
     if (!job) return undefined;
     const held = hit.held ?? HeldArguments.of(hit.args, classes);

@@ -49,6 +49,33 @@ describe.each(['off', 'shadow'] as const)('with the mode %s', (mode) => {
     await page();
     expect([loads, app.warnings]).toEqual([2, []]);
   });
+
+  it.each<[string, Options, (context: any) => unknown]>([
+    ['ttl', { ttl: '1s' }, () => 1],
+    ['ttl function', { ttl: () => '1s' }, () => 1],
+    ['setTtl', {}, ({ setTtl }) => setTtl('1s')],
+    ['notFoundTtl', { notFoundTtl: '1s', isFailure: () => false }, () => Promise.reject(new Error('none'))],
+  ])("a page is fresh for no longer than its part's %s", async (_, policy, load) => {
+    let loads = 0;
+    const part = (loader: typeof load) => app.read('part', loader, { ttl: '1h', ...policy, mode }).catch(() => {});
+    const page = () => clock.run(app.read('page', () => (loads++, part(load)), { ttl: '1h' }));
+    // In shadow, this load is the one that fills the cache.
+    void part(() => clock.sleep(500));
+    await clock.advance(10);
+    await page();
+    await page();
+    expect(loads).toBe(1);
+    await clock.advance(1001);
+    await page();
+    expect(loads).toBe(2);
+  });
+
+  it('a page is not stored if its part says not to store it', async () => {
+    await clock.run(app.set('part', 'the row'));
+    const part = () => app.read('part', ({ setTtl }) => (setTtl(0), 'the row'), { mode });
+    await clock.run(app.read('page', part, { staleWhileRevalidate: '1h' }));
+    expect(await clock.run(app.getEntry('page'))).toBeUndefined();
+  });
 });
 
 describe('the mode in force', () => {
