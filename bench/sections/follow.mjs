@@ -16,7 +16,8 @@ import { alternate, median, medianOf } from '../lib/rounds.mjs';
 import { progress } from '../lib/terminal.mjs';
 
 const MAX_ROUNDS = 5;
-const CALLS = 500;
+const CALLS = 480;
+const WRITERS = 8;
 const ROWS = 10_000;
 const BULK_ROWS = 1_000_000;
 const MOST_MICROS = 250;
@@ -49,6 +50,7 @@ export function follow({ server, admin, rounds: asked }) {
       ['', 'Not followed', 'Followed'],
       ['Database CPU for a one-row update from outside', micros(writes.plain), micros(writes.plain + writes.trigger)],
       ['The same from the app, which then reads its changes', micros(writes.plain), micros(writes.plain + writes.both)],
+      [`The same, ${WRITERS} at a time`, '', micros(writes.plain + writes.shared)],
       [
         'Until a write from outside is invalidated: median, longest',
         'Never',
@@ -122,26 +124,36 @@ async function openApp(url, redis) {
 const update = (pool, name) =>
   pool.query(`UPDATE ${name} SET views = views + 1 WHERE id = $1`, [1 + Math.floor(Math.random() * ROWS)]);
 
-/** One at a time, so that no two writes share a read of the changes. The app has a database to itself. */
+/** Writes that are made at once share a read of the changes. The app has a database to itself. */
 async function measureWrites(url, redis, sql, rounds) {
   await sql('CREATE DATABASE shop TEMPLATE postgres');
   const outside = new pg.Pool({ connectionString: url, max: 1, idleTimeoutMillis: 0 });
   const app = await openApp(url.replace(/postgres$/, 'shop'), redis);
+  const crowd = new pg.Pool({ ...app.pool.options, max: WRITERS });
   const subjects = [
     { id: 'plain', name: 'plain', pool: outside },
     { id: 'trigger', name: 'article', pool: outside },
     { id: 'both', name: 'article', pool: app.pool },
+    { id: 'shared', name: 'article', pool: crowd, writers: WRITERS },
   ];
-  const samples = await alternate('A write', subjects, rounds, ({ name, pool }) =>
+  const samples = await alternate('A write', subjects, rounds, ({ name, pool, writers = 1 }) =>
     withServerCpu(sql, async () => {
-      for (let call = 0; call < CALLS; call++) await update(pool, name);
+      const write = async () => {
+        for (let call = 0; call < CALLS / writers; call++) await update(pool, name);
+      };
+      await Promise.all(Array.from({ length: writers }, write));
       return { calls: CALLS };
     }),
   );
-  await Promise.all([outside.end(), app.close()]);
+  await Promise.all([outside.end(), crowd.end(), app.close()]);
   const over = (id) =>
     median(samples[id].map((one, round) => one.serverCpuPerCall - samples.plain[round].serverCpuPerCall));
-  return { plain: medianOf(samples.plain, 'serverCpuPerCall'), trigger: over('trigger'), both: over('both') };
+  return {
+    plain: medianOf(samples.plain, 'serverCpuPerCall'),
+    trigger: over('trigger'),
+    both: over('both'),
+    shared: over('shared'),
+  };
 }
 
 /** The app doesn't watch a connection that has the name of its own. */

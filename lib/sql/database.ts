@@ -129,7 +129,8 @@ export class Database {
 
   /** Invalidates by row all that has been committed to followed tables, and says which those are. */
   private async invalidateFollowed(writes: readonly Write[]): Promise<((table: Relation) => boolean) | undefined> {
-    if (writes.every((write) => typeof write !== 'string' && write.kind === 'ignored')) return undefined;
+    if (writes.every((write) => typeof write !== 'string' && !this.follower.shape?.followed.has(write.oid)))
+      return undefined;
     const shape = await this.follower.afterCommit(writes.includes('schema'));
     return shape && ((table) => shape.followed.has(table.oid));
   }
