@@ -43,6 +43,8 @@ export class Scope {
   /** The whole row of a range, as one value. */
   row(qualifier: readonly string[]): Expression {
     const found = this.star(qualifier);
+    // No column would show that it matters whether there is a row.
+    if (found.length === 0) throw new NotUnderstood();
     const names = found.map(({ column }) => column.name);
     return jsonOf(names, found.map(refer));
   }
