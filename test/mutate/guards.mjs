@@ -19,6 +19,7 @@ import { KEY_GUARDS } from './key-guards.mjs';
 import { PROXY_GUARDS } from './proxy-guards.mjs';
 import { PG_GUARDS } from './pg-guards.mjs';
 import { VERIFY_GUARDS } from './verify-guards.mjs';
+import { ROW_GUARDS } from './row-guards.mjs';
 import { PRISMA_GUARDS } from './prisma-guards.mjs';
 import { FOLLOW_GUARDS } from './follow-guards.mjs';
 import { SQL_GUARDS } from './sql-guards.mjs';
@@ -42,6 +43,7 @@ export const GUARDS = [
   ...CONTEXT_GUARDS,
   ...MINIFIED_GUARDS,
   ...KEY_GUARDS,
+  ...ROW_GUARDS,
   ...PROXY_GUARDS,
   ...FLEET_GUARDS,
   ...SIMULATION_GUARDS,

@@ -1,4 +1,4 @@
-// npm run test:rows -- --operations 1000000 --seed 1
+// npm run test:rows -- --operations 1000000 --seed 1 --like 'FULL JOIN'
 import { parseArgs } from 'node:util';
 import { startPostgres } from '../../scripts/lib/postgres-server.mjs';
 import { outsider, runHistory } from './history.mjs';
@@ -9,9 +9,11 @@ const PER_SEED = 2500;
 /** The least share of reads that must be hits although a table of theirs was just written. By table, none would be. */
 const MIN_BY_ROW = 0.1;
 
-const options = { operations: { type: 'string', default: '1000000' }, seed: { type: 'string', default: '1' } };
-const [operations, first] = Object.keys(options).map((name) => {
-  const value = parseArgs({ options }).values[name];
+const option = (value) => ({ type: 'string', default: value });
+const { values } = parseArgs({ options: { operations: option('1000000'), seed: option('1'), like: option('') } });
+const like = new RegExp(values.like);
+const [operations, first] = ['operations', 'seed'].map((name) => {
+  const value = values[name];
   if (/^[1-9]\d{0,8}$/.test(value)) return Number(value);
   console.error(`--${name} is "${value}". Give a whole number from 1.`);
   process.exit(2);
@@ -31,16 +33,16 @@ const start = performance.now();
 let failure;
 for (let seed = first; seed <= last && !failure; seed++) {
   await admin.query(`CREATE DATABASE seed_${seed}`);
-  const old = await runHistory(urlOf(`seed_${seed}`), seed, PER_SEED, counts);
-  await admin.query(`DROP DATABASE seed_${seed} WITH (FORCE)`);
+  const old = await runHistory(urlOf(`seed_${seed}`), { seed, operations: PER_SEED, like }, counts);
+  await admin.query(`DROP DATABASE seed_${seed}`);
   if (old) console.log(old);
-  if (old) failure = `an old answer. Repeat it with: npm run test:rows -- --seed ${seed} --operations ${PER_SEED}`;
+  if (old) failure = `an old answer. To repeat it, add: --seed ${seed} --operations ${PER_SEED}`;
   if (seed % 40 === 0) console.log(`Seed ${seed}: ${counts.operations} operations`);
 }
 await admin.end();
 await server.stop();
 
 if (counts.hitsByRow < MIN_BY_ROW * counts.reads) failure ??= 'too few hits by row';
-console.log(`Seeds ${first} to ${last} in ${Math.round((performance.now() - start) / 1000)} s:`, counts);
+console.log(`From seed ${first}, in ${Math.round((performance.now() - start) / 1000)} s:`, counts);
 console.log(failure ? `FAILED ${failure}` : 'PASSED');
 process.exitCode = failure ? 1 : 0;

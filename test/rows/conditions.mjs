@@ -2,7 +2,7 @@
 import { quote, randomValue, TYPES } from './schemas.mjs';
 
 const isComparable = ({ type }) => type !== 'json';
-const isKey = (column) => isComparable(column) && !column.values;
+const isKey = (column) => isComparable(column) && !column.isSmall;
 
 export class Conditions {
   /** The query's parameters. */

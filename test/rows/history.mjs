@@ -4,14 +4,17 @@ import { NestFactory } from '@nestjs/core';
 import { CacheService, StampedeModule } from 'nestjs-stampede';
 import { postgresIntegration } from 'nestjs-stampede/postgres';
 import pg from 'pg';
+import utils from 'pg/lib/utils.js';
 import { followSql } from '../../dist/esm/sql/follow/install.js';
 import { diceOf } from './dice.mjs';
+import { randomNearMiss } from './near-misses.mjs';
 import { randomQuery } from './queries.mjs';
-import { randomSchema } from './schemas.mjs';
+import { quote, randomSchema } from './schemas.mjs';
 import { randomWrite } from './writes.mjs';
 
 /** How many queries are in use at once. All are read after each write that changes a row, and one is replaced. */
 const QUERIES = 24;
+const MAX_TRIES = 10_000;
 
 /** Taken before any cache watches it, so what is sent through it is as unseen as another service's SQL. */
 const { query: unseenQuery } = pg.Client.prototype;
@@ -23,18 +26,18 @@ export async function outsider(url) {
   return { query: (...args) => unseenQuery.apply(client, args), end: () => client.end() };
 }
 
-/** Adds to `counts`, and gives the first old answer, if there is one. The database at `url` must be empty. */
-export async function runHistory(url, seed, operations, counts) {
+/** Uses only queries that match `like`. Adds to `counts`, and gives the first old answer, if any. The database must be empty. */
+export async function runHistory(url, { seed, operations, like }, counts) {
   const dice = diceOf(seed);
   const schema = randomSchema(dice);
   const outside = await outsider(url);
   await outside.query(`${schema.sql}; CREATE TABLE beat AS SELECT 0 AS n; SET plan_cache_mode = force_generic_plan`);
   await outside.query(followSql([...schema.followed, 'beat']));
   const integrations = [postgresIntegration(url, { autoInvalidate: true })];
-  const module = StampedeModule.forRoot({ integrations, defaults: { ttl: '1h' } });
+  const module = StampedeModule.forRoot({ integrations, defaults: { ttl: '1h', beta: 0 } });
   const app = await NestFactory.createApplicationContext(module, { logger: ['error', 'warn'], abortOnError: false });
   const pool = new pg.Pool({ connectionString: url, max: 1 });
-  const history = new History({ dice, schema, counts, outside, pool, cache: app.get(CacheService) });
+  const history = new History({ dice, schema, like, counts, outside, pool, cache: app.get(CacheService) });
   try {
     return await history.run(counts.operations + operations);
   } finally {
@@ -55,42 +58,64 @@ class History {
     while (queries.length < QUERIES) queries.push(this.newQuery());
     for (let write = { tables: [] }; counts.operations < end; write = await this.write()) {
       if (!write) continue;
-      for (const query of queries) {
-        const old = await this.read(query, write);
-        if (old) return { ...old, after: write.statements, schema: this.schema.sql.replace(/^INSERT.*\n/gm, '') };
-      }
+      const answers = await Promise.all(queries.map((query) => this.read(query)));
+      const hits = answers.filter((answer) => answer?.isHit);
+      counts.hits += hits.length;
+      counts.hitsByRow += hits.filter(({ query }) => write.tables.some((table) => query.tables.has(table))).length;
+      const old = await this.firstOld(hits);
+      if (old) return { ...old, after: write.statements, schema: this.schema.sql.replace(/^INSERT.*\n/gm, '') };
       queries[dice.upTo(QUERIES) - 1] = this.newQuery();
     }
   }
 
   newQuery() {
-    const rowMode = this.dice.chance(0.5) ? 'array' : undefined;
-    return { ...randomQuery(this.schema, this.dice), rowMode, key: `q${this.counts.queries++}` };
+    const { dice, schema, like } = this;
+    const rowMode = dice.chance(0.5) ? 'array' : undefined;
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const query = (dice.chance(0.3) ? randomNearMiss : randomQuery)(schema, dice);
+      if (like.test(query.text)) return { ...query, rowMode, key: `q${this.counts.queries++}` };
+    }
+    throw new Error(`None of ${MAX_TRIES} random queries matches ${like}.`);
   }
 
-  async read(query, write) {
-    const { counts } = this;
+  async read(query) {
     const { key, text, values, rowMode } = query;
     if (query.isRefused) return;
-    counts.operations++;
+    this.counts.operations++;
+    this.counts.reads++;
     let isHit = true;
     const load = async () => {
       isHit = false;
       return JSON.stringify((await this.pool.query({ text, values, rowMode })).rows);
     };
-    const cached = await this.cache.getOrSet(key, load).catch((error) => {
+    try {
+      const cached = await this.cache.getOrSet(key, load);
+      return { query, cached, isHit };
+    } catch (error) {
       // PostgreSQL can't plan every full join.
       if (error.code !== '0A000') throw new Error(`${error.message}: ${text}`, { cause: error });
       query.isRefused = true;
+    }
+  }
+
+  /** Asks for all in one round trip, and plans each query only once, since that is where the time goes. */
+  async firstOld(hits) {
+    const statements = hits.flatMap(({ query }) => {
+      const values = query.values.map((value) => quote(utils.prepareValue(value)));
+      const prepare = query.isPrepared ? [] : [`PREPARE ${query.key} AS ${query.text}`];
+      query.isPrepared = true;
+      return [...prepare, `EXECUTE ${query.key}${values.length > 0 ? `(${values})` : ''}`];
     });
-    counts.reads++;
-    if (!isHit) return;
-    counts.hits++;
-    if (write.tables.some((table) => query.tables.has(table))) counts.hitsByRow++;
-    const { rows } = await this.outside.query({ name: key, text, values, rowMode });
-    const actual = JSON.stringify(rows);
-    if (actual === cached || canonical(rows, query) === canonical(JSON.parse(cached), query)) return;
-    return { text, values, cached, actual };
+    const results = await this.outside.query({ text: statements.join(';'), rowMode: 'array' });
+    const answers = [results].flat().filter(({ command }) => command === 'SELECT');
+    for (const [index, { query, cached }] of hits.entries()) {
+      const { fields, rows: arrays } = answers[index];
+      const objectOf = (row) => Object.fromEntries(fields.map(({ name }, at) => [name, row[at]]));
+      const rows = query.rowMode ? arrays : arrays.map(objectOf);
+      const actual = JSON.stringify(rows);
+      if (actual === cached || canonical(rows, query) === canonical(JSON.parse(cached), query)) continue;
+      return { text: query.text, values: query.values, cached, actual };
+    }
   }
 
   /** Gives nothing if no row changed. */

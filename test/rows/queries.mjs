@@ -4,7 +4,7 @@ import { Conditions } from './conditions.mjs';
 const isScalar = ({ type }) => type !== 'json';
 const list = (columns) => columns.map(({ sql }) => sql).join(', ');
 const clause = (keyword, parts, separator = ', ') => (parts.length > 0 ? ` ${keyword} ${parts.join(separator)}` : '');
-const int = (sql) => ({ sql, type: 'int', values: 3 });
+const int = (sql) => ({ sql, type: 'int', values: 3, isSmall: true });
 const json = (sql) => ({ sql, type: 'json' });
 
 /** Gives the SQL, its parameters, the `tables` that it names, and how to compare its answers: see `top`. */
@@ -46,7 +46,7 @@ class QueryWriter {
     if (dice.chance(0.05)) return this.setOperation([]);
     const body = this.body([]);
     if (dice.chance(0.65)) return this.select(body, { isTop: true });
-    const keys = dice.some(2, () => dice.pick(body.columns.slice(0, 7).filter(isScalar)) ?? int('1 + 1'));
+    const keys = dice.some(2, () => dice.pick(body.columns.slice(0, 6).filter(isScalar)) ?? int('1 + 1'));
     const outputs = [...keys, ...this.outputs(body)];
     const page = this.page(0.8);
     const order = keys.map((_, index) => `${index + 1} ${dice.pick(['ASC', 'DESC'])}`);
@@ -73,7 +73,7 @@ class QueryWriter {
     while (dice.chance(0.7) && this.takeRoom()) from = this.join(from);
     const where = [
       outer.length > 0 && conditions.link(from.columns, outer).sql,
-      dice.chance(outer.length > 0 ? 0.1 : 0.35) && conditions.lookup(from.columns.slice(0, dice.pick([7, 7, 99]))),
+      dice.chance(outer.length > 0 ? 0.1 : 0.35) && conditions.lookup(from.columns.slice(0, dice.pick([6, 6, 99]))),
       dice.chance(0.3) && conditions.any([...from.columns, ...(dice.chance(0.3) ? outer : [])]),
     ].filter(Boolean);
     const body = { ...from, sql: `FROM ${from.sql}${clause('WHERE', where, ' AND ')}`, outer };
@@ -83,7 +83,7 @@ class QueryWriter {
   grouped(rows) {
     const { dice } = this;
     const scalars = rows.columns.filter(isScalar);
-    const keys = scalars.length > 0 && dice.chance(0.55) ? dice.some(2, () => dice.pick(scalars.slice(0, 7))) : [];
+    const keys = scalars.length > 0 && dice.chance(0.55) ? dice.some(2, () => dice.pick(scalars.slice(0, 6))) : [];
     const having = dice.chance(0.15) ? ` HAVING count(*) > ${dice.upTo(2)}` : '';
     const aggregates = dice.some(2, () => this.aggregate(rows));
     const groups = keys.map(({ sql }) => sql);
@@ -173,7 +173,7 @@ class QueryWriter {
     const added = {
       window: () =>
         int(`(${dice.pick(['rank()', 'count(*)'])} OVER (${dice.pick(['PARTITION', 'ORDER'])} BY ${some()}))::int`),
-      set: () => int(`generate_series(0, ${dice.pick(scalars.filter(({ values }) => values))?.sql ?? 1})`),
+      set: () => int(`generate_series(0, ${dice.pick(scalars.filter(({ isSmall }) => isSmall))?.sql ?? 1})`),
     }[form]?.();
     const isDistinct = form === 'distinct' && scalars.length > 0;
     const chosen = isDistinct ? dice.some(2, () => dice.pick(scalars)) : this.outputs(rows);

@@ -12,7 +12,7 @@ export const TYPES = {
   bigint: { value: (n) => String(2n ** 53n + BigInt(n - 3)), spell: (text) => [`+${text}`, BigInt(text)] },
   uuid: { value: uuid, spell: (text) => [text.toUpperCase(), `{${text.replaceAll('-', '')}}`] },
   text: { value: word, spell: (text) => [text] },
-  varchar: { value: (n) => `k${n}`, spell: (text) => [text] },
+  varchar: { value: (n) => `k${n.toString(36)}`, spell: (text) => [text] },
   numeric: { value: (n) => `${n}.5`, spell: (text) => [`${text}0`] },
   citext: { value: (n) => `k${n}`, spell: (text) => [text.toUpperCase()] },
   'text COLLATE caseless': { value: (n) => `k${n}`, spell: (text) => [text.toUpperCase()] },
@@ -22,42 +22,48 @@ export const TYPES = {
 export const PRELUDE = `CREATE EXTENSION citext;
   CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`;
 
-const ID_TYPES = [...Array(6).fill('int'), ...Object.keys(TYPES)];
+const ID_TYPES = [...Array(4).fill('int'), 'bigint', ...Object.keys(TYPES)];
 const LINKS = [
-  ...Array(3).fill('ON UPDATE CASCADE ON DELETE CASCADE'),
+  ...Array(2).fill('ON UPDATE CASCADE ON DELETE CASCADE'),
   'ON UPDATE SET NULL ON DELETE SET NULL',
-  'ON DELETE NO ACTION',
+  ...Array(3).fill('ON DELETE NO ACTION'),
   'ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED',
-  'ON DELETE CASCADE NOT VALID',
+  ...Array(2).fill('ON DELETE NO ACTION NOT VALID'),
   ...Array(3).fill(undefined),
 ];
 
 /** Gives the tables, the last of which is a view, and the SQL that makes and fills them. */
 export function randomSchema(dice) {
-  const ids = ['t0', 't1', 't2'].map((table) => ({ table, name: 'id', type: dice.pick(ID_TYPES), isUnique: true }));
+  const ids = ['t0', 't1'].map((table) => ({ table, name: 'id', type: dice.pick(ID_TYPES), isUnique: true }));
   const reference = (name, to = dice.pick(ids)) => ({ name, type: to.type, to: to.table, link: dice.pick(LINKS) });
-  const small = (name) => ({ name, type: 'int', values: 3, isNullable: true });
+  const small = (name) => ({ name, type: 'int', values: 3, isSmall: true, isNullable: true });
   const tables = ids.map((id) => ({
     name: id.table,
     key: ['id'],
     columns: [
       id,
-      { name: dice.pick(['code', 'token']), type: 'varchar', isUnique: dice.chance(0.8), isNullable: dice.chance(0.5) },
+      {
+        name: dice.pick(['code', 'token']),
+        type: 'varchar',
+        values: 20,
+        isUnique: dice.chance(0.8),
+        isNullable: dice.chance(0.5),
+      },
       { ...reference('p'), isNullable: true, isUnique: dice.chance(0.1) },
       { ...reference('q'), isNullable: true },
-      ...['a', 'b', 'c'].map(small),
+      ...['a', 'b'].map(small),
     ],
   }));
   const key = dice.pick([['p', 'q'], ['p', 'q'], undefined]);
   tables.push({ name: 'pairs', key, columns: [reference('p'), reference('q'), small('a'), small('b')] });
-  if (dice.chance(0.2)) tables[3].isPartitioned = true;
+  tables.at(-1).isPartitioned = dice.chance(0.2);
   const followed = tables.filter(() => dice.chance(0.93)).map(({ name }) => name);
   const view = { ...tables[1], name: 'seen', isView: true };
 
   const sql = [
     ...tables.flatMap(createTable),
-    `CREATE VIEW seen AS SELECT * FROM t1 WHERE a IS DISTINCT FROM (SELECT max(b) FROM t2)`,
-    ...tables.flatMap((table) => Array.from({ length: KEYS + 2 }, () => insertOf(table, dice))),
+    `CREATE VIEW seen AS SELECT * FROM t1 WHERE a IS DISTINCT FROM (SELECT max(b) FROM t0)`,
+    ...tables.flatMap((table) => Array.from({ length: KEYS + 2 }, () => insertOf(table, dice, { hasKeys: false }))),
     ...tables.flatMap((table) => table.columns.flatMap((column) => unlinkOrphans(table, column))),
     // Taking the orphans out of `pairs` leaves no others, since nothing refers to it.
     ...tables.flatMap((table) => table.columns.flatMap((column) => foreignKey(table, column))),
@@ -71,9 +77,14 @@ export function randomValue({ type, values = KEYS, isNullable }, dice) {
   return isNullable && dice.chance(0.12) ? null : TYPES[type].value(dice.upTo(values));
 }
 
-export function insertOf({ name, columns }, dice) {
-  const values = columns.map((column) => quote(randomValue(column, dice)));
-  return `INSERT INTO ${name} VALUES (${values.join(', ')}) ON CONFLICT DO NOTHING`;
+/** Once the tables have their foreign keys, a reference that would break one is NULL instead. */
+export function valueSql(column, dice, { hasKeys = true } = {}) {
+  const value = quote(randomValue(column, dice));
+  return hasKeys && column.link ? `(SELECT id FROM "${column.to}" WHERE id = ${value})` : value;
+}
+
+export function insertOf({ name, columns }, dice, options) {
+  return `INSERT INTO ${name} VALUES (${columns.map((one) => valueSql(one, dice, options))}) ON CONFLICT DO NOTHING`;
 }
 
 function createTable({ name, key, columns, isPartitioned }) {

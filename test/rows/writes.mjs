@@ -1,5 +1,5 @@
 // Random writes. Many break a constraint, which is as good a test as one that succeeds.
-import { insertOf, quote, randomValue } from './schemas.mjs';
+import { insertOf, valueSql } from './schemas.mjs';
 
 /** The statements of one write, which may be a transaction. */
 export function randomWrite({ tables }, dice) {
@@ -13,7 +13,7 @@ export function randomWrite({ tables }, dice) {
 
 function statementOn(table, dice) {
   const { name, columns, key } = table;
-  const value = (column) => quote(randomValue(column, dice));
+  const value = (column) => valueSql(column, dice);
   const equals = (column) => `${column.name} = ${value(column)}`;
   const [first] = columns;
   const column = dice.pick(columns.slice(1));
@@ -32,12 +32,17 @@ function statementOn(table, dice) {
     const values = columns.map((one) => (one === first || one.to === name ? id : one.to ? 'NULL' : value(one)));
     return `INSERT INTO ${name} VALUES (${values}) ON CONFLICT DO NOTHING`;
   };
+  // The row is never missing when its foreign keys are checked.
+  const replace = () =>
+    `WITH gone AS (DELETE FROM ${name} WHERE ${equals(first)} RETURNING *)
+      INSERT INTO ${name} SELECT ${columns.map((one) => (one.isSmall ? value(one) : one.name))} FROM gone`;
   const hasId = first.name === 'id';
   return dice.oneOf(
-    [30, () => `UPDATE ${name} SET ${equals(column)} WHERE ${where()}`],
+    [40, () => `UPDATE ${name} SET ${equals(column)} WHERE ${where()}`],
     [26, () => insertOf(table, dice)],
     [6, () => hasId && ownParent()],
-    [7, () => `DELETE FROM ${name} WHERE ${where()}`],
+    [4, replace],
+    [6, () => `DELETE FROM ${name} WHERE ${where()}`],
     [3, () => `UPDATE ${name} SET ${equals(first)} WHERE ${where()}`],
     [3, () => key && upsert()],
     [3, () => hasId && swap(pair())],
