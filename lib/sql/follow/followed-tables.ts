@@ -67,6 +67,8 @@ export const DIGEST = `${MEMBERS}
       WHERE indisunique AND indisvalid AND indrelid IN (SELECT oid FROM member)
     UNION ALL SELECT concat_ws(' ', ev_class, r.xmin) FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class
       WHERE ev_class >= ${FIRST_USER_OID} AND relkind = 'v' AND relpersistence <> 't'
+    UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_proc WHERE oid >= ${FIRST_USER_OID}
+      AND pronamespace NOT IN (SELECT oid FROM pg_namespace WHERE nspname ~ '^(pg_temp_.*|${SCHEMA})$')
     UNION ALL SELECT concat_ws(' ', oid, enumlabel) FROM pg_enum
   ) facts (fact)`;
 
