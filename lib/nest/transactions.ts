@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { LoadScope } from '../engine/scope/load-scope.js';
+import { enterIfResumed } from '../support/resume.js';
 import type { EnteredTransaction, OpenTransaction } from './cache-integration.js';
 import type { CacheContext } from './stampede.options.js';
 
@@ -183,7 +184,9 @@ export class Transactions {
   }
 
   private current(): Transaction | undefined {
-    return this.isUsed ? this.innermostOf(storage.getStore()) : undefined;
+    if (!this.isUsed) return undefined;
+    enterIfResumed();
+    return this.innermostOf(storage.getStore());
   }
 
   private innermostOf(link: Link | undefined): Transaction | undefined {

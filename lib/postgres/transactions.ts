@@ -1,8 +1,7 @@
 // Follows the transactions of `pg` connections by what the server says of them, so it needs to know no library and no SQL.
-import { setImmediate } from 'node:timers';
-import { promiseHooks } from 'node:v8';
 import type { EnteredTransaction, IntegrationHost } from '../index.js';
 import type { Tap, TappedClient, TappedQuery, TappedResult } from '../sql/tap.js';
+import { resumeWith } from '../support/resume.js';
 
 /** Shows rows that are older than the transaction. */
 const FOREIGN_VIEW = /\btransaction\s+snapshot\b/i;
@@ -91,21 +90,7 @@ function commandsOf(result: TappedResult): string[] {
   return [result ?? []].flat().map(({ command }) => command);
 }
 
-/**
- * Has the transactions cover all the code that awaits this, through however many functions. An async context passes only
- * downward, and a library sends BEGIN many `await`s below the function that then calls the app's callback.
- *
- * In a turn of the event loop of its own, every promise job is one that this has set off. Node 20 lets `before` change
- * a job's context. Later releases set the context after that hook, and there a job is covered from its first new promise.
- */
+/** A library sends BEGIN many `await`s below the function that then calls the app's callback. */
 function resumeUnder(transactions: ReadonlySet<EnteredTransaction>): Promise<void> {
-  const join = (): void => transactions.forEach((transaction) => transaction.join());
-  return new Promise((resolve) => {
-    setImmediate(() => {
-      const stop = promiseHooks.createHook({ init: join, before: join }) as () => void;
-      resolve();
-      // A tick that a job asks for runs once no job is left.
-      queueMicrotask(() => process.nextTick(stop));
-    });
-  });
+  return resumeWith(() => transactions.forEach((transaction) => transaction.join()));
 }
