@@ -1,5 +1,5 @@
 import type { CacheIntegration } from '../index.js';
-import { loadedCopiesOfPg, requirePeer } from '../integrations/shared/peers.cjs';
+import { requirePeer } from '../integrations/shared/peers.cjs';
 import {
   checkOptions,
   type Checks,
@@ -57,19 +57,16 @@ export function postgresIntegration(
     name: 'postgres',
     autoTags: autoInvalidate ? { prefix, version: tagsVersion(tables) } : undefined,
     async setUp(host) {
-      const libraries = [pg, ...loadedCopiesOfPg().filter(({ Client }) => Client !== pg.Client)] as const;
       if (autoInvalidate) {
         const tagNames = () => ({ prefix, wildcard: `${prefix}*` }) as const;
-        observer = await Observer.start(host, { where: WHERE, libraries, config, tagNames, tables });
+        observer = await Observer.start(host, { where: WHERE, pg, config, tagNames, tables });
         await checkTables(observer, tables ?? []);
       }
       // Last, so that it is the tap that resumes a query's caller. The native client has no `connection` to listen to.
       const isTapped = (client: TappedClient): boolean =>
         client.database === database && client.connection !== undefined;
       const stopping = new AbortController();
-      const tap = followTransactions(host, stopping.signal);
-      unhooks.push(() => stopping.abort());
-      unhooks.push(...libraries.map((library) => tapClients(library, isTapped, tap)));
+      unhooks.push(() => stopping.abort(), tapClients(pg, isTapped, followTransactions(host, stopping.signal)));
     },
     async tearDown() {
       for (const unhook of unhooks.splice(0).reverse()) unhook();

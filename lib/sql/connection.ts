@@ -16,18 +16,26 @@ export async function ask(client: Client, sql: string): Promise<string> {
   return ([results].flat().at(-1) as QueryArrayResult<[string]>).rows[0]![0];
 }
 
+/** What the server last said of each one's transaction. A connection may outlast many apps, as in a test suite. */
+const statuses = new WeakMap<TappedClient, string | undefined>();
+
 /** One of the app's connections. What it asks goes just ahead of the app's query, and so is answered before that. */
 export class Connection {
   readonly session = new Session();
   /** Missing until a connection that was made to another address has said what it reached. */
   server: 'same' | 'standby' | 'other' | undefined = 'same';
+  /** Its commits so far. Each later query's caller waits for them too, so that callers resume in their order. */
+  invalidated: Promise<void> | undefined;
   private inFlight = 0;
-  private status: string | undefined;
   private path: { readonly catalog: Catalog; schemas?: string[] } | undefined;
 
   constructor(readonly client: TappedClient) {
+    if (statuses.has(client)) return;
+    statuses.set(client, undefined);
     // Ahead of the client's own listener, which settles the query. The native client has no such events.
-    client.connection?.prependListener('readyForQuery', ({ status }: { status: string }) => (this.status = status));
+    client.connection?.prependListener('readyForQuery', ({ status }: { status: string }) =>
+      statuses.set(client, status),
+    );
   }
 
   get isIdle(): boolean {
@@ -41,7 +49,8 @@ export class Connection {
 
   /** The server's word on whether a transaction is open. It holds just after a query has succeeded, unless another follows. */
   get reportsTransaction(): boolean | undefined {
-    return this.isIdle && this.status !== undefined ? this.status !== 'I' : undefined;
+    const status = statuses.get(this.client);
+    return this.isIdle && status !== undefined ? status !== 'I' : undefined;
   }
 
   async send(query: TappedQuery): Promise<PromiseSettledResult<TappedResult>> {
@@ -53,6 +62,10 @@ export class Connection {
     } finally {
       this.inFlight--;
     }
+  }
+
+  waitFor(invalidation: Promise<void>): void {
+    this.invalidated = Promise.allSettled([this.invalidated, invalidation]).then(() => {});
   }
 
   /** One that can't tell is taken for the same server, since a tag too many does no harm. */

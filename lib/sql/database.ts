@@ -15,8 +15,8 @@ import { OWN_APPLICATION_NAME, type PgLibrary } from './tap.js';
 export interface DatabaseOptions {
   /** Names the integration in errors and warnings. */
   readonly where: string;
-  /** Each copy of `pg` that is to be tapped. The cache's own connections are made with the first. */
-  readonly libraries: readonly [PgLibrary, ...PgLibrary[]];
+  /** The cache's own connections are made with this copy. */
+  readonly pg: PgLibrary;
   /** How to connect to the primary. */
   readonly config: ClientConfig;
   /** Is given the database's name on the server. */
@@ -76,10 +76,10 @@ export class Database {
 
   /** A connection of the cache's own, not yet made. One from the app's pool could be waited for by its last holder. */
   newClient(): Client {
-    const { libraries, config } = this.options;
+    const { pg, config } = this.options;
     // A pool's options hide the password from a spread.
     const own = { ...config, ...TIMEOUTS, password: config.password, fallback_application_name: OWN_APPLICATION_NAME };
-    return new libraries[0].Client(own).on('error', () => {});
+    return new pg.Client(own).on('error', () => {});
   }
 
   /** By a table's tag, the tags by row that a load takes in its place. */

@@ -28,9 +28,9 @@ export function tagsVersion(...options: unknown[]): string {
 }
 
 /** The options that name the database of a pool, and its copy of `pg`. */
-export function databaseOf(pool: Pool): Pick<DatabaseOptions, 'libraries' | 'config'> {
+export function databaseOf(pool: Pool): Pick<DatabaseOptions, 'pg' | 'config'> {
   const { Client: PoolClient } = pool as Pool & { Client: typeof Client };
-  return { libraries: [{ Client: PoolClient, Pool: pool.constructor as typeof Pool }], config: pool.options };
+  return { pg: { Client: PoolClient, Pool: pool.constructor as typeof Pool }, config: pool.options };
 }
 
 const observers = new WeakMap<IntegrationHost, Map<string, Observer>>();
@@ -40,25 +40,20 @@ export class Observer {
   private readonly connections = new WeakMap<TappedClient, Connection>();
   private readonly readers = new WeakMap<LoadContext, Reader>();
   private readonly statementsIn: ReturnType<typeof statementReader>;
-  private readonly unhooks: Unhook[];
+  private readonly untap: Unhook;
 
   private constructor(
     readonly database: Database,
     private readonly address: Pick<Client, 'host' | 'port' | 'database'>,
   ) {
     this.statementsIn = statementReader(database.parse);
-    this.unhooks = database.options.libraries.map((pg) =>
-      tapClients(
-        pg,
-        (client) => client.database === address.database,
-        (query) => this.observe(query),
-      ),
-    );
+    const isTapped = (client: TappedClient): boolean => client.database === address.database;
+    this.untap = tapClients(database.options.pg, isTapped, (query) => this.observe(query));
   }
 
   /** Integrations that say the same, such as those of one data source for each schema, share one. */
   static async start(host: IntegrationHost, options: DatabaseOptions): Promise<Observer> {
-    const { host: server, port, database } = new options.libraries[0].Client(options.config);
+    const { host: server, port, database } = new options.pg.Client(options.config);
     const address = { host: server, port, database };
     const key = JSON.stringify([address, options.tagNames(''), options.tables]);
     const started = observers.get(host) ?? new Map<string, Observer>();
@@ -68,7 +63,7 @@ export class Observer {
   }
 
   async close(): Promise<void> {
-    for (const unhook of this.unhooks.splice(0)) unhook();
+    this.untap();
     await this.database.close();
   }
 
@@ -94,7 +89,8 @@ export class Observer {
 
     const committed = this.settle(connection, { query, statements, loads, path: path?.schemas, outcome });
     const writer = outcome.status === 'fulfilled' ? connection : undefined;
-    if (committed.length > 0) await database.invalidate(committed, writer);
+    if (committed.length > 0) connection.waitFor(database.invalidate(committed, writer));
+    await connection.invalidated;
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
   }

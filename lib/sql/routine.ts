@@ -28,7 +28,7 @@ const WORD = /[\p{L}_][\p{L}\p{M}\p{N}_$]*/gu;
 const QUOTED = /"(?=((?:[^"]|"")+)")/g;
 const WRITING_WORDS = ['insert', 'update', 'delete', 'merge', 'truncate', 'refresh', 'copy', 'alter', 'drop'];
 const SETS =
-  /\bset_config\s*\(\s*(?:'([\w.]+)'\s*,)?[^;]*|\bset\s+(?:local\s+|session\s+)?(search_path|\w+\.\w+|(?:role|schema|authorization)\b(?!\s*=))/gi;
+  /\bset_config\s*\(\s*(?:'([\w.]+)'\s*,)?[^;]*|\bset\s+(?:local\s+|session\s+)?(?:"(?=\w+\.))?(search_path|\w+\.\w+|(?:role|schema|authorization)\b(?!\s*=))/gi;
 const SETS_LOCALLY = /^set\s+local\b|,\s*true\s*\)\s*$/i;
 
 /** Reads a function's text for its words alone, which errs only towards too many tables. */

@@ -3,6 +3,7 @@ import type { Effect, Write } from './effect.js';
 
 /** Settings that can stand for a tenant or a user. One with a dot is the app's own; `set_config` is one of unknown name. */
 const DECIDING = /^(search_path|role|session_authorization|set_config)$|\./;
+const OUTLASTS_RESET_ALL = ['role', 'session_authorization'];
 
 /** Follows one connection by its SQL: what it has set, and the writes that its transaction has yet to commit. */
 export class Session {
@@ -37,9 +38,8 @@ export class Session {
     }
     // A rollback would bring the value back.
     if (resets === undefined || hasFailed || this.isInTransaction) return;
-    // `RESET ALL` leaves the role as it is.
     for (const name of this.settings.keys()) {
-      if (name === resets || (resets === 'all' && name !== 'role')) this.settings.delete(name);
+      if (name === resets || (resets === 'all' && !OUTLASTS_RESET_ALL.includes(name))) this.settings.delete(name);
     }
   }
 

@@ -36,6 +36,9 @@ const TRANSPARENT =
 const SKIPPED = /^(lockedRels|(Lock|Vacuum|Reindex)Stmt)$/;
 /** What ORMs write anew for each query: lists of numbers and parameters, and the bounds of a page. */
 const VARYING = / (IN|VALUES) \((?:[$\d, ]|DEFAULT|\), ?\()+\)| (LIMIT|OFFSET) \d+/gi;
+/** Sequelize's `findOrCreate` runs its `INSERT` in a function that it makes and drops, which changes no schema. */
+const WRAPPED_INSERT =
+  /^CREATE OR REPLACE FUNCTION pg_temp\.testfunc\([^$]* AS (\$func_\w+\$) BEGIN (INSERT .*) INTO response; EXCEPTION [^;]*; END \1 LANGUAGE plpgsql; SELECT [^;]*; DROP FUNCTION IF EXISTS pg_temp\.testfunc\(\);$/s;
 
 /** Gives the statements in a text, which it parses once. A text that is missing or can't be parsed may write anything. */
 export function statementReader(parse: SqlParser): (sql: string | undefined) => readonly Statement[] {
@@ -49,7 +52,8 @@ export function statementReader(parse: SqlParser): (sql: string | undefined) => 
       return tree ? (tree.stmts ?? []).map(({ stmt }) => statementOf(stmt!)) : unreadable;
     },
   });
-  return (sql) => (typeof sql === 'string' ? known.memo(sql.replace(VARYING, ' $1$2 (0)')) : unreadable);
+  return (sql) =>
+    typeof sql === 'string' ? known.memo(sql.replace(WRAPPED_INSERT, '$2').replace(VARYING, ' $1$2 (0)')) : unreadable;
 }
 
 function blank(): Statement {

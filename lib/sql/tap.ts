@@ -1,6 +1,7 @@
 // Gives every way of querying with `pg` one shape: promises, callbacks, named statements, cursors and streams.
 import { AsyncResource } from 'node:async_hooks';
 import type { Client, Pool, QueryResult } from 'pg';
+import { loadedCopiesOfPg } from '../integrations/shared/peers.cjs';
 import { Deferred } from '../support/deferred.js';
 import { hook, type Unhook } from '../support/hook.js';
 
@@ -18,7 +19,7 @@ export interface PgLibrary {
 
 /** With the fields that `pg`'s types leave out. */
 export type TappedClient = Client & {
-  readonly connectionParameters: { readonly fallback_application_name?: string; readonly options?: string };
+  readonly connectionParameters: { readonly fallback_application_name?: string };
   readonly connection: { readonly parsedStatements: Readonly<Record<string, string | undefined>> };
 };
 
@@ -56,12 +57,23 @@ interface Statement {
 /** By which a client hands a cursor or a stream its rows. */
 const ROW_HANDLERS = ['handleDataRow', 'handlePortalSuspended', 'handleCommandComplete'];
 
-/** Puts `tap` around each query of the clients that `isTapped` picks, those that exist already too. */
+/** Puts `tap` around each query of the clients that `isTapped` picks: of this copy of `pg`, and of any other that is loaded. */
 export function tapClients(pg: PgLibrary, isTapped: (client: TappedClient) => boolean, tap: Tap): Unhook {
+  // A pool may have been given a subclass, whose queries would be seen twice.
+  const isOther = ({ Client }: PgLibrary): boolean => Client !== pg.Client && !(pg.Client.prototype instanceof Client);
+  const unhooks = [pg, ...loadedCopiesOfPg().filter(isOther)].flatMap((copy) => tapCopy(copy, isTapped, tap));
+  return () =>
+    unhooks
+      .splice(0)
+      .reverse()
+      .forEach((unhook) => unhook());
+}
+
+function tapCopy(pg: PgLibrary, isTapped: (client: TappedClient) => boolean, tap: Tap): Unhook[] {
   const clients = pg.Client.prototype as unknown as Record<'query', Method>;
   // Of pg-pool, which `pg` extends.
   const pools = Object.getPrototypeOf(pg.Pool.prototype) as Record<'connect', Method>;
-  const unhooks = [
+  return [
     hook(clients, 'query', (client: TappedClient, args, proceed) => {
       const isOwn =
         client.connectionParameters.fallback_application_name === OWN_APPLICATION_NAME ||
@@ -74,7 +86,6 @@ export function tapClients(pg: PgLibrary, isTapped: (client: TappedClient) => bo
       return proceed();
     }),
   ];
-  return () => unhooks.forEach((unhook) => unhook());
 }
 
 function tapQuery(client: TappedClient, args: unknown[], proceed: () => unknown, tap: Tap): unknown {

@@ -1,3 +1,5 @@
+import { until } from '../support/gate.js';
+import { sql } from '../support/postgres.js';
 import type { Task } from '../support/replica.js';
 import { useRig } from './postgres/rig.js';
 import { invalidationSuite, transactionSuite } from './postgres/suite.js';
@@ -86,6 +88,57 @@ describe("pg's other ways to query", () => {
     expect(codes).toEqual(Array(4).fill('22012'));
   });
 
+  it("a connection's queries are answered in their order, though a write waits for its invalidation", async () => {
+    const answered = await run(async ({ pg, url }) => {
+      const client = new pg.Client(url);
+      await client.connect();
+      const answered: string[] = [];
+      const send = async (text: string) => void answered.push((await client.query(text)).command);
+      await Promise.all([send('DO $$ BEGIN END $$'), send('SELECT 1')]).finally(() => client.end());
+      return answered;
+    });
+
+    expect(answered).toEqual(['DO', 'SELECT']);
+  });
+
+  it('a connection that outlasts an app gains no listener from the next', async () => {
+    const [first, second] = await run(async ({ boot, close, db, postgresIntegration, url }) => {
+      const client = await db.connect();
+      const count = async () => (await client.query('SELECT 1'), client.connection.listenerCount('readyForQuery'));
+      const first = await count();
+      await close();
+      await boot({ integrations: [postgresIntegration(url, { autoInvalidate: true })] });
+      return [first, await count().finally(() => client.release())];
+    });
+
+    expect(second).toBe(first);
+  });
+
+  it('G10: a user that a connection has become outlasts RESET ALL', async () => {
+    const stored = await run(async ({ cache, nameOf, pg, url }) => {
+      const client = new pg.Client(url);
+      await client.connect();
+      await client.query('SET SESSION AUTHORIZATION pg_read_all_data; RESET ALL');
+      const { stored } = await cache.getOrSetEntry('k', () => nameOf(client, 'author', 1));
+      await client.end();
+      return stored;
+    });
+
+    expect(stored).toBe(false);
+  });
+
+  it("G4: an ORM's integration sees a write through another copy of pg", async () => {
+    const seen = await rig.run('MikroORM', { autoInvalidate: true }, async ({ pgOfMikroOrm, read, url }) => {
+      const client = new (pgOfMikroOrm().Client)(url);
+      await client.connect();
+      const before = await read('author', 1);
+      await client.query(`UPDATE author SET name = 'Amy'`).finally(() => client.end());
+      return [before, await read('author', 1)];
+    });
+
+    expect(seen).toEqual(['Ann', 'Amy']);
+  });
+
   it('a second copy of pg is seen, and a connection to another database is not', async () => {
     const seen = await rig.run('MikroORM', {}, async (scope) => {
       const { pg, url, boot, close, helpersOf, open, postgresIntegration } = scope;
@@ -106,8 +159,50 @@ describe("pg's other ways to query", () => {
   });
 });
 
+it("Sequelize's findOrCreate ends only the entries of its table", async () => {
+  const seen = await rig.run('Sequelize', { autoInvalidate: true }, async ({ loaded, models, read }) => {
+    const readAll = async () => [await read('author', 3), await read('genre', 1), loaded()];
+    await readAll();
+    await models.author.findOrCreate({ where: { id: 3 }, defaults: { name: "Cy's; genre" } });
+    return readAll();
+  });
+
+  expect(seen).toEqual(["Cy's; genre", 'Food', ['author 3']]);
+});
+
+it('G4: once tables are followed, a function that another process replaces ends its entries', async () => {
+  const define = (table: string) =>
+    sql(
+      rig.urlOf('followed'),
+      `CREATE OR REPLACE FUNCTION first_name() RETURNS text STABLE LANGUAGE sql AS 'SELECT min(name) FROM ${table}'`,
+    );
+  const read: Task<string> = ({ cache, db }) =>
+    cache.getOrSet('k', async () => (await db.query('SELECT first_name()')).rows[0].first_name);
+  await define('author');
+  expect(await rig.run('pg', { autoInvalidate: true }, read, 'followed')).toBe('Ann');
+
+  await define('genre');
+
+  await until(async () => (await rig.fleet.replicas[0].run(read)) === 'Food');
+});
+
 describe('a transaction on pg', () => {
   const run = <T>(task: Task<T>) => rig.run('pg', {}, task);
+
+  it('covers the first call after a function that began it and wrote', async () => {
+    const name = await run(async ({ begin, read, rename }) => {
+      const beginAndWrite = async () => {
+        const transaction = await begin();
+        await rename(transaction.db, 1, 'Amy');
+        return transaction;
+      };
+      await read('author', 1);
+      const { db, commit } = await beginAndWrite();
+      return read('author', 1, db).finally(commit);
+    });
+
+    expect(name).toBe('Amy');
+  });
 
   it('ends with a commit that fails, and with its connection', async () => {
     const results = await run(async ({ cache, pg, url }) => {

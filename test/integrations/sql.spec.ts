@@ -55,6 +55,7 @@ const TENANTS = [
   ["SELECT set_config('app.tenant', '?', true)", 'TABLE invoice', 'app.tenant'],
   ["SET LOCAL app.tenant = '?'", 'TABLE invoice', 'app.tenant'],
   ["SELECT enter('?')", 'TABLE invoice', 'app.tenant'],
+  ["SELECT become('?')", 'TABLE invoice', 'app.tenant'],
   ['SET LOCAL search_path = ?', 'TABLE product', 'search_path'],
   ['SET search_path = ?', 'TABLE product', 'search_path'],
 ];

@@ -19,8 +19,10 @@ const FLUSHED = onMikroOrm('even to the same value');
 export const PG_GUARDS = [
   ['pg-pool-queue', TAP, 'AsyncResource.bind(args[0] as Method)', 'args[0]', onPg('pg by table a write ends')],
   ['pg-stream-end', TAP, 'void tapped.then(() => callBack(() => caller.runInAsyncScope(handle)));', 'handle();', WAYS],
-  ['pg-copies', 'postgres/postgres-integration', 'Client !== pg.Client', 'false', onPg('a second copy')],
-  ['pg-resume', TRANSACTIONS, '{ init: join, before: join }', '{}', onPg('Sequelize a transaction reads its own')],
+  ['pg-copies', TAP, 'loadedCopiesOfPg().filter(isOther)', '[]', onPg('through another copy')],
+  ['pg-order', 'sql/observer', 'await connection.invalidated;', 'if (committed.length > 0) await connection.invalidated;', onPg('in their order')],
+  ['pg-reset-all', 'sql/session', '!OUTLASTS_RESET_ALL.includes(name)', 'true', onPg('outlasts RESET ALL')],
+  ['pg-resume', TRANSACTIONS, 'transaction.join()', 'transaction', onPg('Sequelize a transaction reads its own')],
   ['pg-two-caches', TRANSACTIONS, 'resumeUnder(open)', 'resumeUnder(new Set([this.transaction]))', onPg('each of two caches')],
   ['pg-rollback', TRANSACTIONS, " || commands.includes('ROLLBACK')", '', onPg("pg a loader's own transaction")],
   ['pg-early', TRANSACTIONS, '!isBegun || ', '', UNSTORED],

@@ -13,7 +13,7 @@ const STANDBY = test('loads from the primary');
 // prettier-ignore
 export const SQL_GUARDS = [
   ['read-tags', 'sql/reader', 'for (const table of tables) {', 'for (const table of []) {', SEEDED],
-  ['invalidate', 'sql/observer', 'if (committed.length > 0) await', 'if (false) await', SEEDED],
+  ['invalidate', 'sql/observer', 'if (committed.length > 0)', 'if (false)', SEEDED],
   ['commit', 'sql/observer', '!session.isInTransaction || reported === false', 'true', SEEDED],
   ['rollback', 'sql/session', "kind === 'TRANS_STMT_COMMIT' || hasFailed ? writes : []", 'writes', SEEDED],
   ['cascade', 'sql/effect', 'if (child) for', 'if (false) for', STATEMENTS],

@@ -47,7 +47,7 @@ export async function observeDatabase(
       ? { ...(await connection()), password: async () => (await connection()).password as string }
       : connection;
   const tagNames = () => ({ prefix, wildcard: `${prefix}*` }) as const;
-  return Observer.start(host, { where: WHERE, libraries: [driver], config, tagNames, tables });
+  return Observer.start(host, { where: WHERE, pg: driver, config, tagNames, tables });
 }
 
 /** A replica could give a load rows that are older than the last invalidation. */

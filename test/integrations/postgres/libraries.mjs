@@ -131,6 +131,7 @@ const LIBRARIES = {
     const { models } = sequelize;
     return {
       db: {},
+      models,
       nameOf: async (db, table, id) => (await models[table].findByPk(id, { ...db }))?.name,
       rename: (db, id, name) => models.author.update({ name }, { where: { id }, ...db }),
       // It sets the level in a query of its own, after the one that begins.

@@ -38,6 +38,8 @@ ALTER TABLE invoice ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON invoice USING (tenant = current_setting('app.tenant', true));
 INSERT INTO invoice VALUES ('a'), ('b');
 CREATE FUNCTION enter(tenant text) RETURNS text LANGUAGE sql AS $$ SELECT set_config('app.tenant', tenant, true) $$;
+CREATE FUNCTION become(tenant text) RETURNS text LANGUAGE plpgsql
+  AS $$ BEGIN SET LOCAL "app.tenant" = 'b'; IF tenant = 'a' THEN SET LOCAL "app.tenant" = 'a'; END IF; RETURN tenant; END $$;
 
 CREATE SCHEMA a CREATE TABLE product (tenant text);
 CREATE SCHEMA b CREATE TABLE product (tenant text);
