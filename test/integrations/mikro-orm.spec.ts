@@ -108,6 +108,30 @@ describe('a load', () => {
     expect(rows).toEqual(['Amy', 'Poems', 'Ben']);
   });
 
+  it('takes turns with the other flushes of its request, so none returns before its rows are written', async () => {
+    const seen = await run(({ cache, em, sql, request, Author, Genre }) =>
+      request(async () => {
+        const add = async (name: string) => {
+          const genre = em.create(Genre, { name });
+          await em.flush();
+          return genre.id;
+        };
+        await sql(`SELECT setval('genre_id_seq', 2)`);
+        const author = await em.findOne(Author, 1);
+        let begun!: (value?: unknown) => void;
+        const flushing = new Promise((resolve) => (begun = resolve));
+        const ids = await Promise.all([
+          cache.getOrSet('a', () => (begun(), add('Poems'))),
+          cache.getOrSet('b', () => flushing.then(() => add('Plays'))),
+          flushing.then(() => ((author.name = 'Amy'), add('Songs'))),
+        ]);
+        return [ids.sort(), await sql('SELECT count(*)::int FROM genre'), await sql('SELECT min(name) FROM author')];
+      }),
+    );
+
+    expect(seen).toEqual([[3, 4, 5], [5], ['Amy']]);
+  });
+
   it('that builds on an entity from before it gets its relations, and is not stored', async () => {
     const seen = await run(({ cache, em, request, Book }) =>
       request(async () => {

@@ -34,6 +34,7 @@ export const PG_GUARDS = [
   ['mikro-orm-stranger', MANAGERS, 'if (load && strangers', 'if (false && strangers', onMikroOrm('from before it')],
   ['mikro-orm-flush', MANAGERS, '...guests.changed(), ', '', FLUSHED],
   ['mikro-orm-callers', MANAGERS, '...callers.filter(hasChanges)', '', onMikroOrm("its caller's changes")],
+  ['mikro-orm-turns', MANAGERS, 'if (busy) return', 'if (false) return', onMikroOrm('takes turns')],
   ['mikro-orm-restore', MANAGERS, 'this.isRestoring = true;', '', onMikroOrm('made in another')],
   ['mikro-orm-fork', MANAGERS, "em === this.appManager() ? 'request' : 'fork'", "'request'", onMikroOrm('only when asked')],
   ['mikro-orm-guests', GUESTS, 'this.entities.size >= this.limit', 'false', onMikroOrm('lives long')],

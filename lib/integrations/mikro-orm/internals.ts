@@ -76,6 +76,9 @@ export interface UnitOfWork {
   readonly persistStack: Set<Entity>;
   readonly removeStack: Set<Entity>;
   readonly orphanRemoveStack: Set<Entity>;
+  /** While it flushes. A `commit` then waits for its turn. */
+  readonly working: boolean;
+  commit(): Promise<void>;
   persist(entity: Entity, visited: undefined, options: { cascade: boolean; checkRemoveStack: boolean }): void;
 }
 

@@ -25,6 +25,8 @@ export class Managers {
   private readonly unattached = new WeakSet<Entity>();
   /** Of hits, and of the managers that are made here. */
   private readonly flushers = new WeakMap<Entity | Manager, Flusher>();
+  /** By the `persistStack` that linked managers share, the last of them to begin a flush outside a transaction. */
+  private readonly lastToFlush = new WeakMap<object, Manager>();
   private isRestoring = false;
   private readonly global: Manager;
   /** The manager that the app would get here if there were no load. */
@@ -57,7 +59,7 @@ export class Managers {
         if ((options as { clear?: boolean } | undefined)?.clear === false) this.shareGuests(em.getContext(false), fork);
         return fork;
       }),
-      on('flush', (em, _args, proceed) => (this.persistGuests(em.getContext(false)), proceed())),
+      on('flush', (em, _args, proceed) => this.flush(em.getContext(false), proceed)),
       on('clear', (em, _args, proceed) => {
         const guests = this.guests.get(em.getContext(false));
         if (guests?.manager === em.getContext(false)) guests.clear();
@@ -173,11 +175,27 @@ export class Managers {
     return this.guests.get(em);
   }
 
-  private persistGuests(em: Manager): void {
+  /**
+   * Joins a linked manager's flush, as MikroORM queues those of one manager. Or else: 1. two loads persist a row each;
+   * 2. the first's flush takes both; 3. the second's finds nothing to do, and returns before its row is written.
+   */
+  private flush(em: Manager, proceed: () => unknown): unknown {
+    const { persistStack } = em.unitOfWork;
+    const last = this.lastToFlush.get(persistStack);
+    const busy = last !== em && last?.unitOfWork.working && !em.transactionContext ? last : undefined;
+    this.persistGuests(em, busy ?? em);
+    if (busy) return busy.unitOfWork.commit();
+    if (!em.transactionContext) this.lastToFlush.set(persistStack, em);
+    else if (last === em && !em.unitOfWork.working) this.lastToFlush.delete(persistStack);
+    return proceed();
+  }
+
+  private persistGuests(em: Manager, writer: Manager): void {
     const guests = this.guests.get(em);
     if (!guests) return;
     // A method under a load may have changed an entity that its caller gave it.
-    const callers = this.owners.has(em) && guests.manager !== em ? [...guests.manager.unitOfWork.identityMap] : [];
+    const isForCaller = (writer !== em || this.owners.has(em)) && guests.manager !== writer;
+    const callers = isForCaller ? [...guests.manager.unitOfWork.identityMap] : [];
     for (const entity of [...guests.changed(), ...callers.filter(hasChanges)]) {
       em.unitOfWork.persist(entity, undefined, { cascade: false, checkRemoveStack: true });
     }
