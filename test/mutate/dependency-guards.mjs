@@ -97,13 +97,6 @@ export const DEPENDENCY_GUARDS = [
     checks: [suited('its own code')],
   },
   {
-    name: 'code-of-found-entry',
-    file: 'lib/engine/lookup/finder.ts',
-    replace: 'if (isOtherCode(entry.code, request.source.code)) return false;',
-    with: '',
-    checks: [suited('its own code')],
-  },
-  {
     name: 'code-of-flight',
     file: 'lib/engine/load/flights.ts',
     replace: "source.code ?? ''",

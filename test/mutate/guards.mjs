@@ -284,7 +284,7 @@ export const GUARDS = [
     name: 'outage-over',
     file: 'lib/engine/load/load.ts',
     replace: "probe.kind === 'unavailable'",
-    with: 'true ?',
+    with: 'true',
     checks: [spec('test/unit/engine/outages.spec.ts', 'that ends during a load')],
   },
   {

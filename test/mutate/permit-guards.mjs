@@ -12,8 +12,8 @@ export const PERMIT_GUARDS = [
   [
     'renewal',
     'engine/admission/permits',
-    'this.renewEvery)',
-    'this.held > 0 ? 1e6 : this.renewEvery)',
+    'Math.min(grant.retryIn ?? Infinity, this.renewEvery)',
+    'this.held > 0 ? 1e6 : (grant.retryIn ?? this.renewEvery)',
     engine('many leases'),
   ],
   ['redis', 'backends/redis/protocol/permit-script', 'free = free - has', '', CONTRACT],

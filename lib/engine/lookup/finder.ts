@@ -67,7 +67,6 @@ export class Finder {
 
   /** No invalidation of a tag that the entry lacks would end it. */
   suits(request: CacheRequest, entry: CachedEntry): boolean {
-    if (isOtherCode(entry.code, request.source.code)) return false;
     const { tags } = request.policy;
     if ((typeof tags !== 'function' && tags.length === 0) || !request.mayLoad) return true;
     return beginsWithTagsOf(request, entry.tags) || entry.hasTags(tagsFor(request, false));

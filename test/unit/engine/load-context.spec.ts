@@ -103,6 +103,8 @@ describe('previous', () => {
     ['invalidateTags', 't'],
   ] as const)('G4: is missing after a %s, unheard, between the lookup and the claim', async (invalidate, name) => {
     const replica = newReplica();
+    // With a copy to confirm, the lookup is a read of its own.
+    await clock.run(replica.get('k'));
     replica.connection.delays = (leg, subject) => (leg === 'message' ? Infinity : subject === 'claim' ? 10 : 0);
     const reading = replica.read('k', wrap, STALE);
     await clock.advance(5);

@@ -1,4 +1,4 @@
-import { clock, newReplica, origin, read, startRead, times, watch } from '../support/rig.js';
+import { app, clock, newReplica, origin, read, startRead, times, watch } from '../support/rig.js';
 
 const TRIP = 10;
 const REMOTE = { local: false };
@@ -60,6 +60,15 @@ describe('with no copy to confirm, the claim is the read', () => {
     const replica = distantReplica();
     await clock.run(replica.readMany(['a', 'b', 'c'], origin.loadMany));
     expect([origin.batches, replica.connection.count('read')]).toEqual([[['a', 'b', 'c']], 0]);
+  });
+
+  it('gives all the missing ids of a batch to one run, also if one of them is read before it is claimed', async () => {
+    const replica = distantReplica();
+    await clock.run(replica.read('a', origin.load, { local: false }));
+    replica.connection.delays = (leg) => (leg === 'message' ? Infinity : leg === 'reply' ? TRIP : 0);
+    await app.delete('a');
+    await clock.run(replica.readMany(['a', 'b'], origin.loadMany, { local: false }));
+    expect(origin.batches.map((ids) => ids.toSorted())).toEqual([['a', 'b']]);
   });
 
   it('a hit with the tags that its policy declares takes one', async () => {
@@ -156,7 +165,7 @@ describe('entries that share a tag', () => {
   it('G4 share no question that was sent before an invalidation', async () => {
     const [writer, replica] = [newReplica(), distantReplica()];
     for (let reads = 0; reads < 2; reads++) await clock.run(replica.readMany(['a', 'b'], origin.loadMany, policy));
-    replica.connection.delays = (leg) => (leg === 'reply' ? TRIP : 0);
+    replica.connection.delays = (leg) => (leg === 'message' ? Infinity : leg === 'reply' ? TRIP : 0);
     void watch(replica.read('a', origin.load, policy));
     await clock.advance(1);
     await clock.run(writer.invalidateTags('all'));
