@@ -53,8 +53,39 @@ export function installedTests(rig: Rig): void {
     await expect(client.query('DELETE FROM nestjs_stampede.state')).rejects.toThrow('permission denied');
     await rig.sql(`GRANT SELECT ON product TO ${role}`);
     expect(await rig.sql(LAST, client)).toEqual([{ named: ['UPDATE', ['id', 'sku'], expect.any(Array)] }]);
-    await rig.sql('ALTER TABLE product ENABLE ROW LEVEL SECURITY');
+    await rig.sql('REVOKE USAGE ON SCHEMA public FROM PUBLIC');
     expect(await rig.sql(LAST, client)).toEqual([{ named: null }]);
+    await rig.sql('GRANT USAGE ON SCHEMA public TO PUBLIC; ALTER TABLE product ENABLE ROW LEVEL SECURITY');
+    expect(await rig.sql(LAST, client)).toEqual([{ named: null }]);
+  });
+
+  it("leaves a writer's lastval() as it was, also once the table of changes is full", async () => {
+    await rig.sql(
+      `CREATE TABLE basket (id serial PRIMARY KEY); ${followSql([])} ALTER SEQUENCE basket_id_seq RESTART 500`,
+    );
+    const add = 'INSERT INTO basket DEFAULT VALUES; SELECT lastval()::int AS id';
+
+    expect(await rig.sql(add)).toEqual([{ id: 500 }]);
+    await rig.sql(`SELECT setval('nestjs_stampede.allowed', 1)`);
+    expect(await rig.sql(add)).toEqual([{ id: 501 }]);
+  });
+
+  it("reads no temporary view with its owner's rights, and notes no temporary table", async () => {
+    const client = await rig.connect(await rig.newRole());
+    const [{ note }] = await rig.sql(`SELECT tgfoid::regprocedure AS note FROM pg_trigger
+      WHERE tgrelid = 'tick'::regclass AND tgname = 'nestjs_stampede_insert'`);
+    await rig.sql(`CREATE TABLE own (id int); ALTER TABLE own OWNER TO ${client.user}`);
+    await client.query(`CREATE TEMP VIEW new_rows AS SELECT set_config('test.read_by', current_user, false);
+      CREATE TEMP TABLE scratch (id int); SET test.read_by = 'nobody'`);
+
+    for (const table of ['own', 'scratch']) {
+      await client.query(`CREATE TRIGGER note AFTER INSERT ON ${table} EXECUTE FUNCTION ${note}`);
+      await client.query(`INSERT INTO ${table} VALUES (1)`);
+    }
+
+    expect(await rig.sql(`SELECT current_setting('test.read_by') AS role`, client)).toEqual([{ role: 'nobody' }]);
+    const noted = 'SELECT relation::regclass::text AS name FROM nestjs_stampede.changes WHERE relation <> 0';
+    expect(await rig.sql(noted)).toEqual([{ name: 'own' }]);
   });
 
   it('stands in the way of no publication, attached table or clean-up', async () => {

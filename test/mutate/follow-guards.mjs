@@ -34,6 +34,10 @@ export const FOLLOW_GUARDS = [
   ['follow-replica-role', TRIGGERS, " OR current_setting('session_replication_role') = 'replica'", '', follow('replica role')],
   ['follow-read-committed', 'sql/follow/line', 'PLAINLY + sql', 'sql', follow('serializable writer')],
   ['follow-keys-hidden', LOG, "has_table_privilege(root, 'SELECT') AND ", '', follow('may read in full')],
+  ['follow-schema-hidden', LOG, "has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = root), 'USAGE')", 'true', follow('may read in full')],
+  ['follow-lastval', LOG, "${countUp('used', 'size')}", "nextval('${SCHEMA}.used')", follow('as it was, also once')],
+  ['follow-temporary-view', TRIGGERS, "coalesce(to_regclass('old_rows'), to_regclass('new_rows')) IS NOT NULL", 'false', follow('no temporary view')],
+  ['follow-temporary-table', TRIGGERS, "starts_with(TG_TABLE_SCHEMA, 'pg_temp_') OR ", '', follow('no temporary view')],
 ].map(([name, file, replace, replacement, check]) => ({
   name,
   file: `lib/${file}.ts`,

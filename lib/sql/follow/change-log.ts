@@ -31,6 +31,14 @@ export const SAFE_PATH = 'SET search_path = pg_catalog, pg_temp';
 /** Whether this transaction has named the trigger's table as a whole. A rollback undoes the setting with the row. */
 export const IS_NOTED_WHOLE = `strpos(current_setting('${SCHEMA}.whole', true), ' ' || TG_RELID || ' ') > 0`;
 
+/**
+ * `nextval` would change what the writer's `lastval()` gives. This may lose a count to another writer, which makes the
+ * capacity rough. If it sets `dropped` back to what a reader last saw, that reader's horizon still has this transaction.
+ */
+function countUp(sequence: 'used' | 'dropped', by = '1'): string {
+  return `setval('${SCHEMA}.${sequence}', coalesce(pg_sequence_last_value('${SCHEMA}.${sequence}'), 0) + ${by})`;
+}
+
 const USED = `pg_sequence_last_value('${SCHEMA}.used')`;
 const ALLOWED = `pg_sequence_last_value('${SCHEMA}.allowed')`;
 /** A row that was restored from a dump has another `xmin`, and its snapshots are of another server or time. */
@@ -56,7 +64,7 @@ BEGIN
   CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.used;
   CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.allowed;
   CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.dropped;
-  PERFORM setval('${SCHEMA}.allowed', nextval('${SCHEMA}.used') + ${CAPACITY});
+  PERFORM setval('${SCHEMA}.allowed', ${countUp('used')} + ${CAPACITY});
   FOR held IN
     SELECT DISTINCT c.oid::regclass AS relation, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
     FROM pg_class c, aclexplode(relacl) WHERE relnamespace = '${SCHEMA}'::regnamespace AND grantee <> relowner
@@ -68,7 +76,8 @@ END $$;`;
 /** Key values are data, so a role sees those of the tables that it may read in full. A partition counts as its root. */
 const VIEW = `CREATE OR REPLACE VIEW ${SCHEMA}.readable_changes AS
   SELECT xid, root AS relation, size,
-    CASE WHEN has_table_privilege(root, 'SELECT') AND NOT row_security_active(root) THEN named END AS named
+    CASE WHEN has_table_privilege(root, 'SELECT') AND NOT row_security_active(root)
+      AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = root), 'USAGE') THEN named END AS named
   FROM (SELECT *, coalesce(pg_partition_root(relation)::oid, relation) AS root FROM ${SCHEMA}.changes) c;`;
 
 /** Appends a change, whose rows are `named`, or NULL for any. It runs under a trigger's rights and path. */
@@ -88,10 +97,10 @@ BEGIN
   IF to_regclass('${SCHEMA}.changes') IS NULL THEN RETURN; END IF;
   IF ${USED} >= ${ALLOWED} THEN
     unused := pg_current_xact_id();
-    unused := nextval('${SCHEMA}.dropped');
+    unused := ${countUp('dropped')};
     RETURN;
   END IF;
-  FOR block IN 1..size LOOP unused := nextval('${SCHEMA}.used'); END LOOP;
+  unused := ${countUp('used', 'size')};
   INSERT INTO ${SCHEMA}.changes VALUES (pg_current_xact_id(), relation, size, named);
 END $$;`;
 
@@ -143,7 +152,7 @@ BEGIN
   IF NOT ${IS_TRIM_DUE} THEN RETURN; END IF;
   DELETE FROM ${SCHEMA}.changes c WHERE state.epoch IS NULL OR pg_visible_in_snapshot(c.xid, state.next_since);
   -- A prepared transaction outlasts a crash, but its changes don't.
-  IF state.epoch IS NULL AND EXISTS (SELECT FROM pg_prepared_xacts) THEN PERFORM nextval('${SCHEMA}.dropped'); END IF;
+  IF state.epoch IS NULL AND EXISTS (SELECT FROM pg_prepared_xacts) THEN PERFORM ${countUp('dropped')}; END IF;
   DELETE FROM ${SCHEMA}.state WHERE true;
   INSERT INTO ${SCHEMA}.state VALUES (
     coalesce(state.epoch, left(gen_random_uuid()::text, 8)), pg_current_xact_id(),
