@@ -1,7 +1,7 @@
 // Measures each step of docs/walkthrough.md. With --short, on two replicas and with less traffic.
 import { parseArgs } from 'node:util';
 import { Site } from '../site/site.mjs';
-import { LONG_TTL_MS, Traffic } from '../site/traffic.mjs';
+import { LONG_TTL_MS, PEAK, Traffic } from '../site/traffic.mjs';
 import { formatCount, formatTable, ROWS } from '../terminal/report.mjs';
 import {
   burst,
@@ -18,7 +18,7 @@ import { showFollowing, showVerification } from './right-answers.mjs';
 const { short } = parseArgs({ options: { short: { type: 'boolean' } } }).values;
 const size = short
   ? { replicas: 2, readers: 6, steady: steady(50, 2, 1000), flushSeconds: 0.5, articles: 10 }
-  : { replicas: 4, readers: 40, steady: steady(100, 12, 3000), flushSeconds: 8, articles: 100 };
+  : { replicas: 4, readers: 40, steady: steady(100, 12, 3000), flushSeconds: PEAK.seconds, articles: 100 };
 
 const NO_CACHE = { label: 'no cache', strategy: 'no-cache' };
 const NO_EARLY_REFRESH = { label: 'beta: 0', strategy: 'lock' };

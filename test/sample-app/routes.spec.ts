@@ -56,7 +56,7 @@ describe('writing', () => {
   it('G4: shows a new article on the home page and in its section, and leaves other articles cached', async () => {
     for (const path of ['/', '/sections/world', '/articles/7']) await Promise.all([a.page(path), b.page(path)]);
 
-    const id = await publish({ title: 'Bridge reopens' });
+    await publish({ title: 'Bridge reopens' });
     takeQueries();
 
     await a.page('/articles/7');
