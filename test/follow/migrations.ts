@@ -63,6 +63,21 @@ export function migrationTests(rig: Rig): void {
     expect(await app.warnings()).toContain('"public.event" has a new partition');
   });
 
+  it('G4: an older copy of the database takes its name', async () => {
+    const { database, postgres } = rig;
+    await rig.sql('SELECT nestjs_stampede.trim_changes()');
+    await rig.end();
+    await postgres.sql(`CREATE DATABASE older TEMPLATE ${database}`);
+    const app = await rig.boot();
+    await app.query(rename(1));
+
+    await app.expectToSee(product(1), async () => {
+      await postgres.sql(`DROP DATABASE ${database} WITH (FORCE)`);
+      await postgres.sql(`ALTER DATABASE older RENAME TO ${database}`);
+      await rig.connect();
+    });
+  });
+
   it('G4: the database is dumped, and restored under a running replica', async () => {
     const app = await rig.boot();
     const dump = await rig.program('pg_dump', []);

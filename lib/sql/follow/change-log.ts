@@ -43,6 +43,8 @@ const USED = `pg_sequence_last_value('${SCHEMA}.used')`;
 const ALLOWED = `pg_sequence_last_value('${SCHEMA}.allowed')`;
 /** A row that was restored from a dump has another `xmin`, and its snapshots are of another server or time. */
 const STATE = `SELECT * INTO state FROM ${SCHEMA}.state s WHERE s.xmin = s.written_by::xid`;
+/** Differs once the changes were truncated, and in a copy of the database, whose rows keep their `xmin`. */
+const FILE = `(pg_relation_filenode('${SCHEMA}.changes')::int8 + (SELECT oid::int8 FROM pg_database WHERE datname = current_database()))`;
 const IS_TRIM_DUE = `(state.epoch IS NULL OR state.next_at < now() - interval '${GENERATION_AGE}'
       OR ${USED} >= least(state.next_used + ${GENERATION}, ${ALLOWED} - ${GENERATION}))`;
 
@@ -133,7 +135,7 @@ BEGIN
     changes := ARRAY(SELECT json_build_array(NULL, relation::bigint, NULL) FROM ${UNSEEN} GROUP BY relation);
   END IF;
   RETURN json_build_object(
-    'epoch', state.epoch || '.' || pg_relation_filenode('${SCHEMA}.changes'),
+    'epoch', state.epoch || '.' || ${FILE},
     'keptSince', state.kept_since::text,
     'snapshot', snapshot::text,
     'dropped', coalesce(pg_sequence_last_value('${SCHEMA}.dropped'), 0)::text,
