@@ -55,7 +55,7 @@ export const CATALOG_QUERY = `
   ), foreign_key AS (
     SELECT conrelid::int8 AS child, ${columnNames('conrelid', 'conkey')} AS "childColumns",
       confrelid::int8 AS parent, ${columnNames('confrelid', 'confkey')} AS "parentColumns",
-      confdeltype AS "onDelete", confupdtype AS "onUpdate", convalidated AND NOT condeferrable AS "alwaysHolds"
+      confdeltype AS "onDelete", confupdtype AS "onUpdate"
     FROM pg_constraint WHERE contype = 'f' ORDER BY oid
   ), routine AS (
     SELECT p.oid::int8, proname AS name, provolatile = 'v' AND lanname NOT IN ('c', 'internal') AS "isVolatile",

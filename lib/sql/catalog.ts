@@ -42,8 +42,6 @@ export interface ForeignKey {
   readonly parentColumns: readonly string[];
   readonly onDelete: string;
   readonly onUpdate: string;
-  /** It is validated, and can't be deferred. */
-  readonly alwaysHolds: boolean;
 }
 
 interface Description {

@@ -30,9 +30,19 @@ export function writerTests(rig: Rig): void {
 
     await app.expectToSee(product(1), () => stranger.query(rename(1)));
     await app.expectToSee(product(1), () => rig.sql(`SET LOCAL session_replication_role = replica; ${rename(1)}`));
-    expect(await app.invalidated()).toContain(`postgres:${rig.database}:public.product[every row]`);
     await app.expectToSee('SELECT name FROM place WHERE id = 1', () => rig.sql(`UPDATE shop SET name = 'Mall'`));
     await app.expectToSee('SELECT name FROM shop WHERE id = 1', () => rig.sql(`UPDATE place SET name = 'Stall'`));
+  });
+
+  it('G4: a parent is inserted for a row that had none, in spite of its foreign key', async () => {
+    await rig.sql(`CREATE TABLE review (id int PRIMARY KEY, product int REFERENCES product); ${followSql([])}
+      SET LOCAL session_replication_role = replica; INSERT INTO review VALUES (1, 1), (2, 3)`);
+    const app = await rig.boot();
+
+    await app.expectToSee(
+      'SELECT r.id, p.id AS of, name FROM review r JOIN product p ON p.id = product ORDER BY 1',
+      () => rig.sql(`INSERT INTO product VALUES (3, 'c', 'Chisel')`),
+    );
   });
 
   it.each(ROUTES)("G4: the app's own write ends its rows' entries before it returns, on %s", async (route) => {

@@ -15,16 +15,12 @@ const differential = (seed, like = '') => ({
 export const ROW_GUARDS = [
   ['insert', 1, 'rules', '[insertTag(tag), deleteTag(tag)]', '[deleteTag(tag)]'],
   ['delete', 1, 'rules', '[insertTag(tag), deleteTag(tag)]', '[insertTag(tag)]'],
-  ['parent-delete', 99, 'rules', '? [deleteTag(tag)]', '? []', 'WHERE p.b >='],
   ['deciding-columns', 3, 'rules', 'changesOf(deciding)', 'changesOf([])'],
   ['shown-rows', 1, 'rules', 'rows: rowsBy(name, { path: name.path! })', 'rows: undefined'],
   ['shown-columns', 1, 'rules', 'changesOf(used)', 'changesOf(deciding)'],
   ['null-name', 1, 'rules', 'shapeOf(key).isNotNull && ', ''],
   ['one-row', 1, 'rules', 'path && isOneRow(origin!.table, all)', 'path'],
   ['one-row-shown', 1, 'rules', 'needsRow: true', 'needsRow: false', 'WHERE p.a (=|<>)'],
-  ['foreign-key', 1, 'rules', 'return child.shape.references.some(', 'return true || child.shape.references.some('],
-  ['own-parent', 6, 'rules', ' || child.table.place >= table.place', ''],
-  ['validated', 17, 'schema', 'alwaysHolds && isOwn', 'isOwn'],
   ['collation', 15, 'schema', 'isExact ? KEY_KINDS', 'true ? KEY_KINDS'],
   ['exact-types', 30, 'tags', "[25, 'text'],", "[25, 'text'], [1700, 'text'],", "WHERE r0.id = '.\\.50'"],
 

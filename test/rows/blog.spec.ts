@@ -9,9 +9,9 @@ const UUID = 'abcdef00-0000-4000-8000-000000000001';
 const MORE = `CREATE EXTENSION citext;
   CREATE TABLE item (
     id int PRIMARY KEY, uid uuid UNIQUE, mail citext UNIQUE, price numeric UNIQUE, api_key text UNIQUE,
-    parent int REFERENCES item, n int
+    parent int REFERENCES item, n int, code text UNIQUE
   );
-  INSERT INTO item VALUES (7, '${UUID}', 'ann@example.com', 1.5, 'hunter2', NULL, 0), (8, NULL, NULL, NULL, NULL, 7, 0);
+  INSERT INTO item VALUES (7, '${UUID}', 'ann@example.com', 1.5, 'hunter2', NULL, 0, '7'), (8, NULL, NULL, NULL, NULL, 7, 0, '8');
   CREATE VIEW item_view AS SELECT * FROM item;
   CREATE TABLE guarded (id int PRIMARY KEY);
   ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
@@ -114,6 +114,7 @@ it('is never old, however a query names its row', async () => {
     ['SELECT n FROM item WHERE parent IS NOT DISTINCT FROM $1', [null]],
     ['SELECT n FROM item WHERE id = $1 OR parent IS NULL ORDER BY id', [8]],
     ['SELECT up.n FROM item JOIN item up ON up.id = item.parent WHERE item.id = $1', [8]],
+    ['SELECT n FROM item WHERE id + 0 = $1 AND code = $1::text', ['007']],
     ['SELECT n FROM item_view WHERE id = $1', [7]],
     ['SELECT total() FROM item WHERE id = $1', [8]],
   ];
@@ -139,14 +140,14 @@ it('gives each table the narrowest tags that a rule allows', async () => {
     // As Kysely nests rows.
     [`SELECT id, (SELECT to_json(obj) FROM (SELECT id, name FROM author WHERE author.id = article.author_id) obj) AS author,
         (SELECT coalesce(json_agg(agg), '[]') FROM (SELECT * FROM comment WHERE article_id = article.id) agg) AS comments
-      FROM article WHERE id = 5`, 'article[id=5] author[id=6] author[delete] author[update id] comment[article_id=5]'],
+      FROM article WHERE id = 5`, 'article[id=5] author[id=6] author[insert] author[delete] author[update id] comment[article_id=5]'],
     // As Prisma counts a relation.
     [`SELECT a.id, coalesce(c.n, 0) AS n FROM article a
       LEFT JOIN (SELECT article_id, count(*) AS n FROM comment GROUP BY article_id) c ON a.id = c.article_id
       ORDER BY published_at LIMIT 1 OFFSET 1`, `${NEWEST} article[id=299] comment[article_id=299]`],
     // As Sequelize joins many to many.
     [`SELECT a.name, b.id FROM author a LEFT JOIN (subscription s JOIN author b ON b.id = s.author_id AND b.id < 10)
-      ON a.id = s.reader_id WHERE a.id = 1`, 'author[id=1] subscription[reader_id=1] author[delete] author[update id]'],
+      ON a.id = s.reader_id WHERE a.id = 1`, 'author[id=1] subscription[reader_id=1] author[insert] author[delete] author[update id]'],
     ['SELECT count(DISTINCT a.published_at) FROM article a LEFT JOIN comment c ON c.article_id = a.id', NEWEST],
     ['SELECT * FROM item JOIN author USING (id) WHERE id = 7', 'item author'],
     ['SELECT * FROM item WHERE id = 7 FOR SHARE', 'item'],

@@ -29,8 +29,7 @@ export const OUR_TRIGGERS = `pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid AND
 /**
  * A template for `format`: 1 and 2 are the old and the new rows, 3 a row's keys, 4 its columns, 5 the names of those that
  * differ, and 6 the keys' names. However old and new rows are paired, the columns that differ turn the one set into the other.
- * Under the replica role no foreign key is checked, which tags by row rely on. The insert is outside the block that catches
- * errors, where it would cost a subtransaction's id.
+ * The insert is outside the block that catches errors, where it would cost a subtransaction's id.
  *
  * Any role may put the function on a table of its own, with no transition tables. Their names could then stand for that
  * role's temporary views, whose code would run with the rights of the function's owner.
@@ -44,9 +43,7 @@ DECLARE
 BEGIN
   IF starts_with(TG_TABLE_SCHEMA, 'pg_temp_') OR ${IS_NOTED_WHOLE} THEN RETURN NULL; END IF;
   BEGIN
-    IF TG_OP = 'TRUNCATE' OR current_setting('session_replication_role') = 'replica' THEN
-      NULL;
-    ELSIF coalesce(to_regclass('old_rows'), to_regclass('new_rows')) IS NOT NULL THEN
+    IF TG_OP = 'TRUNCATE' OR coalesce(to_regclass('old_rows'), to_regclass('new_rows')) IS NOT NULL THEN
       NULL;
     ELSIF TG_OP = 'UPDATE' THEN
       SELECT CASE WHEN count(o.i) = count(n.i) THEN count(*) END, json_agg(json_build_array(o.keys || n.keys, %5$s))

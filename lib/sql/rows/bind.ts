@@ -136,7 +136,7 @@ class Binder {
   private table(name: RangeVar): Table {
     const shape = this.schema.relation(name);
     if (!shape) throw new NotUnderstood();
-    const table: Table = { type: 'table', shape, place: this.seen.length, columns: [] };
+    const table: Table = { type: 'table', shape, columns: [] };
     this.count(table);
     for (const column of shape.columns) {
       table.columns.push({ name: column.name, kind: column.kind, origin: { table, shape: column }, use: Use.None });

@@ -26,9 +26,15 @@ export function keyValues(source: Source, kind: KeyKind, read: Read): Set<string
   return 'path' in source && source.needsRow && texts.size === 0 ? undefined : texts;
 }
 
-function valuesOf({ value, isArray }: Constant, { values }: Read): unknown[] {
+function valuesOf({ value, type, isArray }: Constant, { text, values }: Read): unknown[] {
+  // Another mention may have given it another type, and then `$1::text` makes '7' of '007'.
+  if ('parameter' in value && type === 'text' && mentionsOf(value.parameter, text) > 1) return [undefined];
   const given = 'literal' in value ? value.literal : values?.[value.parameter - 1];
   return isArray ? elementsOf(given) : [given];
+}
+
+function mentionsOf(parameter: number, sql: string): number {
+  return (sql.match(/\$\d+/g) ?? []).filter((mention) => Number(mention.slice(1)) === parameter).length;
 }
 
 function shownAt([field, ...steps]: Path, { result }: Read): unknown[] {

@@ -59,8 +59,6 @@ export type Expression = { readonly args: readonly Expression[] } & (
 export interface Table {
   readonly type: 'table';
   readonly shape: RelationShape;
-  /** Its place among the query's tables. */
-  readonly place: number;
   readonly columns: Column[];
 }
 

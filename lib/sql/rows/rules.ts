@@ -30,7 +30,8 @@ export function dependenciesOn(table: Table, all: Facts): Dependency[] {
     sourcesOf(key, facts, all).map((source) => ({ tags: [], rows: rowsBy(key, source) })),
   );
 
-  const comings = isReferenced(table, facts) ? [deleteTag(tag)] : [insertTag(tag), deleteTag(tag)];
+  // A foreign key is no promise that a new row has no children: it can be switched off for a while, and leaves no trace.
+  const comings = [insertTag(tag), deleteTag(tag)];
   const changesOf = (columns: readonly Column[]): string[] => [
     ...comings,
     ...columns.map((column) => updateTag(tag, shapeOf(column).name)),
@@ -71,24 +72,10 @@ function isOneRow(table: Table, all: Facts): boolean {
   return table.shape.uniqueKeys.some((key) => key.every(isFixed));
 }
 
-/**
- * Whether its rows matter only as the parents of another table's, by a foreign key. A new row has no children yet.
- * The child must come earlier in the query: two new rows that refer to each other would otherwise both go unseen.
- */
-function isReferenced(table: Table, facts: readonly Fact[]): boolean {
-  const [tag] = table.shape.tags;
-  return table.columns.filter(isUnique).some((parent) =>
-    [...equalTo(parent, facts)].some(({ origin: child }) => {
-      if (!child?.table.shape.keyColumns || child.table.place >= table.place) return false;
-      return child.shape.references.some((to) => to.tag === tag && to.column === shapeOf(parent).name);
-    }),
-  );
-}
-
 /** Lower for a column whose values are likely to have fewer rows each. */
 function breadthOf(key: Column): number {
   if (isUnique(key)) return 0;
-  return shapeOf(key).references.length > 0 ? 2 : 1;
+  return shapeOf(key).isForeignKey ? 2 : 1;
 }
 
 function isUnique(column: Column): boolean {

@@ -30,8 +30,8 @@ export interface ColumnShape {
   readonly name: string;
   readonly kind?: KeyKind;
   readonly isNotNull: boolean;
-  /** By foreign keys of this column alone that are validated and enforced, and can't be deferred. */
-  readonly references: readonly { readonly tag: string; readonly column: string }[];
+  /** By itself. */
+  readonly isForeignKey: boolean;
 }
 
 /** The catalog, as a connection with this search path sees it. */
@@ -42,11 +42,7 @@ export function schemaOf(tags: TableTags, { followed }: Shape, path: readonly st
     name,
     kind: isExact ? KEY_KINDS.get(type) : undefined,
     isNotNull,
-    references: catalog.keysFrom(table.oid).flatMap(({ alwaysHolds, childColumns, parent, parentColumns }) => {
-      const target = catalog.relations.get(parent);
-      const isOwn = childColumns.length === 1 && childColumns[0] === name;
-      return alwaysHolds && isOwn && target ? [{ tag: tags.tagOf(target), column: parentColumns[0]! }] : [];
-    }),
+    isForeignKey: catalog.keysFrom(table.oid).some(({ childColumns: [first, second] }) => first === name && !second),
   });
 
   const shapeOf = (relation: Relation): RelationShape => ({
