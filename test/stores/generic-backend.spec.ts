@@ -47,7 +47,11 @@ describe('calls', () => {
 
   it('take one read and two writes for a miss, and one write for a tag that many keep', async () => {
     const a = await connect();
-    await run(new App(a.store, clock).read('k', () => 'value'));
+    const app = new App(a.store, clock);
+    // A process's first call also reads the fleet's modes.
+    await run(app.read('first', () => 'value'));
+    a.calls.length = 0;
+    await run(app.read('k', () => 'value'));
     expect(a.calls.splice(0)).toEqual(['read 1', 'write 1', 'write 1']);
 
     await run(Promise.all(keyed(100).map(() => a.store.keepTag('t', 1000))));

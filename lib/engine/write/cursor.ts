@@ -29,6 +29,7 @@ export interface ChangeFeed {
 export interface FeedChange {
   /** Up to 40 characters, with no space. A change that has one is invalidated by the first process to read it, not by all. */
   readonly id?: string;
+  /** The tags that it invalidates. */
   readonly tags: readonly string[];
 }
 

@@ -173,7 +173,7 @@ export class EntityCodec {
       case 'collection': {
         const items = link[1]?.map(entityOf);
         const collection = new Collection(owner, items, false);
-        return Object.assign(collection, link[2], { property, snapshot: items ?? [] }) as unknown as Collection;
+        return Object.assign(collection, link[2], { property, snapshot: items ?? [] });
       }
       case 'scalar': {
         const reference = new ScalarReference(link[1], link[2]);
