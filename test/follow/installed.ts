@@ -88,6 +88,28 @@ export function installedTests(rig: Rig): void {
     expect(await rig.sql(noted)).toEqual([{ name: 'own' }]);
   });
 
+  it('stops the table of changes growing in a database that was restored without its data', async () => {
+    const dump = await rig.program('pg_dump', ['--schema-only']);
+    await rig.psql(`DROP SCHEMA nestjs_stampede CASCADE; DROP TABLE product, event, tick;\n${dump}`);
+
+    await rig.sql(`SELECT setval('nestjs_stampede.used', 199999)`);
+    await rig.sql('INSERT INTO tick VALUES (1); INSERT INTO tick VALUES (2)');
+
+    expect(await rig.sql('SELECT FROM nestjs_stampede.changes')).toHaveLength(1);
+  });
+
+  it('has no vacuum lock every writer out to shrink the table of changes', async () => {
+    const sizes = `SELECT pg_relation_size(oid) AS own, pg_relation_size(reltoastrelid) AS toast
+      FROM pg_class WHERE oid = 'nestjs_stampede.changes'::regclass`;
+    await rig.sql(`INSERT INTO product (id, sku) SELECT id, sha256(id::text::bytea) FROM generate_series(3, 99) id`);
+    await rig.sql('DELETE FROM nestjs_stampede.changes');
+    const before = await rig.sql(sizes);
+
+    await rig.sql('VACUUM nestjs_stampede.changes');
+
+    expect(await rig.sql(sizes)).toEqual(before);
+  });
+
   it('stands in the way of no publication, attached table or clean-up', async () => {
     await rig.sql(`CREATE PUBLICATION everything FOR ALL TABLES;
       CREATE TABLE event_2 (LIKE event); CREATE TABLE event_3 (LIKE event) PARTITION BY HASH (id); ${followSql([])}

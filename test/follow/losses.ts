@@ -34,6 +34,27 @@ export function lossTests(rig: Rig): void {
     expect(await afterBoot()).toEqual(['Anvil+', true]);
   });
 
+  it('G4: when a replica that has yet to see a new column invalidates its update, and dies', async () => {
+    const ranked = 'SELECT id FROM product ORDER BY rank, id LIMIT 1';
+    const [behind, ahead] = [await rig.boot(0), await rig.boot(1)];
+    // With its clock stopped, it never looks at the tables' definitions again.
+    await behind.replica.run((_, now) => ((now = performance.now()), void (performance.now = () => now)));
+    await behind.catchUp();
+    await ahead.query('ALTER TABLE product ADD rank int DEFAULT 0');
+    const subscriber = rig.fleet.redis.duplicate();
+    rig.fleet.afterTest(() => subscriber.disconnect());
+    let heard = '';
+    await subscriber.on('message', (_, text) => (heard += text)).subscribe(`${rig.fleet.namespace}:notices`);
+
+    await ahead.expectToSee(ranked, async () => {
+      ahead.replica.freeze();
+      const [{ xid }] = await rig.sql('UPDATE product SET rank = -1 WHERE id = 2 RETURNING xmin::text AS xid');
+      await until(() => heard.includes(`.${xid}"`));
+      await behind.replica.kill();
+      ahead.replica.thaw();
+    });
+  });
+
   it('G4: while Redis is down, though the replica that has queued it dies', async () => {
     await storeBoth();
     const proxy = await rig.fleet.proxy();

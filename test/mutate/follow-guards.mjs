@@ -38,6 +38,9 @@ export const FOLLOW_GUARDS = [
   ['follow-temporary-view', TRIGGERS, "coalesce(to_regclass('old_rows'), to_regclass('new_rows')) IS NOT NULL", 'false', follow('no temporary view')],
   ['follow-temporary-table', TRIGGERS, "starts_with(TG_TABLE_SCHEMA, 'pg_temp_') OR ", '', follow('no temporary view')],
   ['follow-copied-database', LOG, ' + (SELECT oid::int8 FROM pg_database WHERE datname = current_database())', '', follow('an older copy')],
+  ['follow-id-by-shape', 'sql/follow/change-tags', ' ${shape.digest}', '', follow('yet to see a new column')],
+  ['follow-empty-restore', LOG, ".allowed'), ${CAPACITY})", ".allowed'), NULL)", follow('restored without its data')],
+  ['follow-vacuum', LOG, '(vacuum_truncate = false, ', '(', follow('no vacuum lock')],
   ['rows-recast-parameter', 'sql/rows/key-values', 'mentionsOf(value.parameter, text) > 1', 'false', spec('test/rows/blog.spec.ts', 'however a query')],
 ].map(([name, file, replace, replacement, check]) => ({
   name,

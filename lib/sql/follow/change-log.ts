@@ -39,8 +39,9 @@ function countUp(sequence: 'used' | 'dropped', by = '1'): string {
   return `setval('${SCHEMA}.${sequence}', coalesce(pg_sequence_last_value('${SCHEMA}.${sequence}'), 0) + ${by})`;
 }
 
-const USED = `pg_sequence_last_value('${SCHEMA}.used')`;
-const ALLOWED = `pg_sequence_last_value('${SCHEMA}.allowed')`;
+/** A dump of the schema alone restores the sequences with no value. */
+const USED = `coalesce(pg_sequence_last_value('${SCHEMA}.used'), 0)`;
+const ALLOWED = `coalesce(pg_sequence_last_value('${SCHEMA}.allowed'), ${CAPACITY})`;
 /** A row that was restored from a dump has another `xmin`, and its snapshots are of another server or time. */
 const STATE = `SELECT * INTO state FROM ${SCHEMA}.state s WHERE s.xmin = s.written_by::xid`;
 /** Differs once the changes were truncated, and in a copy of the database, whose rows keep their `xmin`. */
@@ -51,6 +52,7 @@ const IS_TRIM_DUE = `(state.epoch IS NULL OR state.next_at < now() - interval '$
 /**
  * IF NOT EXISTS alone won't do: CREATE SCHEMA still needs its right, and CREATE INDEX still blocks every writer. What default
  * privileges give to other roles is taken back. A grant that is made later, as for backups, was meant.
+ * A vacuum that shrank the table of changes would lock out the writers of every followed table meanwhile.
  */
 const TABLES = `DO $$
 DECLARE
@@ -58,7 +60,8 @@ DECLARE
 BEGIN
   IF to_regnamespace('${SCHEMA}') IS NULL THEN CREATE SCHEMA ${SCHEMA}; END IF;
   IF to_regclass('${SCHEMA}.changes') IS NOT NULL AND to_regclass('${SCHEMA}.state') IS NOT NULL THEN RETURN; END IF;
-  CREATE UNLOGGED TABLE IF NOT EXISTS ${SCHEMA}.changes (xid xid8, relation oid, size int, named text);
+  CREATE UNLOGGED TABLE IF NOT EXISTS ${SCHEMA}.changes (xid xid8, relation oid, size int, named text)
+    WITH (vacuum_truncate = false, toast.vacuum_truncate = false);
   CREATE INDEX IF NOT EXISTS changes_by_xid ON ${SCHEMA}.changes (xid);
   CREATE UNLOGGED TABLE IF NOT EXISTS ${SCHEMA}.state (
     epoch text, written_by xid8, kept_since pg_snapshot, next_since pg_snapshot, next_used bigint, next_at timestamptz

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { FeedChange } from '../../index.js';
 import type { Relation } from '../catalog.js';
 import { deleteTag, everyRowTag, insertTag, keyTag, updateTag } from '../rows/tags.js';
@@ -12,6 +13,8 @@ const MAX_TABLES = 1000;
 export function changesIn(reading: Reading, shape: Shape, tags: TableTags, maxTags: number): FeedChange[] | undefined {
   const byId = new Map<string | undefined, string[]>();
   const tables = new Set<Relation>();
+  // A replica that has yet to see a migration gives a change other tags, so it can't invalidate it for one that has.
+  const era = createHash('sha256').update(`${reading.epoch} ${shape.digest}`).digest('base64url').slice(0, 12);
   let count = 0;
   for (const [xid, oid, named] of reading.changes) {
     const table = tags.catalog.relations.get(oid);
@@ -21,7 +24,7 @@ export function changesIn(reading: Reading, shape: Shape, tags: TableTags, maxTa
     const followed = tags.isWatched(table) && shape.followed.get(oid);
     const ended = followed && named ? tagsOfRows(tags.tagOf(table), named, followed) : tagsOfTable(table, tags);
     count += ended.length;
-    const id = xid === null ? undefined : `${reading.epoch}.${xid}`;
+    const id = xid === null ? undefined : `${era}.${xid}`;
     if (!byId.get(id)?.push(...ended)) byId.set(id, ended);
   }
   if (count <= maxTags) return Array.from(byId, ([id, ended]) => ({ id, tags: ended }));
