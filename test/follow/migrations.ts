@@ -34,6 +34,17 @@ export function migrationTests(rig: Rig): void {
     await app.expectToSee('TABLE brand', () => rig.sql('DROP TABLE brand; CREATE TABLE brand (id int)'));
   });
 
+  it.each(['product', 'event'])(
+    'G4: a column of %s is replaced by one of its name, under a writer that stays connected',
+    async (table) => {
+      await rig.sql(`UPDATE ${table} SET name = 'Old';
+        ALTER TABLE ${table} ADD title text; ALTER TABLE ${table} DROP name; ALTER TABLE ${table} RENAME title TO name`);
+      const app = await rig.boot();
+
+      await app.expectToSee(`SELECT count(name) FROM ${table}`, () => rig.sql(`UPDATE ${table} SET name = 'New'`));
+    },
+  );
+
   it('G4: a write that no trigger sees, by a change of type or of a view, or while the triggers are off', async () => {
     const offer = (id: number) => rig.sql(`CREATE OR REPLACE VIEW offer AS ${product(id)}`);
     await offer(1);

@@ -41,6 +41,7 @@ export const FOLLOW_GUARDS = [
   ['follow-id-by-shape', 'sql/follow/change-tags', ' ${shape.digest}', '', follow('yet to see a new column')],
   ['follow-empty-restore', LOG, ".allowed'), ${CAPACITY})", ".allowed'), NULL)", follow('restored without its data')],
   ['follow-vacuum', LOG, '(vacuum_truncate = false, ', '(', follow('no vacuum lock')],
+  ['follow-replaced-column', TRIGGERS, "format('(SELECT %s)', shape.new_row)", "'(SELECT NEW.*)'", follow('of event is replaced')],
   ['rows-recast-parameter', 'sql/rows/key-values', 'mentionsOf(value.parameter, text) > 1', 'false', spec('test/rows/blog.spec.ts', 'however a query')],
 ].map(([name, file, replace, replacement, check]) => ({
   name,

@@ -107,6 +107,9 @@ BEGIN
     string_agg(format('CASE WHEN num_nulls(r.%1$I) = 0 THEN left(concat(r.%1$I), ${MAX_KEY_LENGTH}) END', attname), ', ')
       FILTER (WHERE is_key) AS key_values,
     string_agg(format(', r.%I AS c%s', attname, i), '') AS column_values,
+    -- With OLD.* a session would keep the columns' numbers, and read NULL for one that has been replaced since.
+    string_agg(format('OLD.%I', attname), ', ') AS old_row,
+    string_agg(format('NEW.%I', attname), ', ') AS new_row,
     string_agg(format('CASE WHEN pg_column_size(n.c%1$s) > ${MAX_COMPARED}'
       ' OR NOT record_image_eq(ROW(o.c%1$s), ROW(n.c%1$s)) THEN %2$L END', i, attname), ', ') AS updated
   INTO shape
@@ -119,8 +122,8 @@ BEGIN
     FROM pg_attribute WHERE attrelid = root AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v' ORDER BY attnum
   ) a;
   body := format($body$${BODY}$body$,
-    CASE WHEN is_by_row THEN '(SELECT OLD.*)' ELSE 'old_rows' END,
-    CASE WHEN is_by_row THEN '(SELECT NEW.*)' ELSE 'new_rows' END,
+    CASE WHEN is_by_row THEN format('(SELECT %s)', shape.old_row) ELSE 'old_rows' END,
+    CASE WHEN is_by_row THEN format('(SELECT %s)', shape.new_row) ELSE 'new_rows' END,
     format('ARRAY[%s]::text[]', shape.key_values), shape.column_values,
     format('array_remove(ARRAY[%s]::text[], NULL)', shape.updated), shape.keys);
   function_name := '${SCHEMA}.note_' || left(encode(sha256(convert_to(body, getdatabaseencoding())), 'hex'), 32) || '()';
