@@ -132,6 +132,13 @@ export const DEPENDENCY_GUARDS = [
     checks: [suited('its own code')],
   },
   {
+    name: 'misplaced-refresh',
+    file: 'lib/engine/lookup/finder.ts',
+    replace: '!isRefresh && ',
+    with: '',
+    checks: [suited('its own code')],
+  },
+  {
     name: 'code-of-error',
     file: 'lib/engine/load/back-off.ts',
     replace: ' || isOtherCode(kept.code, request.source.code)',

@@ -281,6 +281,13 @@ export const GUARDS = [
     checks: [spec('test/unit/engine/inherited-tags.spec.ts', 'also when its own row')],
   },
   {
+    name: 'outage-copy-age',
+    file: 'lib/engine/load/load.ts',
+    replace: "ended, 'process'",
+    with: "this.log.timestamp(), 'process'",
+    checks: [spec('test/unit/engine/outages.spec.ts', 'whose commit goes unanswered')],
+  },
+  {
     name: 'outage-over',
     file: 'lib/engine/load/load.ts',
     replace: "probe.kind === 'unavailable'",

@@ -83,7 +83,7 @@ export class Loads {
       if (claim.kind === 'busy') return { result: claim, sharedUntil: asked.seq };
       if (claim.kind === 'unavailable') this.health.rethrowUnlessOutage(claim.error);
       // A forced claim is granted beside the lock that keeps its caller at this record, so it would come back at once.
-      const misplaced = lease && !plan.force && this.finder.isMisplaced(request, plan.address, plan.entry);
+      const misplaced = lease && !plan.force && this.finder.isMisplaced(request, plan);
       if (misplaced && (await misplaced)) return { result: { kind: 'found' }, sharedUntil: asked.seq };
 
       // Run. A permit is for the fleet, so no other process could load the key sooner.
@@ -101,6 +101,7 @@ export class Loads {
       const draft = made instanceof Promise ? await made : made;
 
       // Commit.
+      const ended = this.log.timestamp();
       let commit: Commit = { ending: draft.ending, sharedUntil: begun.seq };
       if (draft.storable && !lease) {
         // The value is kept only if the store is still out. Or else:
@@ -110,11 +111,11 @@ export class Loads {
         if (probe.kind === 'granted') lease = probe.lease;
         commit =
           probe.kind === 'unavailable'
-            ? this.keepHere(plan, draft.storable, begun)
+            ? this.keepHere(plan, draft.storable, begun, ended)
             : { ...commit, ending: 'abandoned' };
       } else if (draft.storable) {
         const committed = await this.commit(plan, lease!, draft.storable, draft.dependencies, begun);
-        commit = committed ?? this.keepHere(plan, draft.storable, begun);
+        commit = committed ?? this.keepHere(plan, draft.storable, begun, ended);
       }
       ending = commit.ending;
       return this.results.conclude(loaded, plan, draft, commit, begun);
@@ -172,13 +173,16 @@ export class Loads {
     if (commit?.entry) this.results.forgetFailures(plan);
   }
 
-  /** With no store to ask, only the invalidations that this process knows of can overtake the load. */
-  private keepHere(plan: Plan, storable: Storable, begun: Timestamp): Commit {
+  /**
+   * With no store to ask, only the invalidations that this process knows of can overtake the load. The copy's age counts
+   * from when that `ended`, since giving up on the store may have taken a while.
+   */
+  private keepHere(plan: Plan, storable: Storable, begun: Timestamp, ended: Timestamp): Commit {
     const { newEntry } = storable;
     const tags = newEntry.tagVersions.map(([tag]) => tag);
     if (this.log.isInvalidated(begun.seq, plan.address.key, tags))
       return { ending: 'overtaken', sharedUntil: begun.seq };
-    const entry = this.keep(plan, newEntry, storable, this.log.timestamp(), 'process');
+    const entry = this.keep(plan, newEntry, storable, ended, 'process');
     return { ending: 'abandoned', entry, sharedUntil: EVERYONE };
   }
 

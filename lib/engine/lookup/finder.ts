@@ -11,6 +11,8 @@ import type { Found, Lookups } from './lookup.js';
 /** For this long, later loads can use the version that one has taken of a key. */
 const KEY_VERSION_REUSE = 5000;
 
+type Claimed = Pick<Found, 'address' | 'entry'> & { readonly isRefresh: boolean };
+
 /** Finds the entry that may answer a request: one that its own code built, and that has the tags which it declares. */
 export class Finder {
   private classesDigest: string | undefined;
@@ -57,11 +59,12 @@ export class Finder {
    * Whether a load that has claimed `address`, to replace `entry`, belongs in its build's other record by now. Or else:
    * 1. a process steps aside; 2. the other code's entry expires; 3. another finds both records free; 4. both load.
    */
-  isMisplaced(request: CacheRequest, address: Address, entry: CachedEntry | undefined): Promise<boolean> | undefined {
+  isMisplaced(request: CacheRequest, { address, entry, isRefresh }: Claimed): Promise<boolean> | undefined {
     if (address.id === request.address.id) {
       return entry && entry.address.id !== address.id ? this.lookups.hasNews(entry.address, entry) : undefined;
     }
-    if (entry?.isFresh(this.settings.clock.now())) return undefined;
+    // A caller would be sent back to a fresh entry at once. A refresh just ends, and the next one goes home.
+    if (!isRefresh && entry?.isFresh(this.settings.clock.now())) return undefined;
     return this.lookups.read(request, request.address).then((found) => !isTakenFrom(request, found));
   }
 

@@ -61,6 +61,18 @@ describe('G6: in an outage', () => {
   it('add throws', () => expect(replica.add('k', 1)).rejects.toThrow(CacheUnavailableError));
 });
 
+it('G4: a value whose commit goes unanswered is kept for maxLag from the end of its load', async () => {
+  replica.connection.delays = (_leg, subject) => (subject === 'commit' ? Infinity : 0);
+  const reading = startRead({}, replica);
+  await clock.advance(500);
+  replica.connection.fail();
+  await clock.advance(MAX_LAG - 501);
+  expect([reading.value, await read({}, replica)]).toEqual(['v1', 'v1']);
+  await clock.advance(1);
+  expect(await read({}, replica)).toBe('v2');
+  await recover();
+});
+
 describe('G6: the queue of invalidations', () => {
   beforeEach(async () => {
     await app.set('k', 'old', { tags: ['k'] });

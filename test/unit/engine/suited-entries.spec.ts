@@ -113,6 +113,20 @@ describe('an entry answers only its own code', () => {
       expect(origin.loads).toBe(3);
     });
 
+    it('between the two claims of its refresh', async () => {
+      const due = { ...options, refreshAhead: '9500ms' };
+      await run('new', app, due);
+      origin.takes = 1000;
+      const slow = newReplica();
+      slow.connection.delays = (leg, subject) => (leg === 'reply' && subject === 'claim' ? 300 : 0);
+      await clock.advance(600);
+      await run('new', slow, due);
+      await clock.advance(1050 - clock.now());
+      await run('new', app, due);
+      await clock.advance(3000);
+      expect(origin.loads).toBe(3);
+    });
+
     it('and its own does during the refresh that follows', async () => {
       const withFallback = { ...options, staleIfError: '1h' };
       await run('new', app, withFallback);
