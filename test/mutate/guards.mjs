@@ -288,6 +288,13 @@ export const GUARDS = [
     checks: [spec('test/unit/engine/outages.spec.ts', 'whose commit goes unanswered')],
   },
   {
+    name: 'paused-node',
+    file: 'lib/backends/redis/transport/server.ts',
+    replace: '(this.isClusterNode && this.restarts?.ownKey) || ',
+    with: '',
+    checks: [spec('test/fleet/outage/failover.spec.ts', 'whose writes are paused')],
+  },
+  {
     name: 'outage-over',
     file: 'lib/engine/load/load.ts',
     replace: "probe.kind === 'unavailable'",

@@ -139,6 +139,29 @@ describe('Cluster', () => {
     await expectUnharmed(traffic);
   });
 
+  it('G6: a master whose writes are paused, as by a failover that hangs, is out until they resume', async () => {
+    const { cluster, first, second, onFirst, onSecond, replicas } = await start();
+    const [replica] = replicas;
+
+    for (const [master, key] of [
+      [first, onFirst[0]],
+      [second, onSecond[0]!],
+    ] as const) {
+      await cluster.command(master, 'CLIENT', 'PAUSE', 60_000, 'WRITE');
+      await replica.cache.getOrSet(key, () => 'new', REMOTE);
+      const heldUp = new Set<string>();
+      // The call's connection, and two that try to take its place.
+      await cluster.until(master, ['CLIENT', 'LIST'], (clients: string) => {
+        for (const [, id] of clients.matchAll(/^id=(\d+) .* flags=b /gm)) heldUp.add(id!);
+        return heldUp.size >= 3;
+      });
+      expect(await replica.cache.health()).toMatchObject({ status: 'degraded' });
+
+      await cluster.command(master, 'CLIENT', 'UNPAUSE');
+      await untilHealth(replicas, 'up');
+    }
+  });
+
   it('G6: the fleet boots while every node is frozen, and shares once they are back', async () => {
     const cluster = await ownTopology(fleet, startCluster());
     for (const server of cluster.servers) server.freeze();

@@ -22,6 +22,8 @@ export interface Namespace {
  * is a promoted replica. Each process remembers the run as well, since the record may have been evicted.
  */
 export class RestartGuard {
+  /** A key that the server answered for when it was last admitted. */
+  ownKey: string | undefined;
   private known: runs.Run | undefined;
 
   constructor(
@@ -37,6 +39,7 @@ export class RestartGuard {
     // One that takes writes shows in no other way. A Cluster's replicas redirect reads.
     if (info.role === 'slave' && !hasSlots) throw new Error('it is a replica, so give the address of its master');
     const own = await findOwn(client, hasSlots ? await this.keysOfMasters(client) : [this.namespace.runKey]);
+    this.ownKey = own?.key;
     // It has no slot to keep a record in, but may be given some while this connection lasts.
     if (!own) return (this.known ??= await runs.beginUnrecorded(client, info, address))?.id;
     const { key, stored } = own;

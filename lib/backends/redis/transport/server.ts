@@ -172,9 +172,13 @@ export class Server {
     });
   }
 
-  /** With a key, for some servers refuse a script that has none. */
+  /**
+   * With a key, for some servers refuse a script that has none. On a Cluster it is one of the node's own: a node whose writes
+   * are paused still redirects at once, and would pass for well.
+   */
   private async tryScript(client: Redis): Promise<void> {
-    await client.eval("return redis.call('TIME')", 1, this.spareKey).catch((error: Error) => {
+    const key = (this.isClusterNode && this.restarts?.ownKey) || this.spareKey;
+    await client.eval("return redis.call('TIME')", 1, key).catch((error: Error) => {
       if (!NOT_HERE.test(error.message)) throw error;
     });
   }
