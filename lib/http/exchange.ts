@@ -146,7 +146,7 @@ export class Exchange {
       // Requests of one key seldom differ in their URL, and a hit is quicker with no hint to look at.
       setHint(variant && !inputsOf(variant).every(isOfTheUrl) ? variant : undefined);
       const isStored = load.preview().freshFor > 0 && (load.purpose ?? 'fill') === 'fill';
-      if (isStored && !(await turnToStore(route.app.cache, key.key, body.length))) load.setTtl(0);
+      if (isStored && !(await turnToStore(route.app.cache, load, key.key, body.length))) load.setTtl(0);
       return outcome.response;
     }
     // What came of this request says nothing about one that differs in what was read. From now on they are kept apart.

@@ -122,6 +122,7 @@ export const HTTP_GUARDS = [
   ['http2-connection', 'replay', 'connections.get(raw) ?? ', '', test('adapters', 'renews')],
   ['left', 'exchange', '!isClosed(this.call.response)', 'true', standard('have left')],
   ['intake', 'intake', 'bytes < LARGE', 'true', test('heap', 'G7')],
+  ['intake-turn', 'intake', 'load.signal.aborted ?', 'true ?', test('intake', 'G7')],
   ['let-go', 'chain', 'this.inner = this.outer = undefined', 'undefined', test('heap', 'G7')],
   ['one-hop', 'stored-response', '!ofThisHop.includes(name)', 'true', standard('one hop')],
   ['trailer', 'stored-response', "return 'trailer';", ';', standard('trailers')],
