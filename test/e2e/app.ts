@@ -7,7 +7,11 @@ import { CacheService, StampedeModule, type StampedeOptions } from '../../lib/in
 /** What Nest's logger was given during the current test, as "level: message". */
 export const logs: string[] = [];
 
-const record = (level: string) => (message: unknown) => void logs.push(`${level}: ${message}`);
+/** NestJS 10 says this of any module, its own too, when the machine is busy. */
+const SLOW_BOOT = /^The module "\w+" is taking [\d.]+ms to serialize/;
+
+const record = (level: string) => (message: unknown) =>
+  void (SLOW_BOOT.test(String(message)) || logs.push(`${level}: ${message}`));
 const logger: LoggerService = { log: record('log'), warn: record('warn'), error: record('error') };
 const open: { close(): Promise<void> }[] = [];
 
