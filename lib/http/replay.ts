@@ -75,7 +75,8 @@ export class Replay {
       url: original.originalUrl ?? original.url,
       headers: Object.fromEntries(copied),
       rawHeaders: copied.flatMap(([name, value]) => [name, String(value)]),
-      httpVersion: '1.1',
+      // Fastify 4 refuses a version that its server doesn't speak. Node goes by the two numbers.
+      httpVersion: raw.httpVersion,
       httpVersionMajor: 1,
       httpVersionMinor: 1,
       complete: true,

@@ -47,4 +47,4 @@ export const OF_THE_PEER = /^(?:remote|getPeer|authoriz|_peername)/;
 
 /** Response headers that a server reads in order to send a body, or to add to them. */
 export const OF_SENDING =
-  /^(?:content-(?:type|length|encoding)|transfer-encoding|etag|vary|set-cookie|cache-control|last-modified)$/;
+  /^(?:content-(?:type|length|encoding)|transfer-encoding|trailer|etag|vary|set-cookie|cache-control|last-modified)$/;
