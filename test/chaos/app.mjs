@@ -29,6 +29,7 @@ export async function startTraffic(app, address, settings) {
   await app.boot({
     ...common(),
     namespace: NAMESPACE,
+    compression: { minBytes: 1 },
     providers: [{ provide: 'the other apps', useValue: { onApplicationShutdown: closeOthers } }],
     context: {
       scope: () => storage.getStore()?.tenant,

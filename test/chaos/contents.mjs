@@ -5,7 +5,8 @@ import { PASSWORD } from './workload.mjs';
 const SECRET = 'text-of-a-cached-value';
 
 const contentsOf = ({ began }) => ({
-  text: SECRET,
+  // Long enough to get shorter under `compression`.
+  text: SECRET.repeat(8),
   at: new Date(Math.floor(began)),
   prices: new Map([['net', BigInt(Math.floor(began))]]),
   readers: [],

@@ -17,7 +17,7 @@ export { now } from '../../scripts/lib/clock.mjs';
 /**
  * @typedef {object} Family Keys that share a policy.
  * @property {number} keys How many there are, for each tenant if it is scoped.
- * @property {{ ttl: number, local?: boolean, staleWhileRevalidate?: number, staleIfError?: number }} policy
+ * @property {{ ttl: number, local?: boolean, staleWhileRevalidate?: number, staleIfError?: number, name?: string, maxFleetLoads?: number }} policy
  * @property {[number, number]} loadTime The shortest and the longest.
  * @property {number} [failureRate]
  * @property {'tags' | 'resultTags'} [tagOption] How its entries get their tag. Without one only `clear` invalidates them.
@@ -41,6 +41,7 @@ export const FAMILIES = {
   warm: { keys: 2, loadTime: [700, 800], policy: { ttl: 1000, staleWhileRevalidate: 6000 } },
   busy: { keys: 8, loadTime: QUICK, tagOption: 'tags', policy: { ttl: 8000 } },
   busyRemote: { keys: 6, loadTime: QUICK, tagOption: 'tags', policy: { ttl: 8000, local: false } },
+  capped: { keys: 6, loadTime: QUICK, tagOption: 'tags', policy: { ttl: 8000, name: 'capped', maxFleetLoads: 3 } },
   lateTags: { keys: 4, loadTime: QUICK, tagOption: 'resultTags', policy: { ttl: 8000, local: false } },
   versioned: { keys: 4, loadTime: QUICK, tagOption: 'tags', hasVersions: true, policy: { ttl: 8000, local: false } },
   stale: { keys: 4, loadTime: QUICK, tagOption: 'tags', policy: { ttl: 500, staleWhileRevalidate: 6000 } },
