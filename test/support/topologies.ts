@@ -17,6 +17,7 @@ const SLOTS = 16_384;
 const MASTER_NAME = 'main';
 const FAILOVER_AFTER_MS = 1000;
 const SETTLE_WITHIN_MS = 45_000;
+const ASK_AGAIN_MS = 12_000;
 
 /** What the module's `redis` option takes for an address. A `Cluster` connects only if it is used directly. */
 export function redisOption(address: Address): RedisOptions | Cluster {
@@ -172,8 +173,16 @@ export class ClusterTopology extends Topology {
   /** A planned failover, which is over when every node knows of it. */
   async promote(replica: RedisServer): Promise<void> {
     const isMaster = new RegExp(`:${replica.port}@\\S+ (myself,)?master`);
-    await this.command(replica, 'CLUSTER', 'FAILOVER');
-    for (const server of this.servers) await this.until(server, ['CLUSTER', 'NODES'], (nodes) => isMaster.test(nodes));
+    const ask = () => this.command(replica, 'CLUSTER', 'FAILOVER');
+    await ask();
+    // Redis gives a failover up after five seconds, and an operator would then ask again.
+    const asking = setInterval(() => ask().catch(() => {}), ASK_AGAIN_MS);
+    try {
+      for (const server of this.servers)
+        await this.until(server, ['CLUSTER', 'NODES'], (nodes) => isMaster.test(nodes));
+    } finally {
+      clearInterval(asking);
+    }
   }
 
   /** With `endMigration`, the steps of `redis-cli --cluster reshard` for one slot. */
