@@ -280,7 +280,7 @@ export class CacheService {
     return this.cache.engine.stats();
   }
 
-  /** Whether Redis is in working order. While `degraded`, calls succeed, but for `add` and `onUnavailable: 'throw'`. */
+  /** Whether Redis is in working order. While `degraded`, calls succeed, but for `add`, `setMode` and `onUnavailable: 'throw'`. */
   health(): CacheHealth {
     return this.cache.engine.health();
   }
