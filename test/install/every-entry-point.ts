@@ -11,8 +11,10 @@ import type { Release } from './release.js';
 import { run, SLOW } from './run.js';
 
 const HERE = join(projectRoot, 'test/install');
+/** MikroORM refuses to start unless all its packages have the very same version. */
+const MIKRO_VERSION = manifestIn(projectRoot).devDependencies['@mikro-orm/core'];
 /** Left out of the app that is bundled, since its drivers need a bundler set-up of their own. */
-const MIKRO_ORM = { '@mikro-orm/core': '^6.6.0', '@mikro-orm/postgresql': '^6.6.0' };
+const MIKRO_ORM = { '@mikro-orm/core': MIKRO_VERSION, '@mikro-orm/postgresql': MIKRO_VERSION };
 const ONE_LOAD_EACH = /^Loads: typeorm prisma mongoose postgres http cache-manager$/m;
 const REMEDY = /class names are minified.*--keep-names|this build's are minified.*--keep-names/;
 /** What NestJS requires only if the app uses it, and the parser, which reads its WebAssembly from its own folder. */
