@@ -62,7 +62,7 @@ export function describe(
   route: Route,
   request: HttpRequest,
   response: HttpResponse,
-  stored: StoredResponse,
+  stored: Omit<StoredResponse, 'body'>,
   maxAge: number,
   tags: readonly string[],
 ): boolean {
@@ -98,7 +98,7 @@ export function markPrivate({ app }: Route, response: HttpResponse): void {
 function cacheControlOf(
   { isGuarded, resolved }: Route,
   request: HttpRequest,
-  { variant }: StoredResponse,
+  { variant }: Pick<StoredResponse, 'variant'>,
   maxAge: number,
 ): string {
   // A CDN runs no guard, and keeps responses apart only by their URL and `Vary`.

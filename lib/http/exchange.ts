@@ -15,7 +15,7 @@ import { rememberConnection } from './replay.js';
 import { type Bypass, keyOf } from './request-key.js';
 import type { RequestKey } from './route.js';
 import { keptPrivate, keptUnique, personalProviderOf } from './sharing.js';
-import type { StoredResponse, Uncacheable } from './stored-response.js';
+import { type StoredResponse, storedResponseOf, type Uncacheable } from './stored-response.js';
 import { digestFor, inputsOf, matches, type Variant } from './variant.js';
 import { watch, type Watcher } from './watch.js';
 
@@ -147,7 +147,7 @@ export class Exchange {
       setHint(variant && !inputsOf(variant).every(isOfTheUrl) ? variant : undefined);
       const isStored = load.preview().freshFor > 0 && (load.purpose ?? 'fill') === 'fill';
       if (isStored && !(await turnToStore(route.app.cache, load, key.key, body.length))) load.setTtl(0);
-      return outcome.response;
+      return storedResponseOf(outcome.response);
     }
     // What came of this request says nothing about one that differs in what was read. From now on they are kept apart.
     const { variant, isPersonal } = (outcome.kind !== 'lost' && outcome.unkeyed) || {};

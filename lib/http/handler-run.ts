@@ -17,8 +17,8 @@ import {
   bytesOf,
   copyOf,
   type Headers,
-  type StoredResponse,
-  storedResponseOf,
+  type RecordedResponse,
+  recordedResponseOf,
   type Uncacheable,
   varyOf,
 } from './stored-response.js';
@@ -40,7 +40,7 @@ export interface Call {
  * read that its key lacks: other requests of the key may have come to something else.
  */
 export type Outcome =
-  | { readonly kind: 'response'; readonly response: StoredResponse }
+  | { readonly kind: 'response'; readonly response: RecordedResponse }
   | { readonly kind: 'uncacheable'; readonly reason: Uncacheable; readonly unkeyed?: Unkeyed }
   | { readonly kind: 'error'; readonly error: unknown; readonly unkeyed?: Unkeyed }
   | { readonly kind: 'lost' };
@@ -223,7 +223,7 @@ export class HandlerRun {
     return {
       kind: 'response',
       response: {
-        ...storedResponseOf(this.before, response.getHeaders(), body),
+        ...recordedResponseOf(this.before, response.getHeaders(), body),
         variant,
         needsWayIn,
         maxAge: freshFor === Infinity ? 0 : Math.floor(freshFor / 1000),

@@ -38,6 +38,9 @@ export interface StoredResponse {
   readonly needsWayIn?: boolean;
 }
 
+/** One that waits to be stored, with its body still outside the heap. */
+export type RecordedResponse = Omit<StoredResponse, 'body'> & { readonly body: Buffer };
+
 /** In base64 that is still under the default `maxValueBytes`. */
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
 /** Base64 from this size on is a string that Node keeps outside the heap, and no byte takes six characters in JSON. */
@@ -92,11 +95,11 @@ function namesIn(header: OutgoingHttpHeader | undefined): string[] {
 }
 
 /** What was set `before` the handler is left out: middleware sets it for each request. */
-export function storedResponseOf(
+export function recordedResponseOf(
   before: Headers,
   after: Headers,
   bytes: Buffer,
-): Omit<StoredResponse, 'variant' | 'maxAge'> {
+): Omit<RecordedResponse, 'variant' | 'maxAge'> {
   const encoding = bytes.length < BASE64_FROM && isUtf8(bytes) ? 'utf8' : 'base64';
   const ofThisHop = namesIn(after.connection).map((name) => name.toLowerCase());
   const changes = Object.keys({ ...before, ...after })
@@ -106,13 +109,18 @@ export function storedResponseOf(
   return {
     headers: changes.flatMap(({ name, added }) => (added ? [] : [[name, copyOf(after[name]) ?? null] as const])),
     appended: changes.flatMap(({ name, added }) => (added ? [[name, added] as const] : [])),
-    body: bytes.toString(encoding),
+    // The server's later hooks are given `bytes`, and may change them.
+    body: Buffer.from(bytes),
     encoding,
     // Weak, as Express's own is: compression changes the bytes after this.
     etag: String(after.etag ?? etag(bytes, { weak: true })),
     vary: varyOf(after).filter((name) => !varyOf(before).includes(name)),
     age: Number(/^\d{1,10}/.exec(String(after.age))?.[0] ?? 0),
   };
+}
+
+export function storedResponseOf(recorded: RecordedResponse): StoredResponse {
+  return { ...recorded, body: recorded.body.toString(recorded.encoding) };
 }
 
 /** The items that were put at the end of a header's list, if that is all that happened to it. */

@@ -151,7 +151,7 @@ describe('G7: the bounds of the local tier', () => {
     ['maxBytes', { maxBytes: 6000 }],
   ])('%s sends the least recently used copy back to the store', async (_bound, sizes) => {
     const small = newReplica({ local: { ...SIZES, maxLag: MAX_LAG, ...sizes } });
-    for (const key of ['a', 'b', 'a', 'c', 'a', 'c', 'b']) await clock.run(small.read(key, () => 'é'.repeat(500)));
+    for (const key of ['a', 'b', 'a', 'c', 'a', 'c', 'b']) await clock.run(small.read(key, () => '€'.padEnd(500)));
     expect(small.told('hit', 'tier')).toEqual(['local', 'local', 'local', 'store']);
   });
 
