@@ -1,5 +1,4 @@
 // Handlers other than HTTP's: resolvers, gateways and microservices.
-import { ApolloDriver } from '@nestjs/apollo';
 import { Controller, type Type } from '@nestjs/common';
 import { Args, Context, Field, GraphQLModule, Info, ObjectType, Parent, Query } from '@nestjs/graphql';
 import { ResolveField, ResolveReference, Resolver } from '@nestjs/graphql';
@@ -9,6 +8,9 @@ import { ConnectedSocket, MessageBody, SubscribeMessage } from '@nestjs/websocke
 import type { GraphQLResolveInfo } from 'graphql';
 import { Cached } from '../../lib/index.js';
 import { bootWith, serve, warnings } from './app.js';
+
+// Later than the rest: on Node 24, jest can't let Apollo require lru-cache while it is importing that for lib/.
+const { ApolloDriver } = await import('@nestjs/apollo');
 
 const undecorated: ParameterDecorator = () => {};
 
