@@ -85,11 +85,11 @@ describe('Sentinel', () => {
 });
 
 describe('Cluster', () => {
-  async function start(options?: Parameters<typeof startCluster>[0]) {
+  async function start(options?: Parameters<typeof startCluster>[0], moreRules: string[] = []) {
     const cluster = await ownTopology(fleet, startCluster(options));
     const [first, second] = cluster.servers as [RedisServer, RedisServer];
     const [onFirst, onSecond] = [await keysOn(cluster, first), await keysOn(cluster, second)];
-    const address = await allow(cluster, `${leastRules(fleet.namespace)} ${CLUSTER_COMMANDS}`);
+    const address = await allow(cluster, [leastRules(fleet.namespace), CLUSTER_COMMANDS, ...moreRules].join(' '));
     const replicas = await bootAt(fleet, address, OPTIONS);
     return { cluster, first, second, onFirst: onFirst as [string, string, string], onSecond, replicas };
   }
@@ -140,13 +140,16 @@ describe('Cluster', () => {
   });
 
   it('G6: a master whose writes are paused, as by a failover that hangs, is out until they resume', async () => {
-    const { cluster, first, second, onFirst, onSecond, replicas } = await start();
+    // Without INFO a new connection runs a script on the master's own key anyway.
+    const { cluster, first, second, onFirst, onSecond, replicas } = await start(undefined, ['+info']);
     const [replica] = replicas;
+    const recoveries = async () => (await replica.logs()).filter(({ text }) => text.includes('has recovered')).length;
 
     for (const [master, key] of [
       [first, onFirst[0]],
       [second, onSecond[0]!],
     ] as const) {
+      const before = await recoveries();
       await cluster.command(master, 'CLIENT', 'PAUSE', 60_000, 'WRITE');
       await replica.cache.getOrSet(key, () => 'new', REMOTE);
       const heldUp = new Set<string>();
@@ -155,7 +158,7 @@ describe('Cluster', () => {
         for (const [, id] of clients.matchAll(/^id=(\d+) .* flags=b /gm)) heldUp.add(id!);
         return heldUp.size >= 3;
       });
-      expect(await replica.cache.health()).toMatchObject({ status: 'degraded' });
+      expect([(await replica.cache.health()).status, await recoveries()]).toEqual(['degraded', before]);
 
       await cluster.command(master, 'CLIENT', 'UNPAUSE');
       await untilHealth(replicas, 'up');
