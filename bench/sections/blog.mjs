@@ -95,6 +95,7 @@ function faultsOf({ label, ...runs }) {
     .filter((contender) => runs[contender].old > 0)
     .map((contender) => `${label}, ${CONTENDERS[contender]}: ${runs[contender].old} answers were old.`);
   const share = runs.row.saved / runs.hand.saved;
-  if (share < LEAST_SHARE) faults.push(`${label}: by row saved only ${share.toFixed(2)} of what the tags by hand did.`);
+  if (!(share >= LEAST_SHARE))
+    faults.push(`${label}: by row saved only ${share.toFixed(2)} of what the tags by hand did.`);
   return faults;
 }

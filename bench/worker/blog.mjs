@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { createRequire } from 'node:module';
 import { tagsOfRead, tagsOfWrite } from '../blog/tags.mjs';
 
 /** Longer than a run, and with no early refresh, so that only an invalidation makes a second load. */
@@ -13,18 +14,21 @@ export async function openBlog({ orm, contender, database, redis }) {
   const { label, open } = await import(`../blog/${orm}.mjs`);
   app = await open(database);
   isByHand = contender === 'hand';
-  if (contender === 'none') await countQueries();
+  if (contender === 'none') countQueries();
   else cache = await startCache(redis, `${orm}-${contender}`, contender === 'table' || contender === 'row');
   return label;
 }
 
-async function countQueries() {
-  const { prototype } = (await import('pg')).Client;
-  const { query } = prototype;
-  prototype.query = function (...args) {
-    queries++;
-    return query.apply(this, args);
-  };
+/** The ORMs take `pg` from the project, and the benchmarks may have a copy of their own. */
+function countQueries() {
+  const copies = [import.meta.url, new URL('../../', import.meta.url)].map((from) => createRequire(from)('pg'));
+  for (const { prototype } of new Set(copies.map(({ Client }) => Client))) {
+    const { query } = prototype;
+    prototype.query = function (...args) {
+      queries++;
+      return query.apply(this, args);
+    };
+  }
 }
 
 async function startCache(redis, namespace, autoInvalidate) {
