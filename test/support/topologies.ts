@@ -77,6 +77,12 @@ export class Topology {
     return this.until(replica, ['INFO', 'replication'], (info) => info.includes('master_link_status:up'));
   }
 
+  /** Takes a snapshot. A master refuses that until it has reaped the process that made one for its replica. */
+  async save(server: RedisServer): Promise<void> {
+    await this.until(server, ['INFO', 'persistence'], (info) => info.includes('rdb_bgsave_in_progress:0'));
+    await this.command(server, 'SAVE');
+  }
+
   /** The servers that take writes now. All must be running. */
   async masters(): Promise<RedisServer[]> {
     const roles = await Promise.all(this.servers.map((server) => this.command(server, 'ROLE')));

@@ -78,7 +78,7 @@ describe.each(USERS)('for a user with %s,', (_user, addressOf) => {
     const [staying, leaving] = await bootAt(fleet, await addressOf(topology));
     const masters = await topology.masters();
     await fill(leaving);
-    await onEach(topology, masters, 'SAVE');
+    await Promise.all(masters.map((master) => topology.save(master)));
     await endAllAndLeave(leaving);
 
     await Promise.all(masters.map((master) => master.restart()));
@@ -191,7 +191,7 @@ it('G4: a replica that has copied the snapshot from its restarted master is empt
   await redis.untilInSync(successor);
   const [a, b] = await bootAt(fleet, redis.address);
   await fill(a);
-  await redis.command(master, 'SAVE');
+  await redis.save(master);
   await Promise.all([endAllAndLeave(a), b.close()]);
   const entry = `${fleet.namespace}:{key:0}:e`;
   await redis.until(successor, ['EXISTS', entry], (count) => count === 0);
