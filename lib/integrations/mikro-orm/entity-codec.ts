@@ -6,7 +6,6 @@ import type { MikroORM } from '@mikro-orm/core';
 import type { IntegrationHost } from '../../index.js';
 import { fieldsOfHit } from './hit-fields.js';
 import {
-  type Collection,
   type Entity,
   type Fields,
   type Hint,
