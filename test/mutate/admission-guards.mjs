@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const engine = (title) => spec('test/unit/engine/admission.spec.ts', title);
 const late = (title) => spec('test/unit/engine/late-loads.spec.ts', title);
@@ -33,10 +34,4 @@ export const ADMISSION_GUARDS = [
   ['churn', 'engine/load/wait-budget', ' || this.isChurning()', '', cold('faster than it loads')],
   ['churn-gap', 'engine/load/churn', ' && lastAt - duration - streak.lastAt <= MAX_GAP', '', engine('far apart')],
   ['own-text', 'support/own-text', 'text.length < SHORTEST_SLICE', 'true', CUT_NAMES],
-].map(([name, file, replace, replacement, check]) => ({
-  name: `admission-${name}`,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow('admission-'));

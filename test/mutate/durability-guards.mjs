@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const order = (title) => spec('test/unit/engine/write-order.spec.ts', title);
 const restart = (title) => spec('test/fleet/outage/restarts.spec.ts', title);
@@ -32,10 +33,4 @@ export const DURABILITY_GUARDS = [
   ['close-waits', 'protocol/outbox', 'clock.now() < deadline', 'false', shutdown('closes during it')],
   ['exit-waits', 'protocol/outbox', 'after(this.longestEnding,', 'after(0,', shutdown('without closing')],
   ['close-in-failover', 'protocol/outbox', '!isAtRisk ||', 'true ||', failover('closes between')],
-].map(([name, file, replace, replacement, check]) => ({
-  name,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow());

@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const cursor = (title) => spec('test/unit/engine/cursor.spec.ts', title);
 const follow = (title) => spec('test/follow/follow.spec.ts', title);
@@ -43,10 +44,4 @@ export const FOLLOW_GUARDS = [
   ['follow-vacuum', LOG, '(vacuum_truncate = false, ', '(', follow('no vacuum lock')],
   ['follow-replaced-column', TRIGGERS, "format('(SELECT %s)', shape.new_row)", "'(SELECT NEW.*)'", follow('of event is replaced')],
   ['rows-recast-parameter', 'sql/rows/key-values', 'mentionsOf(value.parameter, text) > 1', 'false', spec('test/rows/blog.spec.ts', 'however a query')],
-].map(([name, file, replace, replacement, check]) => ({
-  name,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow());

@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const engine = (title) => spec('test/unit/engine/fleet-loads.spec.ts', title);
 const CONTRACT = spec('test/contract/backends.spec.ts', 'permits');
@@ -21,10 +22,4 @@ export const PERMIT_GUARDS = [
   ['period', 'backends/generic/permits', 'PERIOD = 5000', 'PERIOD = 5e6', PERIODS],
   ['handover', 'backends/generic/permits', 'grant(sharesIn(list)', 'grant(sharesIn(record.token)', PERIODS],
   ['closed', 'backends/generic/permits', 'if (record.token?.startsWith(CLOSED)) return', 'if (false) return', PERIODS],
-].map(([name, file, replace, replacement, check]) => ({
-  name: `permit-${name}`,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow('permit-'));

@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const onPg = (title) => spec('test/integrations/postgres.spec.ts', title);
 const onMikroOrm = (title) => spec('test/integrations/mikro-orm.spec.ts', title);
@@ -41,10 +42,4 @@ export const PG_GUARDS = [
   ['mikro-orm-assigned', FIELDS, 'delete original[name]', '', FLUSHED],
   ['mikro-orm-filters', SETTINGS, '(host.readsSetting(name), parameters)', 'parameters', onMikroOrm('filter or schema')],
   ['mikro-orm-rollback', LEVELS, '{ writes: true }', '{}', onPg("MikroORM a loader's own transaction")],
-].map(([name, file, replace, replacement, check]) => ({
-  name,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow());

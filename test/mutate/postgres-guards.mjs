@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const store = (title) => spec('test/postgres/store.spec.ts', title);
 const fleet = (title) => spec('test/postgres/fleet.spec.ts', title);
@@ -31,10 +32,4 @@ export const POSTGRES_GUARDS = [
   ['full-reply', 'postgres/statements', '>= ${FULL_REPLY}', '< 0', HEAP],
   ['parked', 'protocol/parked', 'PARKED_FROM = 8 * 1024', 'PARKED_FROM = Infinity', spec(HEAP_FILE, 'Redis, 200')],
   ['late-set', 'backends/generic/records', 'record.isContested = isContested;', '', fleet('held up')],
-].map(([name, file, replace, replacement, check]) => ({
-  name: `postgres-${name}`,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow('postgres-'));

@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const engines = (title) => spec('test/unit/engine/fleet-modes.spec.ts', title);
 const fleet = (title) => spec('test/fleet/modes.spec.ts', title);
@@ -19,10 +20,4 @@ export const SET_MODE_GUARDS = [
   ['watch', MODES, 'WATCH_INTERVAL = 2000', 'WATCH_INTERVAL = 2e6', fleet('outlasts a flush')],
   ['arguments', 'engine/read', 'return call.with({ held });', 'return call;', fleet('G10')],
   ['full', 'backends/redis/protocol/board', "redis.call('DEL', noteKey)", '', fleet('is full')],
-].map(([name, file, replace, replacement, check]) => ({
-  name: `set-mode-${name}`,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow('set-mode-'));

@@ -1,4 +1,5 @@
 import { spec } from './checks.mjs';
+import { guardOfRow } from './row.mjs';
 
 const test = (title) => spec('test/integrations/sql.spec.ts', title);
 const typeorm = (title) => spec('test/integrations/typeorm.spec.ts', `TypeORM 1 ${title}`);
@@ -38,10 +39,4 @@ export const SQL_GUARDS = [
   ['old-snapshot', 'sql/reader', ' || session.isInTransactionOfOther(load)', '', test('was begun before it')],
   ['hidden-read', 'sql/reader', 'effect.hiddenReads.has(table)', 'false', test('is depended on whole')],
   ['batch-by-load', 'integrations/prisma/auto-invalidate', 'if (!load) return batch;', 'return batch;', test('Prisma: loads that run at once')],
-].map(([name, file, replace, replacement, check]) => ({
-  name: `sql-${name}`,
-  file: `lib/${file}.ts`,
-  replace,
-  with: replacement,
-  checks: [check],
-}));
+].map(guardOfRow('sql-'));
