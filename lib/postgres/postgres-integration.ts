@@ -8,9 +8,9 @@ import {
   switchOrListCheck,
   textCheck,
 } from '../policy/checks.js';
-import { Observer, tagsVersion } from '../sql/observer.js';
+import { Observer, tagsUnder, tagsVersion } from '../sql/observer.js';
 import { type PgLibrary, tapClients, type TappedClient } from '../sql/tap.js';
-import type { Unhook } from '../support/hook.js';
+import { type Unhook, unhookAll } from '../support/hook.js';
 import { type PostgresConnection, serverOf } from './options.js';
 import { followTransactions } from './transactions.js';
 
@@ -51,15 +51,14 @@ export function postgresIntegration(
   const prefix = `postgres:${name}:`;
   const tables = typeof autoInvalidate === 'boolean' ? undefined : [...new Set(autoInvalidate)].sort();
   const unhooks: Unhook[] = [];
-  let observer: Observer | undefined;
 
   return {
     name: 'postgres',
     autoTags: autoInvalidate ? { prefix, version: tagsVersion(tables) } : undefined,
     async setUp(host) {
       if (autoInvalidate) {
-        const tagNames = () => ({ prefix, wildcard: `${prefix}*` }) as const;
-        observer = await Observer.start(host, { where: WHERE, pg, config, tagNames, tables });
+        const observer = await Observer.start(host, { where: WHERE, pg, config, tagNames: tagsUnder(prefix), tables });
+        unhooks.push(observer.close);
         await checkTables(observer, tables ?? []);
       }
       // Last, so that it is the tap that resumes a query's caller. The native client has no `connection` to listen to.
@@ -68,10 +67,7 @@ export function postgresIntegration(
       const stopping = new AbortController();
       unhooks.push(() => stopping.abort(), tapClients(pg, isTapped, followTransactions(host, stopping.signal)));
     },
-    async tearDown() {
-      for (const unhook of unhooks.splice(0).reverse()) unhook();
-      await observer?.close();
-    },
+    tearDown: () => unhookAll(unhooks),
   };
 }
 

@@ -27,8 +27,15 @@ export function tagsVersion(...options: unknown[]): string {
   return JSON.stringify(['schemas', ...options]);
 }
 
-/** The options that name the database of a pool, and its copy of `pg`. */
-export function databaseOf(pool: Pool): Pick<DatabaseOptions, 'pg' | 'config'> {
+/** The tags of an integration that names its database by itself. */
+export function tagsUnder(prefix: string): DatabaseOptions['tagNames'] {
+  return () => ({ prefix, wildcard: `${prefix}*` });
+}
+
+/** The options that name a database, and the copy of `pg` that reaches it. */
+export type Whereabouts = Pick<DatabaseOptions, 'pg' | 'config'>;
+
+export function databaseOf(pool: Pool): Whereabouts {
   const { Client: PoolClient } = pool as Pool & { Client: typeof Client };
   return { pg: { Client: PoolClient, Pool: pool.constructor as typeof Pool }, config: pool.options };
 }
@@ -62,10 +69,10 @@ export class Observer {
     return started.get(key)!;
   }
 
-  async close(): Promise<void> {
+  readonly close = async (): Promise<void> => {
     this.untap();
     await this.database.close();
-  }
+  };
 
   private async observe(query: TappedQuery): Promise<TappedResult> {
     const { database } = this;

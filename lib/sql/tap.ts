@@ -3,7 +3,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { Client, Pool, QueryResult } from 'pg';
 import { loadedCopiesOfPg } from '../integrations/shared/peers.cjs';
 import { Deferred } from '../support/deferred.js';
-import { hook, type Unhook } from '../support/hook.js';
+import { hook, type Unhook, unhookAll } from '../support/hook.js';
 
 /** The `fallback_application_name` of the cache's own connections, by which they are never tapped. */
 export const OWN_APPLICATION_NAME = 'nestjs-stampede';
@@ -62,11 +62,7 @@ export function tapClients(pg: PgLibrary, isTapped: (client: TappedClient) => bo
   // A pool may have been given a subclass, whose queries would be seen twice.
   const isOther = ({ Client }: PgLibrary): boolean => Client !== pg.Client && !(pg.Client.prototype instanceof Client);
   const unhooks = [pg, ...loadedCopiesOfPg().filter(isOther)].flatMap((copy) => tapCopy(copy, isTapped, tap));
-  return () =>
-    unhooks
-      .splice(0)
-      .reverse()
-      .forEach((unhook) => unhook());
+  return () => unhookAll(unhooks);
 }
 
 function tapCopy(pg: PgLibrary, isTapped: (client: TappedClient) => boolean, tap: Tap): Unhook[] {

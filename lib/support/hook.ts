@@ -5,7 +5,7 @@ export type Around<Self, Args = unknown[], Result = unknown> = (
   proceed: () => Result,
 ) => Result;
 
-export type Unhook = () => void;
+export type Unhook = () => unknown;
 
 type InternalsHook = <Self>(owner: object, name: string, around: Around<Self>) => Unhook;
 
@@ -28,6 +28,12 @@ export function hook<Name extends string, Owner extends Record<Name, (...args: n
     // Otherwise it has been hooked in turn, and must stay to pass calls on.
     if (owner[name] === hooked) Reflect.set(owner, name, original);
   };
+}
+
+/** Runs them all at once, from the last to the first, and empties the list. Resolves once each has ended. */
+export async function unhookAll(unhooks: Unhook[]): Promise<void> {
+  const lastFirst = unhooks.splice(0).reverse();
+  await Promise.all(lastFirst.map((unhook) => unhook()));
 }
 
 /** Gives a `hook` for the methods that a library's types leave out. It throws what `missing` makes of one that has gone. */

@@ -2,10 +2,10 @@ import { inspect } from 'node:util';
 import type { EntityName, MikroORM } from '@mikro-orm/core';
 import type { ClientConfig } from 'pg';
 import type { IntegrationHost } from '../../index.js';
-import { Observer } from '../../sql/observer.js';
+import type { Whereabouts } from '../../sql/observer.js';
 import type { PgLibrary } from '../../sql/tap.js';
 import type { Unhook } from '../../support/hook.js';
-import { invalid, WHERE, wrap } from './internals.js';
+import { invalid, wrap } from './internals.js';
 
 /** A function if the ORM's `password` is one. */
 type KnexConnection = ClientConfig | (() => Promise<ClientConfig>);
@@ -17,10 +17,14 @@ interface KnexClient {
 }
 
 /** Throws unless the ORM runs on `pg`. */
-export function knexClientOf(orm: MikroORM): KnexClient {
+export async function primaryOf(orm: MikroORM): Promise<Whereabouts> {
   const client = (orm.em.getConnection('write') as { getKnex?(): { client: KnexClient } }).getKnex?.().client;
-  if (client?.driverName === 'pg') return client;
-  throw invalid('"autoInvalidate" needs PostgreSQL. Leave it out, and use tags and @CacheEvict.');
+  if (client?.driverName !== 'pg')
+    throw invalid('"autoInvalidate" needs PostgreSQL. Leave it out, and use tags and @CacheEvict.');
+  const { connection } = client.config;
+  if (typeof connection !== 'function') return { pg: client.driver, config: connection };
+  const password = async (): Promise<string> => (await connection()).password as string;
+  return { pg: client.driver, config: { ...(await connection()), password } };
 }
 
 /** The tables of these entities, with those that hold their many-to-many relations. Sorted. */
@@ -33,21 +37,6 @@ export function tablesOf(orm: MikroORM, entities: readonly EntityName<object>[])
     return [metadata.root, ...pivots].flatMap((one) => (one ? one.tableName : []));
   });
   return [...new Set(tables)].sort();
-}
-
-/** Watches every connection to the ORM's database. */
-export async function observeDatabase(
-  { driver, config: { connection } }: KnexClient,
-  host: IntegrationHost,
-  prefix: string,
-  tables: readonly string[] | undefined,
-): Promise<Observer> {
-  const config: ClientConfig =
-    typeof connection === 'function'
-      ? { ...(await connection()), password: async () => (await connection()).password as string }
-      : connection;
-  const tagNames = () => ({ prefix, wildcard: `${prefix}*` }) as const;
-  return Observer.start(host, { where: WHERE, pg: driver, config, tagNames, tables });
 }
 
 /** A replica could give a load rows that are older than the last invalidation. */

@@ -1,10 +1,10 @@
 import type { EntityName, MikroORM } from '@mikro-orm/core';
 import type { CacheIntegration } from '../../index.js';
 import { checkOptions, type Checks, missingPackage, switchOrListCheck, textCheck } from '../../policy/checks.js';
-import { type Observer, tagsVersion } from '../../sql/observer.js';
-import type { Unhook } from '../../support/hook.js';
+import { Observer, tagsUnder, tagsVersion } from '../../sql/observer.js';
+import { type Unhook, unhookAll } from '../../support/hook.js';
 import { requirePeer } from '../shared/peers.cjs';
-import { knexClientOf, loadFromPrimary, observeDatabase, tablesOf } from './auto-invalidate.js';
+import { loadFromPrimary, primaryOf, tablesOf } from './auto-invalidate.js';
 import { classesOf } from './classes.js';
 import { invalid, type Library, WHERE } from './internals.js';
 import { Managers } from './managers.js';
@@ -44,7 +44,6 @@ export function mikroOrmIntegration(orm: MikroORM, options: MikroOrmIntegrationO
   const prefix = `mikro-orm:${name}:`;
   const tables = typeof autoInvalidate === 'boolean' ? undefined : tablesOf(orm, autoInvalidate);
   const unhooks: Unhook[] = [];
-  let observer: Observer | undefined;
 
   return {
     name: 'MikroORM',
@@ -60,15 +59,12 @@ export function mikroOrmIntegration(orm: MikroORM, options: MikroOrmIntegrationO
         isNotFound: (error: unknown) => error instanceof library.NotFoundError,
       });
       if (autoInvalidate) {
-        observer = await observeDatabase(knexClientOf(orm), host, prefix, tables);
-        unhooks.push(loadFromPrimary(orm, host));
+        const database = { ...(await primaryOf(orm)), where: WHERE, tagNames: tagsUnder(prefix), tables };
+        unhooks.push((await Observer.start(host, database)).close, loadFromPrimary(orm, host));
       }
       unhooks.push(...transactions.hookInto(orm), ...managers.hookInto(library.EntityManager.prototype));
     },
-    async tearDown() {
-      for (const unhook of unhooks.splice(0).reverse()) unhook();
-      await observer?.close();
-    },
+    tearDown: () => unhookAll(unhooks),
   };
 }
 

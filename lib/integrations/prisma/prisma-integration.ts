@@ -1,7 +1,7 @@
 import type { CacheIntegration, IntegrationHost, OpenTransaction } from '../../index.js';
 import { checkOptions, type Checks, switchOrListCheck, textCheck } from '../../policy/checks.js';
-import { type Observer, tagsVersion } from '../../sql/observer.js';
-import { hook, type Unhook } from '../../support/hook.js';
+import { tagsVersion } from '../../sql/observer.js';
+import { hook, type Unhook, unhookAll } from '../../support/hook.js';
 import { batchByLoad, checkAdapter, observeDatabase, tablesOf, TAG_PREFIX } from './auto-invalidate.js';
 import { sendForCallers } from './batches.js';
 import { type Client, originalClient, WHERE } from './client.js';
@@ -45,7 +45,6 @@ export function prismaIntegration(
   if (autoInvalidate) checkAdapter(client);
   const tables = typeof autoInvalidate === 'boolean' ? undefined : tablesOf(client, autoInvalidate);
   const unhooks: Unhook[] = [];
-  let observer: Observer | undefined;
   return {
     name: 'Prisma',
     source: client,
@@ -53,15 +52,12 @@ export function prismaIntegration(
     async setUp(host) {
       Object.assign(this, loadValues());
       if (autoInvalidate) {
-        observer = await observeDatabase(client, host, database, tables);
-        unhooks.push(batchByLoad(client, host, observer));
+        const observer = await observeDatabase(client, host, database, tables);
+        unhooks.push(observer.close, batchByLoad(client, host, observer));
       }
       unhooks.push(...sendForCallers(client), ...followTransactions(client, host));
     },
-    async tearDown() {
-      for (const unhook of unhooks.splice(0).reverse()) unhook();
-      await observer?.close();
-    },
+    tearDown: () => unhookAll(unhooks),
   };
 }
 

@@ -1,29 +1,17 @@
 import type { Pool } from 'pg';
 import type { DataSource } from 'typeorm';
 import type { IntegrationHost } from '../../index.js';
-import { databaseOf, Observer } from '../../sql/observer.js';
+import { databaseOf, type Whereabouts } from '../../sql/observer.js';
 import type { Unhook } from '../../support/hook.js';
 import { wrap } from './hooks.js';
-import { WHERE } from './options.js';
 
 interface PostgresDriver {
   readonly master: Pool;
   obtainMasterConnection(): Promise<unknown>;
 }
 
-/** Watches every connection to the data source's database. */
-export function observeDatabase(
-  { driver }: DataSource,
-  host: IntegrationHost,
-  prefix: string,
-  tables: readonly string[] | undefined,
-): Promise<Observer> {
-  return Observer.start(host, {
-    ...databaseOf((driver as unknown as PostgresDriver).master),
-    where: WHERE,
-    tagNames: () => ({ prefix, wildcard: `${prefix}*` }),
-    tables,
-  });
+export function primaryOf({ driver }: DataSource): Whereabouts {
+  return databaseOf((driver as unknown as PostgresDriver).master);
 }
 
 /** A standby, or TypeORM's own cache, could give a load rows that are older than the last invalidation. */

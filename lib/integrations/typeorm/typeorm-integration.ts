@@ -1,10 +1,10 @@
 import type { DataSource } from 'typeorm';
 import type { CacheIntegration } from '../../index.js';
 import { missingPackage } from '../../policy/checks.js';
-import { type Observer, tagsVersion } from '../../sql/observer.js';
-import type { Unhook } from '../../support/hook.js';
+import { Observer, tagsUnder, tagsVersion } from '../../sql/observer.js';
+import { type Unhook, unhookAll } from '../../support/hook.js';
 import { requirePeer, type TypeormLibrary } from '../shared/peers.cjs';
-import { loadFromPrimary, observeDatabase } from './auto-invalidate.js';
+import { loadFromPrimary, primaryOf } from './auto-invalidate.js';
 import { claimEntities, classesOf, classOf, markLoadedRows } from './classes.js';
 import { Hit } from './hit.js';
 import { wrap } from './hooks.js';
@@ -30,7 +30,6 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
   const prefix = `typeorm:${name}:`;
   const tables = typeof autoInvalidate === 'boolean' ? undefined : tablesOf(dataSource, autoInvalidate);
   const unhooks: Unhook[] = [];
-  let observer: Observer | undefined;
 
   return {
     name: 'typeorm',
@@ -50,15 +49,12 @@ export function typeormIntegration(dataSource: DataSource, options: TypeormInteg
         if (type && type !== metadata.target) unhooks.push(markLoadedRows(metadata, host));
       }
       if (autoInvalidate) {
-        observer = await observeDatabase(dataSource, host, prefix, tables);
-        unhooks.push(...loadFromPrimary(dataSource, host));
+        const database = { ...primaryOf(dataSource), where: WHERE, tagNames: tagsUnder(prefix), tables };
+        unhooks.push((await Observer.start(host, database)).close, ...loadFromPrimary(dataSource, host));
       }
       unhooks.push(...followTransactions(dataSource, host), claimEntities(dataSource));
     },
-    async tearDown() {
-      for (const unhook of unhooks.splice(0).reverse()) unhook();
-      await observer?.close();
-    },
+    tearDown: () => unhookAll(unhooks),
   };
 }
 
