@@ -9,6 +9,7 @@ import { type Dependencies, RequestReads } from '../reads/request-reads.js';
 import { noteNeed } from './around.js';
 import { addOwnHeaders, addVary, answersNotModified, describe, markPrivate } from './cache-headers.js';
 import type { Chain } from './chain.js';
+import { HEADER_NAME } from './options.js';
 import { type HttpRequest, type HttpResponse, isClosed, rawRequestOf, rawResponseOf } from './platform.js';
 import { keyOf } from './request-key.js';
 import type { RequestKey, Route } from './route.js';
@@ -52,7 +53,6 @@ interface Unkeyed {
 }
 
 const CONDITIONS = ['if-none-match', 'if-modified-since'] as const;
-const HEADER_NAME = /^[\w!#$%&'+.^`|~-]+$/;
 
 /**
  * Runs the handler for a load, and records the response on its way to the client. An error is held back, for an old

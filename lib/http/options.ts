@@ -1,5 +1,5 @@
-import type { CachePolicy, Duration } from '../index.js';
-import { booleanCheck, checkOption, describe, invalidOption, plainCheck } from '../policy/checks.js';
+import type { CachePolicy } from '../index.js';
+import { asOptions, booleanCheck, checkOption, invalidOption, listCheck, plainCheck } from '../policy/checks.js';
 
 /**
  * The options of `@CachedResponse`. `Request` is Express's or Fastify's. `ttl` and `resultTags` are given what the
@@ -32,20 +32,19 @@ export interface CachedResponseOptions<Request = any, Value = any> extends Omit<
 type Options = CachedResponseOptions<unknown, unknown>;
 
 /** RFC 9110's token, but for "*", which is no header's name. */
-const HEADER_NAME = /^[\w!#$%&'+.^`|~-]+$/;
+export const HEADER_NAME = /^[\w!#$%&'+.^`|~-]+$/;
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
-const isListOf = (value: unknown, isItem: (item: unknown) => boolean): boolean =>
-  Array.isArray(value) && value.every(isItem);
 
 export const MAX_KEY_LENGTH = 1024;
 
 const checks = {
   cache: plainCheck("a cache's name", isText),
-  vary: plainCheck("an array of header names, like ['Accept-Language']", (value) =>
-    isListOf(value, (name) => isText(name) && HEADER_NAME.test(name)),
+  vary: listCheck(
+    "an array of header names, like ['Accept-Language']",
+    (name) => isText(name) && HEADER_NAME.test(name),
   ),
-  query: plainCheck("an array of parameter names, like ['page']", (value) => isListOf(value, isText)),
+  query: listCheck("an array of parameter names, like ['page']", isText),
   key: plainCheck(
     `a string of 1 to ${MAX_KEY_LENGTH} characters; or a function, (request) => string`,
     (value) => isFunction(value) || (isText(value) && value.length <= MAX_KEY_LENGTH),
@@ -58,22 +57,15 @@ const checks = {
 
 /** Checks the add-on's own options. The policy's are checked by the cache, at boot. */
 export function readOptions(input: unknown, where: string): Options {
-  if (typeof input === 'string' || typeof input === 'number') return { ttl: input satisfies Duration };
-  if (typeof input !== 'object' || input === null || Array.isArray(input)) {
-    throw invalidOption(where, `the options must be an object or a duration. They are ${describe(input)}.`);
-  }
+  const options: Options & Record<string, unknown> = { ...asOptions(input, where) };
   for (const [name, check] of Object.entries(checks)) {
-    const value: unknown = Reflect.get(input, name);
-    if (value !== undefined) checkOption(check, value, name, where);
+    if (options[name] !== undefined) options[name] = checkOption(check, options[name], name, where);
   }
-  const options: Options = { ...input };
   if (options.key !== undefined && options.query)
     throw invalidOption(
       where,
       '"key" takes the place of the whole URL, so "query" would have no effect. Give one of them.',
     );
-  options.cacheControl = String(options.cacheControl) === 'true';
-  options.surrogateKeys = String(options.surrogateKeys) === 'true';
   return options;
 }
 

@@ -16,6 +16,7 @@ import {
   functionCheck,
   groupCheck,
   invalidOption,
+  listCheck,
   MAX_TIMER,
   methodCheck,
 } from '../policy/checks.js';
@@ -88,10 +89,10 @@ const checks = {
     maxQueued: countCheck,
   }),
   classes: checkedLater,
-  integrations: {
-    accepts: 'an array of integrations, such as [typeormIntegration(dataSource)]',
-    parse: (value: unknown) => (Array.isArray(value) && value.every(isIntegration) ? value : undefined),
-  },
+  integrations: listCheck<CacheIntegration>(
+    'an array of integrations, such as [typeormIntegration(dataSource)]',
+    isIntegration,
+  ),
   onUncacheable: choiceCheck('warn', 'throw'),
   context: groupCheck<CacheContext>(inGroup('context'), {
     scope: functionCheck('() => string'),
@@ -129,7 +130,7 @@ export function settingsOf(input: unknown, cacheName = DEFAULT_CACHE): Settings 
   if (misplaced) throw invalidOption(MODULE, `"${misplaced}" is not an option of the module. Put it in "defaults".`);
   const options = checkOptions(checks as Checks<Options>, input, MODULE);
   const { local = true, lock = {}, context = {}, inheritTags = true, compression } = options;
-  const integrations = [...(options.integrations ?? [])];
+  const integrations = options.integrations ?? [];
   const { maxEntries = 10_000, maxBytes = 64 * MIB, maxLag = 5000 } = typeof local === 'object' ? local : {};
   const autoTags = integrations.flatMap((integration) => integration.autoTags ?? []);
   const isTheirNotFound = (error: unknown): boolean => integrations.some((one) => one.isNotFound?.(error));

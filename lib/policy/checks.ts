@@ -34,6 +34,13 @@ export function textCheck(maxLength: number): Check<string> {
   return plainCheck(`a string of 1 to ${maxLength} characters`, isText);
 }
 
+/** Gives a copy, so that a later change of the caller's array goes unseen. */
+export function listCheck<Item>(accepts: string, isItem: (item: unknown) => unknown, most = Infinity): Check<Item[]> {
+  const isList = (value: unknown): value is Item[] =>
+    Array.isArray(value) && value.length <= most && value.every(isItem);
+  return { accepts, parse: (value) => (isList(value) ? value.slice() : undefined) };
+}
+
 /** For an option that is on, off, or on for the `items` that it lists. */
 export function switchOrListCheck<Item>(
   items: string,
@@ -105,6 +112,14 @@ export function groupCheck<T>(where: string, checks: Checks<T>): Check<Partial<T
 /** For an object of another library, known by one of its methods. */
 export function methodCheck<T>(accepts: string, method: keyof T): Check<T> {
   return plainCheck(accepts, (value) => typeof (value as T | null)?.[method] === 'function');
+}
+
+/** A bare duration is a policy too. */
+export function asOptions(input: unknown, where: string): object {
+  if (input === undefined) return {};
+  if (typeof input === 'string' || typeof input === 'number') return { ttl: input };
+  if (typeof input === 'object' && input !== null && !Array.isArray(input)) return input;
+  throw invalidOption(where, `the policy must be an object or a duration. It is ${describe(input)}.`);
 }
 
 /** Reads one option. `where` names the method or module that was given it. */

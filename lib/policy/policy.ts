@@ -1,21 +1,23 @@
 import { holdsObjectText, isName, MAX_KEY_LENGTH, MAX_TAGS } from './address.js';
 import type { CacheMode } from './cache-policy.js';
 import {
+  asOptions,
   booleanCheck,
   type Check,
   checkOptions,
   type Checks,
   choiceCheck,
   countCheck,
-  describe,
   durationCheck,
   either,
   functionCheck,
   invalidOption,
   isNumeric,
+  listCheck,
   MAX_LIFETIME,
   MAX_TIMER,
   numberCheck,
+  textCheck,
 } from './checks.js';
 
 export type OptionFunction = (this: unknown, ...args: unknown[]) => unknown;
@@ -94,10 +96,7 @@ export const BUILT_IN_POLICY: Policy = {
 
 export const lifetimeCheck: Check<number> = durationCheck(0, MAX_LIFETIME);
 
-export const keyCheck: Check<string> = {
-  accepts: `a string of 1 to ${MAX_KEY_LENGTH} characters`,
-  parse: (value) => (isName(value) ? value : undefined),
-};
+export const keyCheck: Check<string> = textCheck(MAX_KEY_LENGTH);
 
 export const labelCheck: Check<string> = {
   accepts: `well-formed text of 1 to ${MAX_KEY_LENGTH} characters, with no "[object Object]"`,
@@ -125,13 +124,14 @@ const autoOrOffCheck: Check<'auto' | false> = {
 };
 
 function ignoreCheck(items: string): Check<readonly string[]> {
-  return {
-    accepts: `an array of at most ${MAX_IGNORED} ${items}`,
-    parse: (names) =>
-      Array.isArray(names) && names.length <= MAX_IGNORED && names.every(isName) ? names.slice() : undefined,
-  };
+  return listCheck(`an array of at most ${MAX_IGNORED} ${items}`, isName, MAX_IGNORED);
 }
 
+const tagListCheck = listCheck<string>(
+  `an array of at most ${MAX_TAGS} strings, each of 1 to ${MAX_KEY_LENGTH} characters`,
+  isName,
+  MAX_TAGS,
+);
 const rateCheck = numberCheck('a fraction from 0 to 1', (rate) => rate >= 0 && rate <= 1);
 const pathsCheck = ignoreCheck("paths, such as ['items[].seenAt']");
 
@@ -167,14 +167,7 @@ export const policyChecks: Checks<Policy> = {
   notFoundTtl: lifetimeCheck,
   maxConcurrentLoads: either(countCheck, autoOrOffCheck),
   maxFleetLoads: countCheck,
-  tags: either(
-    {
-      accepts: `an array of at most ${MAX_TAGS} strings, each of 1 to ${MAX_KEY_LENGTH} characters`,
-      parse: (tags) =>
-        Array.isArray(tags) && tags.length <= MAX_TAGS && tags.every(isName) ? tags.slice() : undefined,
-    },
-    functionCheck<OptionFunction>('(...args) => string[]'),
-  ),
+  tags: either(tagListCheck, functionCheck<OptionFunction>('(...args) => string[]')),
   resultTags: functionCheck('(value, ...args) => string[]'),
   inheritTags: booleanCheck,
   ignore: ignoreCheck("names, such as ['locale']"),
@@ -192,14 +185,6 @@ export const policyChecks: Checks<Policy> = {
   mode: modeCheck,
   name: labelCheck,
 };
-
-/** A bare duration is a policy too. */
-export function asOptions(input: unknown, where: string): object {
-  if (input === undefined) return {};
-  if (typeof input === 'string' || typeof input === 'number') return { ttl: input };
-  if (typeof input === 'object' && input !== null && !Array.isArray(input)) return input;
-  throw invalidOption(where, `the policy must be an object or a duration. It is ${describe(input)}.`);
-}
 
 /** Checks each option of a policy as a user wrote it. */
 export function checkPolicy(input: unknown, where: string): Partial<Policy> {

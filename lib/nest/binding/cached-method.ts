@@ -1,8 +1,7 @@
 import { isObservable } from 'rxjs';
 import { type LoadContext, uncachedContext } from '../../engine/scope/load-context.js';
-import { checkOptions, type Checks, either, functionCheck, invalidOption } from '../../policy/checks.js';
+import { asOptions, checkOptions, type Checks, either, functionCheck, invalidOption } from '../../policy/checks.js';
 import {
-  asOptions,
   BUILT_IN_POLICY,
   keyCheck,
   mergePolicy,

@@ -1,12 +1,12 @@
-import { type Address, tagsOf } from '../../policy/address.js';
+import { type Address, isName, tagsOf } from '../../policy/address.js';
 import {
   booleanCheck,
-  type Check,
   checkOptions,
   type Checks,
   either,
   functionCheck,
   invalidOption,
+  listCheck,
 } from '../../policy/checks.js';
 import { keyCheck, type OptionFunction, type Policy, policyChecks } from '../../policy/policy.js';
 import type { AppCache } from '../app-cache.js';
@@ -44,12 +44,7 @@ interface Options extends Pick<Policy, 'tags' | 'resultTags' | 'scope' | 'versio
   readonly cache: string;
 }
 
-const keysCheck: Check<string[]> = {
-  accepts: 'an array of those',
-  parse: (keys) =>
-    Array.isArray(keys) && keys.every((key) => keyCheck.parse(key)) ? [...(keys as string[])] : undefined,
-};
-
+const keysCheck = listCheck<string>('an array of those', isName);
 const checks: Checks<Options> = {
   key: either(either(keyCheck, keysCheck), functionCheck<OptionFunction>('(...args) => string | string[]')),
   tags: policyChecks.tags,

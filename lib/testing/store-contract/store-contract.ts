@@ -1,5 +1,5 @@
 import type { CacheStore } from '../../backends/generic/cache-store.js';
-import { checkOptions, invalidOption, plainCheck } from '../../policy/checks.js';
+import { checkOptions, invalidOption, listCheck } from '../../policy/checks.js';
 import { OPTIONAL, type OptionalPart } from './optional.js';
 import { REQUIRED } from './required.js';
 import { Breach, type Rule, Trial } from './trial.js';
@@ -20,12 +20,8 @@ export interface StoreContractOptions {
 
 const PARTS = Object.keys(OPTIONAL) as OptionalPart[];
 
-const checks = {
-  without: plainCheck<unknown[]>(
-    `an array of some of ${PARTS.map((part) => `'${part}'`).join(', ')}`,
-    (value) => Array.isArray(value) && value.every((part: OptionalPart) => PARTS.includes(part)),
-  ),
-};
+const parts = PARTS.map((part) => `'${part}'`).join(', ');
+const checks = { without: listCheck(`an array of some of ${parts}`, (part) => PARTS.includes(part as OptionalPart)) };
 
 /**
  * The tests that a `CacheStore` must pass. Each calls `makeStore` for two stores on one server, and opens and closes them.
