@@ -4,12 +4,11 @@ import { type Entry, expiredBy, lifetimeOf, loadedAtOf, NOT_FOUND, type TagVersi
 import { timeOfInvalidation } from '../protocol/tag-version.js';
 import { systemClock } from '../support/clock.js';
 import type { Invocation } from './arguments.js';
-import type { Cache } from './cache.js';
+import { type Cache, MAX_SCANNED } from './cache.js';
 import { type EntryDetails, type Inspection, linesOf, type TagDetails } from './inspection.js';
 import { searchNearKeys } from './near.js';
 import { masked, type Report } from './output.js';
-import { addressWith } from './records.js';
-import { MAX_SCANNED } from './scan.js';
+import { addressWith, readVersions } from './versions.js';
 
 /** The letters before a value's JSON. */
 const MARKERS = new RegExp(`^${NOT_FOUND}?[jt]`);
@@ -22,10 +21,10 @@ export async function inspect(cache: Cache, invocation: Invocation): Promise<Rep
   const { backend } = cache;
   const key = names[0]!;
   const address = addressWith(key, scope, version);
-  const [entry, lock, { versions, isComplete }] = await Promise.all([
+  const [entry, lock, { names: versions, isComplete }] = await Promise.all([
     backend.read(address),
     cache.readLock(address),
-    cache.readVersions(address),
+    readVersions(cache, address),
   ]);
   // A cached response always has a version, and nobody knows it by heart.
   if (!entry && !lock && version === undefined && versions.length === 1)

@@ -3,7 +3,7 @@ import type { Invocation } from './arguments.js';
 import type { Cache } from './cache.js';
 import { detailsOf } from './inspect.js';
 import { counted, duration, masked, type Report, table } from './output.js';
-import { versionOf } from './records.js';
+import { versionOf } from './versions.js';
 
 /** An entry is judged with its value, so only so many are in memory at once. */
 const READ_AT_ONCE = 16;

@@ -1,9 +1,8 @@
 // What was probably meant by a key or a name that is not there.
 import { type Address, unqualify } from '../policy/address.js';
 import { KEYS_PER_SCAN } from '../backends/redis/transport/scan.js';
-import type { Connected } from './cache.js';
+import { type Connected, MAX_SCANNED } from './cache.js';
 import { inScope, masked, quoted } from './output.js';
-import { MAX_SCANNED } from './scan.js';
 
 const MAX_SUGGESTIONS = 5;
 /** Of so many candidates it is asked whether they still have an entry. */

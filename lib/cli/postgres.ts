@@ -5,23 +5,14 @@ import { KEPT_OF_NAME } from '../backends/generic/layout.js';
 import { CacheError } from '../errors.js';
 import { Address } from '../policy/address.js';
 import { storeOnExistingTable } from '../postgres/postgres-store.js';
-import type { Connected, Versions } from './cache.js';
-import { emptyNamespace } from './namespace.js';
+import type { Invocation } from './arguments.js';
+import { type Connected, emptyNamespace, MAX_SCANNED, type Sample } from './cache.js';
 import { UsageError } from './output.js';
-import { versionOf } from './records.js';
-import { MAX_SCANNED, type Sample } from './scan.js';
-
-interface Target {
-  readonly url: string;
-  readonly table: string | undefined;
-  readonly namespace: string;
-  readonly timeout: number;
-}
 
 /** A key's record in any namespace. Not a tag's: invalidating one in a misspelt namespace makes its record. */
 const KEY_RECORD = /^([^:]*):k:/;
 
-export async function connectToPostgres({ url, table, namespace, timeout }: Target): Promise<Connected> {
+export async function connectToPostgres(url: string, { table, namespace, timeout }: Invocation): Promise<Connected> {
   const store = storeFor(url, table);
   const backend = new GenericBackend({ ...SYSTEM, store, namespace, timeout, logger: { warn() {} } });
   await backend.opened();
@@ -39,14 +30,12 @@ export async function connectToPostgres({ url, table, namespace, timeout }: Targ
   async function sample(prefix: string, most = MAX_SCANNED): Promise<Sample> {
     const names: string[] = [];
     for await (const page of pagesOf(prefix)) {
-      if (names.push(...page) >= most) return { records: names, isComplete: false };
+      if (names.push(...page) >= most) return { names, isComplete: false };
     }
-    return { records: names, isComplete: true };
+    return { names, isComplete: true };
   }
 
   const keyPrefix = layout.prefixes(undefined)[0]!;
-  const mayHaveVersions = ({ key }: Address): Promise<boolean> =>
-    records.read(layout.versions(key), ({ token }) => token !== undefined);
 
   /** A name that was too long has lost its version to a digest, and its key is found only in its record. */
   async function addressIn(name: string): Promise<Address> {
@@ -63,7 +52,7 @@ export async function connectToPostgres({ url, table, namespace, timeout }: Targ
         return lock && { leaseLeft: Math.ceil(lock.until - now.latest), overtaken: lock.fence !== token };
       }),
 
-    mayHaveVersions,
+    mayHaveVersions: ({ key }) => records.read(layout.versions(key), ({ token }) => token !== undefined),
 
     async *listAddresses(): AsyncGenerator<Address[]> {
       for await (const page of pagesOf(keyPrefix)) yield await Promise.all(page.map(addressIn));
@@ -71,23 +60,17 @@ export async function connectToPostgres({ url, table, namespace, timeout }: Targ
 
     localTimeOf: (_tag, time) => Promise.resolve(backend.connection.serverClock.earliestLocal(time)),
 
-    async readVersions(address): Promise<Versions> {
-      if (!(await mayHaveVersions(address))) return { versions: [], isComplete: true };
-      const { key } = address;
+    async listVersions({ key }): Promise<Sample> {
       const start = `${layout.key({ key, version: '' }).name}=`;
-      const { records: names, isComplete } = await sample(start);
+      const { names, isComplete } = await sample(start);
       // A name that was too long has lost its version to a digest.
       const named = names.filter((name) => !name.includes('%#', start.length)).map((name) => name.slice(start.length));
-      const entries = await Promise.all(named.map((version) => backend.read(new Address(key, version))));
-      return {
-        versions: named.filter((_, index) => entries[index]).map((version) => versionOf(new Address(key, version))!),
-        isComplete: isComplete && named.length === names.length && start.length <= KEPT_OF_NAME,
-      };
+      return { names: named, isComplete: isComplete && named.length === names.length && start.length <= KEPT_OF_NAME };
     },
 
     async checkNamespace(): Promise<string[]> {
-      if ((await sample(keyPrefix, 1)).records.length > 0) return [];
-      const found = (await sample('')).records.flatMap((name) => KEY_RECORD.exec(name)?.[1] ?? []);
+      if ((await sample(keyPrefix, 1)).names.length > 0) return [];
+      const found = (await sample('')).names.flatMap((name) => KEY_RECORD.exec(name)?.[1] ?? []);
       const others = [...new Set(found)].map((other) => unescape(other));
       return [emptyNamespace(namespace, `in ${store.name}`, others)];
     },
