@@ -4,7 +4,6 @@ import { digest, idOf, isOfTheUrl } from '../reads/inputs.js';
 import { noteNeed, quietly } from './around.js';
 import { loadByReplay } from './background-load.js';
 import { addOwnHeaders, fillFromEntry, markPrivate } from './cache-headers.js';
-import { comparedPartOf } from './compared.js';
 import { CHOICE } from './declaration.js';
 import { endWithoutValue } from './end-without-value.js';
 import { type Call, HandlerRun, type Outcome, outcomeOfStatus } from './handler-run.js';
@@ -15,7 +14,7 @@ import { rememberConnection } from './replay.js';
 import { type Bypass, keyOf } from './request-key.js';
 import type { RequestKey } from './route.js';
 import { keptPrivate, keptUnique, personalProviderOf } from './sharing.js';
-import { type StoredResponse, storedResponseOf, type Uncacheable } from './stored-response.js';
+import { comparedPartOf, type StoredResponse, storedResponseOf, type Uncacheable } from './stored-response.js';
 import { digestFor, inputsOf, matches, type Variant } from './variant.js';
 import { watch, type Watcher } from './watch.js';
 

@@ -155,3 +155,12 @@ export function bodyOf(response: StoredResponse): Buffer {
   if (!body) bodies.set(response, (body = Buffer.from(response.body, response.encoding)));
   return body;
 }
+
+/** What `verify` and shadow mode compare of a response: its body, as JSON if it is that, so that paths can be named. */
+export function comparedPartOf(response: StoredResponse): unknown {
+  try {
+    return JSON.parse(bodyOf(response).toString());
+  } catch {
+    return response.body;
+  }
+}

@@ -19,7 +19,7 @@ import { MemoryStore } from '../backends/generic/memory-store.js';
 import { RedisBackend } from '../backends/redis/redis-backend.js';
 import type { ClassRegistry } from '../values/classes.js';
 import { capture, Snapshot } from '../values/encoding/snapshot.js';
-import { loggerOf } from './logger.js';
+import { loggerOf } from './cache-name.js';
 import type { Settings } from './settings.js';
 import { Transactions } from './transactions.js';
 import { isInWrite, writesUnderWay } from './writes.js';

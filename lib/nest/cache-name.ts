@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import { checkOption, type Check } from '../policy/checks.js';
 import { labelCheck } from '../policy/policy.js';
 
@@ -18,4 +19,12 @@ export function checkCacheName(name: unknown, where: string): string {
 /** The call that sets up a cache, for messages. */
 export function forRootOf(name: string): string {
   return name === DEFAULT_CACHE ? 'forRoot()' : `forRoot({ name: ${JSON.stringify(name)} })`;
+}
+
+export function logContextOf(cacheName: string): string {
+  return cacheName === DEFAULT_CACHE ? 'Stampede' : `Stampede:${cacheName}`;
+}
+
+export function loggerOf(cacheName: string): Logger {
+  return new Logger(logContextOf(cacheName));
 }

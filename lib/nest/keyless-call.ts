@@ -1,7 +1,7 @@
 import type { LoadContext } from '../engine/scope/load-context.js';
 import { objectTextIn } from '../policy/address.js';
 import type { Policy } from '../policy/policy.js';
-import { NoKey } from '../values/keys/no-key.js';
+import { NoKey } from '../values/keys/keys.js';
 import type { AppCache } from './app-cache.js';
 
 /** A read whose key could not be made. */

@@ -1,6 +1,6 @@
 import { checkName, checkTags, holdsObjectText, objectTextIn } from '../policy/address.js';
 import type { Policy } from '../policy/policy.js';
-import { NoKey } from '../values/keys/no-key.js';
+import { NoKey } from '../values/keys/keys.js';
 
 /** Checks the keys and tags that one method's option functions make, and names that method when they are wrong. */
 export class NameChecks {

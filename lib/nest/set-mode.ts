@@ -4,7 +4,7 @@ import type { CacheMode } from '../policy/cache-policy.js';
 import { labelCheck, modeCheck } from '../policy/policy.js';
 import { isObject } from '../values/kinds.js';
 import type { AppCache } from './app-cache.js';
-import { loggerOf } from './logger.js';
+import { loggerOf } from './cache-name.js';
 
 /** What `setMode` is to reach. */
 export interface ModeOptions {

@@ -2,7 +2,7 @@ import { ConsoleLogger, type Logger } from '@nestjs/common';
 import { asapScheduler, asyncScheduler } from 'rxjs';
 import { systemClock } from '../support/clock.js';
 import { AppCache } from '../nest/app-cache.js';
-import { logContextOf, loggerOf } from '../nest/logger.js';
+import { logContextOf, loggerOf } from '../nest/cache-name.js';
 import type { Settings } from '../nest/settings.js';
 import { CacheMaker } from '../nest/stampede.module.js';
 import { InProcessBackend } from '../backends/generic/in-process-backend.js';

@@ -14,8 +14,8 @@ export const PROXY_GUARDS = [
   {
     name: 'proxy-binder',
     file: 'lib/nest/binding/binder.ts',
-    replace: '(provided as Binder | undefined)?.classes === this.classes',
-    with: 'provided === this',
+    replace: '(providers.get(this.token)?.instance as Binder | undefined)?.classes === this.classes',
+    with: 'providers.get(this.token)?.instance === this',
     checks: [spec(SPEC, 'still checks decorated classes')],
   },
   {

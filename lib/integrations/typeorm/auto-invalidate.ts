@@ -3,7 +3,7 @@ import type { DataSource } from 'typeorm';
 import type { IntegrationHost } from '../../index.js';
 import { databaseOf, type Whereabouts } from '../../sql/observer.js';
 import type { Unhook } from '../../support/hook.js';
-import { wrap } from './hooks.js';
+import { wrap } from './options.js';
 
 interface PostgresDriver {
   readonly master: Pool;

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { DataSource, EntityMetadata, FindOperator, FindOperatorType, ObjectLiteral } from 'typeorm';
 import type { CachedClass, IntegrationHost } from '../../index.js';
 import type { Unhook } from '../../support/hook.js';
-import { wrap } from './hooks.js';
+import { wrap } from './options.js';
 
 /** Stands for the column in the SQL that a `Raw` operator's function gives. No SQL has this character. */
 const ALIAS = '\0';

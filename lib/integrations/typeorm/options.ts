@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import type { DataSource, EntityTarget, ObjectLiteral } from 'typeorm';
 import { checkOptions, type Checks, invalidOption, switchOrListCheck, textCheck } from '../../policy/checks.js';
+import { internalsHook } from '../../support/hook.js';
 
 /** The options of `typeormIntegration`. */
 export interface TypeormIntegrationOptions {
@@ -15,6 +16,9 @@ export interface TypeormIntegrationOptions {
 
 export const WHERE = 'typeormIntegration';
 export const invalid = invalidOption.bind(undefined, WHERE);
+export const wrap = internalsHook((name) =>
+  invalid(`this release of TypeORM has no "${name}" to hook. Use TypeORM 0.3 or 1.`),
+);
 
 const checks: Checks<TypeormIntegrationOptions> = {
   autoInvalidate: switchOrListCheck('entities'),

@@ -7,7 +7,7 @@ import type { EntityMetadata, ObjectLiteral } from 'typeorm';
 import type { Subject } from 'typeorm/persistence/Subject.js';
 import type { TypeormLibrary } from '../shared/peers.cjs';
 import { type Column, Hit, isList, itemsOf, keyOf, type Member, type Relation, setValueOf, valueOf } from './hit.js';
-import { wrap } from './hooks.js';
+import { wrap } from './options.js';
 
 const hooked = new WeakSet<object>();
 

@@ -1,7 +1,9 @@
 import type { DataSource, QueryRunner } from 'typeorm';
 import type { EnteredTransaction, IntegrationHost } from '../../index.js';
 import type { Unhook } from '../../support/hook.js';
-import { hookRunners, type Proceed, wrap } from './hooks.js';
+import { wrap } from './options.js';
+
+type Proceed = () => Promise<unknown>;
 
 /** A transaction or a savepoint. */
 interface Level {
@@ -94,13 +96,21 @@ export function followTransactions(dataSource: DataSource, host: IntegrationHost
     return word ? finish(send, runner, /commit|end/i.test(word)) : send();
   }
 
+  // On the prototype, for the runners that exist already. A runner takes no connection until it is used. A subscriber
+  // would not do: it hears of no stream, and only some drivers tell it of queries.
+  const prototype = Object.getPrototypeOf(dataSource.createQueryRunner()) as QueryRunner;
+  const on = (name: keyof QueryRunner & string, around: typeof query): Unhook =>
+    wrap<QueryRunner>(prototype, name, (runner, [sql], proceed) =>
+      runner.connection === dataSource ? around(proceed as Proceed, runner, sql) : proceed(),
+    );
+
   return [
-    hookRunners(dataSource, 'startTransaction', start),
-    hookRunners(dataSource, 'commitTransaction', (proceed, runner) => finish(proceed, runner, true)),
-    hookRunners(dataSource, 'rollbackTransaction', (proceed, runner) => finish(proceed, runner, false)),
-    hookRunners(dataSource, 'release', release),
-    hookRunners(dataSource, 'query', query),
-    hookRunners(dataSource, 'stream', query),
+    on('startTransaction', start),
+    on('commitTransaction', (proceed, runner) => finish(proceed, runner, true)),
+    on('rollbackTransaction', (proceed, runner) => finish(proceed, runner, false)),
+    on('release', release),
+    on('query', query),
+    on('stream', query),
     // Begun in its caller's own async context, a transaction would also cover what the caller does beside it.
     wrap(dataSource.manager, 'transaction', (_manager, _args, proceed) => Promise.resolve().then(proceed)),
   ];

@@ -7,8 +7,7 @@ import { requirePeer, type TypeormLibrary } from '../shared/peers.cjs';
 import { loadFromPrimary, primaryOf } from './auto-invalidate.js';
 import { claimEntities, classesOf, classOf, markLoadedRows } from './classes.js';
 import { Hit } from './hit.js';
-import { wrap } from './hooks.js';
-import { checkArguments, invalid, tablesOf, type TypeormIntegrationOptions, WHERE } from './options.js';
+import { checkArguments, invalid, tablesOf, type TypeormIntegrationOptions, WHERE, wrap } from './options.js';
 import { saveOnlyChanges } from './saves.js';
 import { followTransactions } from './transactions.js';
 

@@ -1,17 +1,17 @@
 import type { OnApplicationBootstrap, OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import type { Module } from '@nestjs/core/injector/module.js';
 import type { Policy } from '../../policy/policy.js';
 import { codeMark } from '../../protocol/marks.js';
 import type { AppCache } from '../app-cache.js';
 import { DEFAULT_CACHE } from '../cache-name.js';
 import { WatchedStorages } from '../context/watched-storages.js';
-import { isMinifiedBuild } from '../minified-build.js';
 import { bindClass, type BoundClass } from './bound-class.js';
 import { binderTokenOf, cacheUsesOf, unknownCache } from './cache-uses.js';
 import { codeOf } from './code-of.js';
 import { DefaultKeys, type LateScope } from './default-keys.js';
-import { instancesOf, providersOf, providersReaching } from './providers.js';
+import { instancesOf, isMinifiedBuild, modulesSeenBy, providersOf } from './providers.js';
 import { markIfProxy } from './proxies.js';
 
 /** The mark that tells a `Binder` from a mock. */
@@ -219,10 +219,12 @@ export class Binder implements OnModuleInit, OnApplicationBootstrap, OnApplicati
     };
   }
 
+  /** Those of every module that could inject this binder. */
   private providers(): InstanceWrapper[] {
     // By a field, for Nest may provide a proxy of this binder.
-    const isThis = (provided: unknown): boolean => (provided as Binder | undefined)?.classes === this.classes;
-    return providersReaching(this.modules, this.token, isThis);
+    const providesThis = ({ providers }: Module): boolean =>
+      (providers.get(this.token)?.instance as Binder | undefined)?.classes === this.classes;
+    return providersOf([...this.modules.values()].filter((module) => modulesSeenBy(module).some(providesThis)));
   }
 
   private bindersOfApp(): Binder[] {

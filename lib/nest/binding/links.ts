@@ -1,6 +1,5 @@
 import { Inject, Optional } from '@nestjs/common';
-import { forRootOf } from '../cache-name.js';
-import { logger } from '../logger.js';
+import { DEFAULT_CACHE, forRootOf, loggerOf } from '../cache-name.js';
 import { type Binder, IS_BINDER, type Link, linksTo, openBinders } from './binder.js';
 import { addCacheUse, binderTokenOf } from './cache-uses.js';
 import type { DecoratedMethod } from './decorated-method.js';
@@ -55,7 +54,7 @@ function search(instance: unknown, cacheName: string): Link | undefined {
 function warnOfStray(type: { name: string }, cacheName: string): void {
   if (warnedClasses.has(type)) return;
   warnedClasses.add(type);
-  logger.warn(
+  loggerOf(DEFAULT_CACHE).warn(
     `An instance of ${type.name} has no cache, so its @Cached and @CacheEvict methods call straight through. ` +
       `Import StampedeModule.${forRootOf(cacheName)} and let Nest make the instance, or pass it to CacheService.bind().`,
   );

@@ -1,16 +1,7 @@
 import type { ModulesContainer } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import type { Module } from '@nestjs/core/injector/module.js';
-
-/** The providers of every module that could inject what `isWanted`, which some module provides under `token`. */
-export function providersReaching(
-  modules: ModulesContainer,
-  token: symbol,
-  isWanted: (provided: unknown) => boolean,
-): InstanceWrapper[] {
-  const provides = (module: Module): boolean => isWanted(module.providers.get(token)?.instance);
-  return providersOf([...modules.values()].filter((module) => modulesSeenBy(module).some(provides)));
-}
+import { hasMinifiedName } from '../../values/minified.js';
 
 /** Where Nest looks for what a module injects: its imports, which include global modules, and the modules that those export. */
 export function modulesSeenBy(host: Module): Module[] {
@@ -35,4 +26,9 @@ export function instancesOf(provider: InstanceWrapper<unknown>): unknown[] {
     // NestJS 10 overflows its stack when asked for the instance of a provider that failed, as in a lazy module.
     return [];
   }
+}
+
+/** Judged by the modules, whose real names are long. An entity may well be called `Tag`. */
+export function isMinifiedBuild(modules: ModulesContainer): boolean {
+  return [...modules.values()].some(({ metatype }) => hasMinifiedName(metatype));
 }

@@ -19,7 +19,6 @@ import { isSecretName } from '../../support/secret-names.js';
 import type { ClassRegistry, RegisteredClass } from '../classes.js';
 import { fieldListOf, isSorted, writeName } from './field-lists.js';
 import { type Fields, hasHoles, isDense, isRegistered, itemsOf, kindOf, plainAtom, symbolFieldsOf } from '../kinds.js';
-import { NoKey } from './no-key.js';
 import { ENCODE_STEP, mapStep, MAX_DEPTH, PastLimit, Path, quote, type Step, Unfit, UNREADABLE } from '../path.js';
 import { parentOf } from '../prototypes.js';
 import { canBeSecret } from './secrets.js';
@@ -36,6 +35,15 @@ const PIECE = 3 * 2 ** 14;
 
 /** Text that JSON writes as it is, between quotes. */
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+
+/** No key tells this call from others. A read runs uncached in place of throwing it. */
+export class NoKey extends CacheError {
+  override name = 'CacheError';
+
+  constructor(message: string) {
+    super('INVALID_KEY', message);
+  }
+}
 
 /**
  * The whole default key for a call of `method`, which is `Class.method`. Throws `INVALID_KEY` if there can be none:
