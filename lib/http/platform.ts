@@ -1,5 +1,6 @@
 import { type IncomingHttpHeaders, IncomingMessage, type OutgoingHttpHeader, ServerResponse } from 'node:http';
 import type { Http2ServerResponse } from 'node:http2';
+import { hook } from '../support/hook.js';
 
 /** What the requests of all adapters have in common. */
 export interface HttpRequest {
@@ -111,18 +112,15 @@ const node: Platform = {
 function holdHead(raw: ServerResponse): () => void {
   const methods = raw as unknown as Record<string, (...args: unknown[]) => unknown>;
   let isHeld = true;
-  const wrap = (name: string, wrapper: (call: () => unknown, args: unknown[]) => unknown): void => {
-    const method = methods[name]!.bind(raw);
-    methods[name] = (...args) => wrapper(() => method(...args), args);
-  };
-  for (const name of ['write', 'flushHeaders', '_implicitHeader']) wrap(name, (call) => ((isHeld = false), call()));
+  for (const name of ['write', 'flushHeaders', '_implicitHeader'])
+    hook(methods, name, (_raw, _args, call) => ((isHeld = false), call()));
   // Trailers need chunks, which Node chooses for a head that was written before the body.
-  wrap('addTrailers', (call) => {
+  hook(methods, 'addTrailers', (_raw, _args, call) => {
     isHeld = false;
     if (!raw.headersSent) raw.writeHead(raw.statusCode);
     return call();
   });
-  wrap('writeHead', (call, [status, ...rest]) => {
+  hook(methods, 'writeHead', (_raw, [status, ...rest], call) => {
     if (!isHeld || raw.headersSent) return call();
     raw.statusCode = status as number;
     if (typeof rest[0] === 'string') raw.statusMessage = rest[0];
@@ -172,12 +170,10 @@ const fastify: Platform = {
 
 /** Fastify's last hook gives a `HEAD` with no body a length of 0, which a 304 must not have (RFC 9110, 8.6). */
 function dropLength(reply: Reply): void {
-  const raw = rawResponseOf(reply);
-  const writeHead = raw.writeHead.bind(raw) as (...args: unknown[]) => ServerResponse;
-  raw.writeHead = (...args: unknown[]) => {
+  hook(rawResponseOf(reply), 'writeHead', (_raw, _args, writeHead) => {
     if (reply.statusCode === 304) reply.removeHeader('content-length');
-    return writeHead(...args);
-  };
+    return writeHead();
+  });
 }
 
 /** By the type of their adapter. */

@@ -11,39 +11,32 @@ import {
   tap,
 } from 'rxjs';
 import { nearest, runUnder, type Work } from '../engine/scope/frames.js';
-import { Deferred } from '../support/deferred.js';
+import { WaitGroup } from '../support/wait-group.js';
 
 const running = new Set<Write>();
 
 class Write implements Work {
   /** Its call, until that has returned; and its Observable's subscriptions. */
-  private runs = 0;
-  private ending: Deferred<void> | undefined;
+  readonly runs = new WaitGroup();
 
   get isRunning(): boolean {
-    return this.runs > 0;
+    return this.runs.isBusy;
   }
 
   begin(): void {
-    this.runs++;
+    this.runs.add();
     running.add(this);
   }
 
   readonly end = (): void => {
-    if (--this.runs > 0) return;
-    running.delete(this);
-    this.ending?.resolve();
-    this.ending = undefined;
+    this.runs.done();
+    if (!this.isRunning) running.delete(this);
   };
-
-  ended(): Promise<void> {
-    return (this.ending ??= new Deferred()).promise;
-  }
 }
 
 /** Resolves once the writes that are running in this process now have ended; `undefined` if there are none. */
 export function writesUnderWay(): Promise<unknown> | undefined {
-  return running.size === 0 ? undefined : Promise.all(Array.from(running, (write) => write.ended()));
+  return running.size === 0 ? undefined : Promise.all(Array.from(running, ({ runs }) => runs.wait()));
 }
 
 const isWrite = (work: Work): work is Write => work instanceof Write;

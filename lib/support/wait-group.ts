@@ -5,6 +5,10 @@ export class WaitGroup {
   private count = 0;
   private ended: Deferred<void> | undefined;
 
+  get isBusy(): boolean {
+    return this.count > 0;
+  }
+
   add(): void {
     this.count++;
   }

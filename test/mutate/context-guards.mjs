@@ -122,8 +122,8 @@ export const CONTEXT_GUARDS = [
   {
     name: 'write-ends',
     file: 'lib/nest/writes.ts',
-    replace: '--this.runs > 0',
-    with: 'true',
+    replace: 'this.runs.done();',
+    with: '',
     checks: [writes('inside')],
   },
   {
