@@ -49,12 +49,12 @@ export function add(record: CacheRecord, replaces: string, newEntry: NewEntry, i
   return true;
 }
 
-export function store(record: CacheRecord, newEntry: NewEntry): void {
+function store(record: CacheRecord, newEntry: NewEntry): void {
   record.replace(entryOf(newEntry, record.now.earliest));
 }
 
 /** Ends the freshness of `old` now, from when its stale windows count. */
-export function markStale(record: CacheRecord, old: Entry | undefined, newId: string): void {
+function markStale(record: CacheRecord, old: Entry | undefined, newId: string): void {
   record.replace(old && expiredBy({ ...old, id: newId + MARKED + marksOf(old.id) }, record.now.earliest));
 }
 

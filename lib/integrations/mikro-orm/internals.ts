@@ -23,9 +23,6 @@ export interface Helper {
   __initialized: boolean;
   __touched: boolean;
   __managed?: boolean;
-  __populated?: boolean;
-  __schema?: string;
-  __onLoadFired?: boolean;
   __em?: Manager;
   __loadedProperties: Set<string>;
   /** The row as it was read, against which a flush finds the changes. */
@@ -49,10 +46,6 @@ export interface Collection {
   readonly items: Set<Entity>;
   readonly initialized: boolean;
   readonly dirty: boolean;
-  readonly partial: boolean;
-  readonly readonly?: boolean;
-  readonly _populated?: boolean;
-  readonly _count?: number;
   readonly property: { readonly name: string };
 }
 

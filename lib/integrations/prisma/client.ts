@@ -8,19 +8,15 @@ import { invalidOption } from '../../policy/checks.js';
 
 export type Fields = Readonly<Record<string, unknown>>;
 
-/** A query in Prisma's JSON protocol. A raw one has no model, and its SQL in `arguments.query`. */
+/** A query in Prisma's JSON protocol. A raw one has its SQL in `arguments.query`. */
 export interface Query {
-  readonly modelName?: string;
   readonly action: string;
   readonly query: { readonly arguments?: Fields };
 }
 
-export interface DataModel {
-  readonly models: Readonly<Record<string, { readonly dbName: string | null; readonly fields: readonly Field[] }>>;
-}
-
-interface Field {
-  readonly relationName?: string;
+interface Model {
+  readonly dbName: string | null;
+  readonly fields: readonly { readonly relationName?: string }[];
 }
 
 interface TransactionId {
@@ -47,7 +43,7 @@ interface Request {
 
 export interface Client {
   readonly _activeProvider: string;
-  readonly _runtimeDataModel: DataModel;
+  readonly _runtimeDataModel: { readonly models: Readonly<Record<string, Model>> };
   readonly _engine: Engine;
   readonly _engineConfig?: { readonly adapter?: Adapter };
   /** Both are called for each query, in its caller's async context. Queries with one `batchBy` are sent together. */

@@ -6,7 +6,7 @@ import { nonce } from '../../support/nonce.js';
 import { Timers } from '../../support/timers.js';
 
 /** Short of the 5 seconds after which most test runners give up without a reason. */
-export const TIMEOUT = 4000;
+const TIMEOUT = 4000;
 const MINUTE = 60_000;
 
 /** A rule of the contract, and how to try it. */
