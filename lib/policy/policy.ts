@@ -1,5 +1,5 @@
 import { holdsObjectText, isName, MAX_KEY_LENGTH, MAX_TAGS } from './address.js';
-import type { CacheMode } from './cache-policy.js';
+import type { CacheMode, ResolvedPolicy } from './cache-policy.js';
 import {
   asOptions,
   booleanCheck,
@@ -31,28 +31,20 @@ export interface Verify {
 }
 
 /** A `CachePolicy` once checked: nothing left out, and durations in milliseconds. */
-export interface Policy {
+export interface Policy extends ResolvedPolicy {
   readonly ttl: number | OptionFunction;
   readonly beta: number;
   readonly jitter: PartOfTtl;
   readonly refreshAhead: PartOfTtl;
-  readonly staleWhileRevalidate: number;
-  readonly staleIfError: number;
   readonly isFailure: OptionFunction;
-  readonly softTimeout: number | undefined;
   readonly timeout: number;
   readonly wait: number | undefined;
   readonly onWaitTimeout: 'throw' | 'load';
-  readonly errorTtl: number;
-  readonly notFoundTtl: number;
   readonly maxConcurrentLoads: number | 'auto' | false;
   readonly maxFleetLoads: number | undefined;
   readonly tags: readonly string[] | OptionFunction;
   readonly resultTags: OptionFunction | undefined;
   readonly inheritTags: boolean;
-  readonly ignore: readonly string[];
-  readonly version: string | undefined;
-  readonly scope: string | false | undefined;
   readonly local: boolean;
   readonly immutable: boolean;
   readonly verify: Verify;

@@ -40,9 +40,7 @@ export class Channel {
   constructor(
     private readonly name: string,
     private readonly connection: StoreConnection,
-    private readonly settings: Pick<StoreSettings, 'store' | 'defer' | 'clock'> & {
-      logger: { warn(message: string): void };
-    },
+    private readonly settings: StoreSettings,
     private readonly onMessage: (message: Message) => void,
   ) {}
 

@@ -27,14 +27,8 @@ const NEW_GUARD_TTL = 600_000;
 /** A `set` or `add` that has met no other write gets this much longer, for it may be queued among thousands. */
 const LONGEST_QUEUE = 30_000;
 
-export interface GenericSettings extends StoreSettings {
-  readonly namespace: string;
-  readonly random: () => number;
-  readonly logger: { warn(message: string): void };
-}
-
 /** The settings that only a simulation replaces. */
-export const SYSTEM: Pick<GenericSettings, 'clock' | 'wallTime' | 'defer' | 'random'> = {
+export const SYSTEM: Pick<StoreSettings, 'clock' | 'wallTime' | 'defer' | 'random'> = {
   clock: systemClock,
   wallTime: () => Date.now(),
   defer: (run) => void setImmediate(run),
@@ -55,7 +49,7 @@ export class GenericBackend implements Backend {
   /** By key or tag, the last change that is under way. A read that was asked for after it waits for it. */
   private readonly changing = { key: new Map<string, Promise<unknown>>(), tag: new Map<string, Promise<unknown>>() };
 
-  constructor(private readonly settings: GenericSettings) {
+  constructor(private readonly settings: StoreSettings) {
     const { store, namespace, clock } = settings;
     const publish = (message: Message): void => this.listeners.forEach((listener) => listener(message));
     const layout = (this.layout = new Layout(namespace, store.list !== undefined));

@@ -24,6 +24,7 @@ const LATER = Symbol('later');
 
 export interface StoreSettings {
   readonly store: CacheStore;
+  readonly namespace: string;
   /** `Infinity` for a store in this process, which shares its clock and can't fail: nothing then needs a timer. */
   readonly timeout: number;
   readonly clock: Clock;
@@ -31,6 +32,8 @@ export interface StoreSettings {
   readonly wallTime: () => number;
   /** Runs something once this turn's operations have been asked for. */
   readonly defer: (run: () => void) => void;
+  readonly random: () => number;
+  readonly logger: { warn(message: string): void };
 }
 
 interface Listener {

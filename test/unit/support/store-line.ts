@@ -1,5 +1,6 @@
 import type { CacheStore } from '../../../lib/backends/generic/cache-store.js';
-import { GenericBackend, type GenericSettings } from '../../../lib/backends/generic/generic-backend.js';
+import { GenericBackend } from '../../../lib/backends/generic/generic-backend.js';
+import type { StoreSettings } from '../../../lib/backends/generic/store-connection.js';
 import type { Clock } from '../../../lib/support/clock.js';
 
 export const STORE_TIMEOUT = 100;
@@ -31,7 +32,7 @@ export class StoreLine {
   constructor(
     shared: CacheStore,
     private readonly clock: Clock,
-    { without = [], skew = 0, ...settings }: Partial<GenericSettings> & { without?: Part[]; skew?: number } = {},
+    { without = [], skew = 0, ...settings }: Partial<StoreSettings> & { without?: Part[]; skew?: number } = {},
   ) {
     const { call } = this;
     let isPublishing = false;
