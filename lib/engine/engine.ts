@@ -21,7 +21,7 @@ import { RefreshQueue } from './load/refresh-queue.js';
 import { Results } from './load/results.js';
 import { Runs } from './load/run.js';
 import { Admission } from './admission/admission.js';
-import { Churn } from './load/churn.js';
+import { Churn } from './common/churn.js';
 import { Finder } from './lookup/finder.js';
 import { InvalidationLog } from './common/invalidation-log.js';
 import { LocalTier } from './lookup/local-tier.js';
@@ -84,13 +84,13 @@ export class Engine {
     const tags = new Tags(backend, messages, log, lease);
     const entries = new EntryFactory(settings, telemetry);
     const local = new LocalTier(settings.local, log);
-    const lookups = new Lookups(backend, local, tags, log, health, pacer(), settings);
+    const churn = new Churn(clock);
+    const lookups = new Lookups(backend, local, tags, churn, log, health, pacer(), settings);
     const finder = new Finder(lookups, local, tags, settings);
 
     const backOff = new BackOff(log, random);
     const guard = new KeyGuard(telemetry, settings);
     const tracker = (this.tracker = new LoadTracker(guard, telemetry, settings));
-    const churn = new Churn(clock);
     const admission = (this.admission = new Admission(timers, settings));
     const waits = new LockWaits(messages, timers, (...ended) => churn.note(...ended));
     const locks = (this.locks = new Locks(backend, tags, waits, messages, timers, pacer(), lease));

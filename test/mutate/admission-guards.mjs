@@ -32,6 +32,7 @@ export const ADMISSION_GUARDS = [
   ['late-arguments', 'engine/load/run', 'stopWatching ??= watch();', '', LATE_ARGUMENTS],
   ['late-fence', 'engine/load/lock', 'this.backend.claim(address, claim), ', '', late('failed its callers')],
   ['churn', 'engine/load/wait-budget', ' || this.isChurning()', '', cold('faster than it loads')],
-  ['churn-gap', 'engine/load/churn', ' && lastAt - duration - streak.lastAt <= MAX_GAP', '', engine('far apart')],
+  ['churn-end', 'engine/lookup/lookup', 'entry?.isFresh(asked.time)', 'false', engine('stored between them')],
+  ['churn-gap', 'engine/common/churn', ' && lastAt - duration - streak.lastAt <= MAX_GAP', '', engine('far apart')],
   ['own-text', 'support/own-text', 'text.length < SHORTEST_SLICE', 'true', CUT_NAMES],
 ].map(guardOfRow('admission-'));

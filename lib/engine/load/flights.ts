@@ -13,7 +13,7 @@ import type { CacheRequest } from '../common/request.js';
 import { tagsFor } from '../common/tags.js';
 import type { Telemetry } from '../common/telemetry.js';
 import type { BackOff } from './back-off.js';
-import type { Churn } from './churn.js';
+import type { Churn } from '../common/churn.js';
 import type { Inheritance } from '../scope/dependencies.js';
 import { refuseOwnKey } from './load-tracker.js';
 import type { Loads, OwnLoad, Plan } from './load.js';

@@ -13,7 +13,7 @@ import {
 import { ABSENT, type CacheRequest } from '../common/request.js';
 import type { Telemetry } from '../common/telemetry.js';
 import type { BackOff } from './back-off.js';
-import type { Churn } from './churn.js';
+import type { Churn } from '../common/churn.js';
 import { Dependencies } from '../scope/dependencies.js';
 import type { Lease, Target } from './lock.js';
 import { EVERYONE, type Outcome } from './outcome.js';

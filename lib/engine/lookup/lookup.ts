@@ -7,6 +7,7 @@ import { SingleFlight } from '../../support/single-flight.js';
 import { OtherCodeError } from '../../values/encoding/errors.js';
 import { fingerprintIn } from '../../values/fingerprints.js';
 import { restore, type Snapshot } from '../../values/encoding/snapshot.js';
+import type { Churn } from '../common/churn.js';
 import type { MissReason } from '../common/events.js';
 import type { Health } from '../common/health.js';
 import type { CacheRequest } from '../common/request.js';
@@ -44,6 +45,7 @@ export class Lookups {
     private readonly backend: Backend,
     private readonly local: LocalTier,
     private readonly tags: Tags,
+    private readonly churn: Churn,
     private readonly log: InvalidationLog,
     private readonly health: Health,
     private readonly pacer: Pacer,
@@ -172,6 +174,8 @@ export class Lookups {
       if (!(isOfOtherClasses = error instanceof OtherCodeError)) throw error;
     }
     this.local.update(address, entry, seq);
+    // Only a load's waiters are told that it was stored.
+    if (entry?.isFresh(asked.time)) this.churn.note(address.id, 'stored');
     const reason = entry ? undefined : freshUntil === undefined ? 'invalidated' : 'unreadable';
     return { address, id, entry, tier: 'store', reason, isOfOtherClasses, seq };
   }

@@ -171,6 +171,26 @@ it.each([
   expect([stateOf('default'), origin.loads]).toEqual([{ limit, queued }, 100 - queued]);
 });
 
+it('G1: two overtaken loads leave the lock in force if an entry was stored between them', async () => {
+  origin.takes = 100;
+  const replica = newReplica();
+  const loadInVain = async () => {
+    startRead();
+    await clock.advance(50);
+    await app.delete('k');
+    await clock.advance(50);
+  };
+  await loadInVain();
+  startRead({}, replica);
+  await clock.advance(500);
+  expect(await read()).toBe('v2');
+  await app.delete('k');
+  await loadInVain();
+  startRead({}, replica);
+  await clock.advance(10);
+  expect([await read(), origin.loads]).toEqual(['v4', 4]);
+});
+
 it('G1: two overtaken loads that are far apart leave the lock in force', async () => {
   origin.takes = 100;
   const replica = newReplica();

@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
+import type { LockOutcome } from '../../protocol/message.js';
 import type { Clock } from '../../support/clock.js';
-import type { Wakeup } from './lock-wait.js';
 
 const MAX_KEYS = 10_000;
 /** A burst of writes is over sooner, and is not to set every process loading. */
 const MIN_DURATION = 500;
-/** In a longer gap another process may have stored the key, unheard. */
+/** In a longer gap another process may have stored the key, unseen. */
 const MAX_GAP = 1000;
 
 /** Knows the keys that are invalidated faster than they load. To wait for another process's load of one is in vain. */
@@ -18,7 +18,7 @@ export class Churn {
   constructor(private readonly clock: Clock) {}
 
   /** Takes in how a load ended, here or under a lock, and for how long this process ran it or waited for it. */
-  note(id: string, ending: Wakeup, duration = 0): void {
+  note(id: string, ending: LockOutcome | 'unknown', duration = 0): void {
     if (ending === 'stored') this.streaks.delete(id);
     if (ending !== 'overtaken') return;
     const lastAt = this.clock.now();
