@@ -25,6 +25,8 @@ export const DURABILITY_GUARDS = [
   ['restart-record', RESTARTS, '[this.known, stored]', '[this.known]', restart('no process has outlived')],
   ['restart-memory', RESTARTS, '[this.known, stored]', '[stored]', restart('names no run')],
   ['restart-of-new-master', RESTARTS, 'this.known ??= ', '', restart('had no slot')],
+  ['run-of-other-master', RESTARTS, 'own.stored?.slots === slots', 'true', restart('record of another master')],
+  ['restart-after-resharding', RESTARTS, 'own.stored?.address === address', 'false', restart('resharded, G4')],
   ['restart-once', RESTARTS, 'if (await isDone()) break;', '', restart('slow to delete')],
   ['restart-is-no-promotion', RUN, "received !== '0' && ", '', restart('any command, G4: a crash of Sentinel')],
   ['promoted-from-snapshot', RUN, 'followed === run.history', 'true', restart('has copied the snapshot')],

@@ -2,7 +2,14 @@ import type { RedisServer } from '../../../scripts/lib/redis-server.mjs';
 import { useFleet } from '../../support/fleet.js';
 import { until } from '../../support/gate.js';
 import type { Replica } from '../../support/replica.js';
-import { type Address, startCluster, startSentinel, startStandalone, type Topology } from '../../support/topologies.js';
+import {
+  type Address,
+  type ClusterTopology,
+  startCluster,
+  startSentinel,
+  startStandalone,
+  type Topology,
+} from '../../support/topologies.js';
 import { allow, CLUSTER_COMMANDS, leastRules } from './protection.js';
 import { bootAt, ownTopology, problemsLogged, REMOTE, untilHealth } from './set-up.js';
 
@@ -223,4 +230,65 @@ it('a process that is slow to delete stops once another has finished', async () 
   await untilHealth([slow], 'up');
 
   expect(await oldKeys(slow)).toEqual(ALL);
+});
+
+describe('once a Cluster has been resharded,', () => {
+  /** Slot 1 holds no record of these tests. */
+  async function moveSlot(cluster: ClusterTopology, from: RedisServer, to: RedisServer) {
+    await cluster.beginMigration(1, from, to);
+    await cluster.endMigration(1, from, to);
+  }
+
+  it('a boot deletes nothing, though the slots have come back since three failovers', async () => {
+    const cluster = await ownTopology(fleet, startCluster({ replicas: true }));
+    const [first, other] = cluster.servers as [RedisServer, RedisServer];
+    const second = await cluster.syncedReplicaOf(first);
+    const [a] = await bootAt(fleet, cluster.address);
+    await fill(a);
+    await fleet.each((replica) => replica.close());
+    await moveSlot(cluster, first, other);
+    for (const master of [first, second, first]) {
+      await cluster.promote(await cluster.syncedReplicaOf(master));
+      await cluster.syncedReplicaOf(master === first ? second : first);
+      await bootAt(fleet, cluster.address);
+      await oldKeys(a);
+      await fleet.each((replica) => replica.close());
+    }
+    await moveSlot(cluster, other, second);
+
+    await bootAt(fleet, cluster.address);
+
+    expect(await oldKeys(a)).toEqual(ALL);
+  });
+
+  it('nor if a slot has brought the record of another master along', async () => {
+    const cluster = await ownTopology(fleet, startCluster());
+    const [a] = await bootAt(fleet, cluster.address);
+    await fill(a);
+    await fleet.each((replica) => replica.close());
+    const record = `${fleet.namespace}:run:{0}`;
+    const from = await cluster.masterOf(record);
+    const move = [await cluster.command(from, 'CLUSTER', 'KEYSLOT', record), from, cluster.servers[0]!] as const;
+    await cluster.beginMigration(...move);
+    await cluster.endMigration(...move);
+    expect(await cluster.command(cluster.servers[0]!, 'EXISTS', record)).toBe(1);
+
+    await bootAt(fleet, cluster.address);
+
+    expect(await oldKeys(a)).toEqual(ALL);
+  });
+
+  it('G4: a crash that no process has outlived brings no value back', async () => {
+    const cluster = await ownTopology(fleet, startCluster());
+    const [a, b] = await bootAt(fleet, cluster.address);
+    await fill(a);
+    await moveSlot(cluster, cluster.servers[0]!, cluster.servers[1]!);
+    await Promise.all(cluster.servers.map((master) => cluster.save(master)));
+    await Promise.all([endAllAndLeave(a), b.close()]);
+    await Promise.all(cluster.servers.map((master) => master.restart()));
+
+    await bootAt(fleet, cluster.address);
+
+    expect(await oldKeys(a)).toEqual([]);
+  });
 });

@@ -16,6 +16,12 @@ export interface Namespace {
   onEmptied(server: string): void;
 }
 
+/** Where a master's run is recorded, and how many slots it has. */
+interface Place {
+  readonly key: string;
+  readonly slots: number;
+}
+
 /**
  * A server that restarts from its disk may bring back what was deleted since, and nobody can know what that was. So a
  * namespace's data names the run of the server that holds it, and is deleted before any other run is used, unless that
@@ -38,11 +44,14 @@ export class RestartGuard {
     const hasSlots = this.isClusterNode || info.cluster_enabled === '1';
     // One that takes writes shows in no other way. A Cluster's replicas redirect reads.
     if (info.role === 'slave' && !hasSlots) throw new Error('it is a replica, so give the address of its master');
-    const own = await findOwn(client, hasSlots ? await this.keysOfMasters(client) : [this.namespace.runKey]);
+    const places = (hasSlots && (await this.placesOfMasters(client))) || [{ key: this.namespace.runKey, slots: 0 }];
+    const own = await findOwn(client, places);
     this.ownKey = own?.key;
     // It has no slot to keep a record in, but may be given some while this connection lasts.
     if (!own) return (this.known ??= await runs.beginUnrecorded(client, info, address))?.id;
-    const { key, stored } = own;
+    const { key, slots } = own;
+    // A promoted replica has its master's slots. Any other record has come from another master, with a slot.
+    const stored = own.stored?.slots === slots || own.stored?.address === address ? own.stored : undefined;
     const isCurrent = (run: runs.Run): Promise<boolean> => runs.isCurrent(run, client, key, info);
     const seen = [this.known, stored].filter((run) => run !== undefined);
     const areCurrent = await Promise.all(seen.map(isCurrent));
@@ -52,16 +61,17 @@ export class RestartGuard {
     const wasJudged = current.some(({ isJudged }) => isJudged);
     if (!wasJudged && earlier.some((run) => !runs.isPromotedFrom(run, info, address))) {
       await this.empty(client, hasSlots, async () => {
-        const latest = (await findOwn(client, [key]))?.stored;
+        const latest = (await findOwn(client, [own]))?.stored;
         return latest !== undefined && latest.isJudged && isCurrent(latest);
       });
     }
     const id = runs.runIdOf(info) ?? current[0]?.id ?? nonce();
-    const run = { id, history: runs.historyOf(info), address, isJudged: wasJudged || earlier.length > 0 };
+    const run = { id, history: runs.historyOf(info), address, slots, isJudged: wasJudged || earlier.length > 0 };
     const isRecorded =
       stored &&
       current.includes(stored) &&
       stored.isJudged === run.isJudged &&
+      stored.slots === slots &&
       ['-', stored.history].includes(run.history);
     if (!isRecorded) await runs.writeRun(client, key, run);
     this.known = run;
@@ -79,17 +89,14 @@ export class RestartGuard {
     if (hasDeleted) this.namespace.onEmptied(this.label);
   }
 
-  /**
-   * A key for each master, in one of its own slots. The name has their number too, so that a promoted replica finds its
-   * master's record, but a master that was given some of another's slots doesn't.
-   */
-  private async keysOfMasters(client: Redis): Promise<string[]> {
+  /** One for each master, in one of its own slots. */
+  private async placesOfMasters(client: Redis): Promise<Place[] | undefined> {
     const { runKey } = this.namespace;
     const ranges = await client.cluster('SLOTS').catch((error: unknown) => {
       if (this.isClusterNode) throw error;
       return runs.orIfRefused(error, undefined);
     });
-    if (!ranges) return [runKey];
+    if (!ranges) return undefined;
     const owners: string[] = [];
     const counts = new Map<string, number>();
     for (const [first, last, master] of ranges) {
@@ -97,23 +104,24 @@ export class RestartGuard {
       for (let slot = first; slot <= last; slot++) owners[slot] = owner;
       counts.set(owner, (counts.get(owner) ?? 0) + last - first + 1);
     }
-    const keys: string[] = [];
+    const places: Place[] = [];
     // The numbers below 110,000 reach every slot.
     for (let tag = 0; counts.size > 0 && tag < 110_000; tag++) {
       const owner = owners[slotOf(String(tag))] ?? '';
-      if (counts.has(owner)) keys.push(`${runKey}:{${tag}}${counts.get(owner)}`);
+      const slots = counts.get(owner);
+      if (slots) places.push({ key: `${runKey}:{${tag}}`, slots });
       counts.delete(owner);
     }
-    return keys;
+    return places;
   }
 }
 
-/** The key that the server answers for, or would if its slot weren't being moved. Rejects while a Cluster is down. */
-async function findOwn(client: Redis, keys: string[]): Promise<{ key: string; stored?: runs.Run } | undefined> {
-  const found = keys.map((key) =>
-    client.mget(key).then(
-      ([record]) => ({ key, stored: runs.parseRun(record) }),
-      (error: Error) => (redirectIn(error) === 'ASK' ? { key } : undefined),
+/** The place that the server answers for, or would if its slot weren't being moved. Rejects while a Cluster is down. */
+async function findOwn(client: Redis, places: Place[]): Promise<(Place & { stored?: runs.Run }) | undefined> {
+  const found = places.map((place) =>
+    client.mget(place.key).then(
+      ([record]) => ({ ...place, stored: runs.parseRun(record) }),
+      (error: Error) => (redirectIn(error) === 'ASK' ? place : undefined),
     ),
   );
   return (await Promise.all(found)).find((own) => own !== undefined);

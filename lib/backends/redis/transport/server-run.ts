@@ -5,7 +5,7 @@ import { isReplyError } from './reasons.js';
 
 /** After this the next connection writes the record again. Until then processes go by what they remember. */
 const KEEP_FOR = 365 * 24 * 3_600_000;
-const RECORD = /^([A-Za-z\d]+) ([A-Za-z\d]+|-) (\S+) ([01])/;
+const RECORD = /^([A-Za-z\d]+) ([A-Za-z\d]+|-) (\S+) ([01]) (\d+)/;
 const RUN_ID = /^[\da-f]{40}$/;
 
 /** One run of one Redis server, from its start to its end. Its record is part of the stored format. */
@@ -17,6 +17,8 @@ export interface Run {
   readonly address: string;
   /** Whether anybody has judged how its data came from an earlier run. */
   readonly isJudged: boolean;
+  /** How many slots it had as a Cluster's master, or else 0. */
+  readonly slots: number;
 }
 
 /** The fields of INFO. There are none if the user may not ask. */
@@ -40,19 +42,20 @@ export function historyOf(info: Info): string {
 
 /** `undefined` for anything but the record of a run. */
 export function parseRun(record: string | null | undefined): Run | undefined {
-  const [, id, history = '', address = '', judged] = RECORD.exec(record ?? '') ?? [];
-  return id === undefined ? undefined : { id, history, address, isJudged: judged === '1' };
+  const [, id, history = '', address = '', judged, slots] = RECORD.exec(record ?? '') ?? [];
+  return id === undefined ? undefined : { id, history, address, isJudged: judged === '1', slots: Number(slots) };
 }
 
 /** A server that refuses this is still of use: it is full, or will show what it lacks as an outage. */
-export async function writeRun(client: Redis, key: string, { id, history, address, isJudged }: Run): Promise<void> {
-  const record = `${id} ${history} ${address} ${+isJudged}`;
+export async function writeRun(client: Redis, key: string, run: Run): Promise<void> {
+  const { id, history, address, isJudged, slots } = run;
+  const record = `${id} ${history} ${address} ${+isJudged} ${slots}`;
   await client.eval(scriptOf(id), 1, key, record, KEEP_FOR).catch((error: unknown) => orIfRefused(error, undefined));
 }
 
 /** Names the run without a record. `undefined` if the server gives no way to know it again. */
 export async function beginUnrecorded(client: Redis, info: Info, address: string): Promise<Run | undefined> {
-  const run = { id: runIdOf(info) ?? nonce(), history: '-', address, isJudged: false };
+  const run = { id: runIdOf(info) ?? nonce(), history: '-', address, isJudged: false, slots: 0 };
   if (runIdOf(info)) return run;
   return client.eval(scriptOf(run.id), 0).then(
     () => run,
