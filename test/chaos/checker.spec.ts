@@ -1,7 +1,20 @@
 import { Checker } from './checker.js';
 import { DEPENDENCY_CASES, DEPENDENCY_EXCUSES } from './dependency-cases.js';
 import type { Entry, Fault, Invalidation, Read, Value } from './entries.js';
-import { death, degraded, fault, invalidation, load, nested, outage, pageOf, read, stall, valueOf } from './planted.js';
+import {
+  commit,
+  death,
+  degraded,
+  fault,
+  invalidation,
+  load,
+  nested,
+  outage,
+  pageOf,
+  read,
+  stall,
+  valueOf,
+} from './planted.js';
 import { Report } from './report.js';
 import { PASSWORD } from './workload.mjs';
 
@@ -38,6 +51,8 @@ const shakyLoad = load(3, 1, 10, { key: 'shaky:0' });
 const overlapping = [load(1, 100, 150), load(2, 120, 170)];
 const lateOverlap = [load(1, 400, 450), load(2, 420, 470)];
 const moved = (start: number) => load(1, start, start + 20, { outcome: 'moved' });
+const failure = load(3, 60, 95, { outcome: 'failed' });
+const wokenAt = (woken: number) => [load(1, 100, 150), commit(1, 155), load(2, 160, 200, { asked: 70, woken })];
 const twiceInOne = [load(1, 100, 150), load(1, 120, 170)];
 const churnThenOverlap = (at: number) => [
   ...[100, 700].flatMap((start) => [load(3, start, start + 50), invalidation(start + 10)]),
@@ -103,6 +118,8 @@ const CASES: [name: string, violation: string, planted: Entry[], allowed: Entry[
   ['an overlap with only the subscription down', OVERLAPPED,
     [...overlapping, deaf(0, 400), ...unsubscribed(5, 500)], [...overlapping, deaf(0, 400), ...unsubscribed(5, 500), fault(10, 20)]],
   ['a second load of a young entry', RELOADED, [load(1, 100, 150), load(2, 300, 350)], [load(1, 100, 150), load(2, 900, 950)]],
+  ['a second load by a caller that was woken after the commit', RELOADED, [failure, ...wokenAt(156)], [failure, ...wokenAt(96)]],
+  ['a claim before a commit that no failure came before', RELOADED, wokenAt(96), [failure, ...wokenAt(96)]],
   ['a second load after an add that did nothing', RELOADED,
     [load(1, 100, 150), added(200, { result: 'declined' }), load(2, 300, 350)], [load(1, 100, 150), invalidation(200), load(2, 300, 350)]],
   ['a second load after one flight whose tenant moved on', RELOADED,

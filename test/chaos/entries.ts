@@ -68,10 +68,18 @@ export interface Load extends ProcessSpan {
   key: string;
   version?: string;
   asked: number;
+  /** When that call last stopped waiting for a lock. Its claim came after that too. */
+  woken?: number;
   /** `moved`: its context named another tenant at its start or end. `unknown`: its process ended first. */
   outcome: 'loaded' | 'failed' | 'moved' | 'unknown';
   isForced: boolean;
   hasCallersContext: boolean;
+}
+
+/** The moment at which a process reported that the value of one of its loads was stored. */
+export interface Commit extends ProcessSpan {
+  type: 'commit';
+  key: string;
 }
 
 /** The time for which a process reported `degraded`. It ends with a recovery, or with the process. */
@@ -168,6 +176,7 @@ export type Entry =
   | Read
   | Invalidation
   | Load
+  | Commit
   | Outage
   | Recovery
   | Fault

@@ -1,4 +1,4 @@
-import type { Death, Effect, Entry, Fault, Invalidation, Load, Outage, Span, Stall } from './entries.js';
+import type { Commit, Death, Effect, Entry, Fault, Invalidation, Load, Outage, Span, Stall } from './entries.js';
 import { gapsIn, lengthOf, meet, Timeline } from './spans.js';
 import { REDIS_TIMEOUT } from './workload.mjs';
 
@@ -17,6 +17,8 @@ interface CutOff extends Span {
   cause: string;
 }
 
+type Past = { invalidations: Invalidation[]; loads: Load[]; commits: Commit[] };
+
 /** The recent past of a run, and the questions that the checks ask of it. */
 export class History {
   outages: Outage[] = [];
@@ -24,12 +26,13 @@ export class History {
   deaths: Death[] = [];
   /** By process. Those of the proxies and the servers are under `undefined`. */
   private readonly stalls = new Map<number | undefined, Timeline>();
-  private readonly byKey = new Map<string, { invalidations: Invalidation[]; loads: Load[] }>();
+  private readonly byKey = new Map<string, Past>();
 
   add(entry: Entry): void {
     if (entry.type === 'invalidation' && entry.result !== 'declined') {
       for (const key of entry.keys) this.of(key).invalidations.push(entry);
     } else if (entry.type === 'load') this.of(entry.key).loads.push(entry);
+    else if (entry.type === 'commit') this.of(entry.key).commits.push(entry);
     else if (entry.type === 'fault') this.faults.push(entry);
     else if (entry.type === 'stall') this.timelineOf(entry.process).add(entry);
     else if (entry.type === 'outage') this.outages.push(Object.assign(entry, { end: Infinity }));
@@ -52,11 +55,12 @@ export class History {
     for (const past of this.byKey.values()) {
       past.invalidations = past.invalidations.filter((each) => isKept(this.outageThatQueued(each) ?? each));
       past.loads = past.loads.filter(isKept);
+      past.commits = past.commits.filter(isKept);
     }
   }
 
-  of(key: string): { invalidations: Invalidation[]; loads: Load[] } {
-    if (!this.byKey.has(key)) this.byKey.set(key, { invalidations: [], loads: [] });
+  of(key: string): Past {
+    if (!this.byKey.has(key)) this.byKey.set(key, { invalidations: [], loads: [], commits: [] });
     return this.byKey.get(key)!;
   }
 

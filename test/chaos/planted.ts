@@ -27,6 +27,14 @@ export const load = (process: number, start: number, end: number, fields?: Parti
   ...{ process, start, end, asked: start - 1, ...fields },
 });
 
+export const commit = (process: number, at: number): Entry => ({
+  type: 'commit',
+  key: 'calm:0',
+  process,
+  start: at,
+  end: at,
+});
+
 export const fault = (start: number, end: number, process?: number, fields?: Partial<Fault>): Fault => ({
   ...{ type: 'fault', name: 'cut', effects: ['disconnects', 'deafens'], liftedAt: end },
   ...{ process, start, end, ...fields },

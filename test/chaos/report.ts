@@ -11,7 +11,7 @@ const DETAILED_PER_PROBLEM = 3;
 const CONTEXT_MS = 1000;
 const MAX_CONTEXT_LINES = 30;
 const NOTABLE_STALL_MS = 100;
-const TIMES = new Set(['start', 'end', 'asked', 'began', 'ended', 'wrote', 'liftedAt']);
+const TIMES = new Set(['start', 'end', 'asked', 'woken', 'began', 'ended', 'wrote', 'liftedAt']);
 
 type Counts = Record<string, number>;
 const total = (counts: Counts) => Object.values(counts).reduce((sum, count) => sum + count, 0);

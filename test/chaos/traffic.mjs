@@ -43,6 +43,8 @@ export class Traffic {
   /** Those of its build. Earlier releases take any code's entries, so they have none. */
   #services;
   #storage;
+  /** By caller and key: when a wait for a lock last ended. */
+  #woken = new WeakMap();
   #settings;
   #random;
   #ticker;
@@ -60,7 +62,7 @@ export class Traffic {
     this.#random = seeded(`${settings.seed}/${settings.process}`);
     this.#nested = new NestedTraffic(nestedApp, this.recording, this.#random, settings);
     this.#verified = verifiedApp && new VerifiedTraffic(verifiedApp, this.recording, this.#random, settings.origin);
-    app.cache.events$.subscribe((event) => event.type === 'invalidate' && app.storage.getStore()?.onWrite?.(event));
+    app.cache.events$.subscribe((event) => this.#onEvent(event));
     this.#stopWatching = watchEventLoop((span) => this.recording.add({ type: 'stall', ...span }));
     this.#ticker = setInterval(() => this.#tick(), TICK_MS);
     void this.#storage.run({ caller: Symbol() }, () => this.#loopOverTenants());
@@ -78,6 +80,16 @@ export class Traffic {
     this.#stopWatching();
     this.#verified?.report();
     return { entries: this.recording.drain(), ...this.recording.unfinished() };
+  }
+
+  /** An event comes in the context of the call that it is about. */
+  #onEvent(event) {
+    const key = inScope(event.scope, event.key);
+    if (event.type === 'invalidate') this.#storage.getStore()?.onWrite?.(event);
+    if (event.type === 'load' && event.outcome === 'stored') this.recording.add({ type: 'commit', key });
+    if (event.type !== 'wait') return;
+    const { caller } = this.#storage.getStore();
+    this.#woken.set(caller, { ...this.#woken.get(caller), [key]: now() });
   }
 
   #tick() {
@@ -271,6 +283,7 @@ export class Traffic {
     const context = this.#storage.getStore();
     const code = { version, build: this.#buildFor(keys[0]) };
     const load = { type: 'load', ...code, start: now(), hasCallersContext: context?.caller === caller, ...cause };
+    const woken = this.#woken.get(caller);
     const end = this.recording.begin({ ...load, keys });
     const tenants = [context?.tenant];
     await sleep(this.#random.between(...loadTime));
@@ -279,7 +292,7 @@ export class Traffic {
 
     const hasMoved = tenants.some((tenant) => tenant !== tenantOf(keys[0]));
     const outcome = this.#random.chance(failureRate) ? 'failed' : hasMoved ? 'moved' : 'loaded';
-    for (const key of keys) this.recording.add({ ...load, key, outcome });
+    for (const key of keys) this.recording.add({ ...load, key, outcome, woken: woken?.[key] });
     if (outcome === 'failed') throw ORIGIN_FAILURE;
     const tenant = this.#random.pick(tenants);
     const origin = { ...code, source: 'load', process: this.#settings.process, began: load.start, ended: now() };

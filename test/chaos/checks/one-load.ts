@@ -74,7 +74,8 @@ function judge(earlier: Load, later: Load, history: History): Verdict {
     whyLockWasLost(later, later.start, history) ??
     (history.wasEmptied(span) ? EMPTIED : undefined) ??
     (history.mayBeReplayed(later.key, span) ? 'an invalidation may have been replayed' : undefined) ??
-    (isOverlap ? whyBothRan(earlier, later, history) : whyTakenForOld(earlier, later, history));
+    (isOverlap ? whyBothRan(earlier, later, history) : whyTakenForOld(earlier, later, history)) ??
+    whyClaimedBeforeCommit(earlier, later, history);
   if (excuse) return { excuse };
   const problem = isOverlap ? 'two loads of one key overlapped' : 'a key was loaded again while its entry was young';
   return { guarantee: 'G1', problem, evidence };
@@ -102,6 +103,17 @@ function whyLockWasLost(load: Load, time: number, history: History): string | un
 function whyTakenForOld(earlier: Load, later: Load, history: History): string | undefined {
   const stalled = history.stalledTime([later.process], { start: earlier.asked, end: later.start });
   return stalled >= youthLeft(earlier, later) ? "a stall blurred an entry's age" : undefined;
+}
+
+/** A load holds its lock until its commit, so a claim that is forced before then is granted, though its loader has ended. */
+function whyClaimedBeforeCommit(earlier: Load, later: Load, history: History): string | undefined {
+  const commit = history
+    .of(later.key)
+    .commits.find(({ process, start }) => process === earlier.process && start >= earlier.end);
+  const isInTime =
+    commit && commit.start <= history.lifeOf(earlier).end && Math.max(later.asked, later.woken ?? 0) < commit.start;
+  const why = isInTime && later.process !== earlier.process && whyBothRan(earlier, later, history);
+  return why ? `${why}, and it claimed before the other's commit` : undefined;
 }
 
 function whyBothRan(earlier: Load, later: Load, history: History): string | undefined {
