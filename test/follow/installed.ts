@@ -1,4 +1,5 @@
 import { followSql, unfollowSql } from '../../lib/sql/follow/install.js';
+import { ROUTES } from '../support/postgres.js';
 import { rename, type Rig } from './rig.js';
 
 export function installedTests(rig: Rig): void {
@@ -16,8 +17,26 @@ export function installedTests(rig: Rig): void {
     expect(await set('price = 1.00')).toEqual(['price']);
     expect(await set(`extra = 'null'`)).toEqual(['extra']);
     expect(await set(`extra = '"\\u0000"'`)).toEqual(['extra']);
+    await set(`name = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 1000) n)`);
+    expect(await set('name = name')).toEqual(['name']);
+    await set(`name = 'Anvil'`);
     const swap = `UPDATE product SET name = CASE id WHEN 1 THEN 'Bucket' ELSE 'Anvil' END`;
     expect(await updatedBy(swap)).toEqual(['name', 'name']);
+  });
+
+  it.each([1, 2, 100, 101])('names each of %d rows of a statement, up to 100', async (count) => {
+    const ids = Array.from({ length: count }, (_, index) => index + 3);
+    const expectNamed = async (operation: string, rest: string, row: (id: number) => unknown[]) => {
+      await rig.sql(`${operation} ${rest}`);
+      expect(await rig.sql(LAST)).toEqual([{ named: count > 100 ? null : [operation, ['id', 'sku'], ids.map(row)] }]);
+    };
+
+    await expectNamed('INSERT', `INTO product SELECT generate_series(3, ${count + 2})`, (id) => [[`${id}`, null]]);
+    await expectNamed('UPDATE', 'product SET sku = id WHERE id > 2', (id) => [
+      [`${id}`, null, `${id}`, `${id}`],
+      ['sku'],
+    ]);
+    await expectNamed('DELETE', 'FROM product WHERE id > 2', (id) => [[`${id}`, `${id}`]]);
   });
 
   it('appends nothing for what is rolled back or matches no row, and little for a long transaction', async () => {
@@ -30,9 +49,9 @@ export function installedTests(rig: Rig): void {
     expect(await rig.sql(count)).toEqual([{ count: 1002, named: 1001 }]);
   });
 
-  it('fails no serializable writer, whatever the default is for the replica', async () => {
+  it.each(ROUTES)('fails no serializable writer, whatever the default is for a replica on %s', async (route) => {
     await rig.sql(`ALTER DATABASE ${rig.database} SET default_transaction_isolation = serializable`);
-    const [app, pivot, other] = await Promise.all([rig.boot(), rig.connect(), rig.connect()]);
+    const [app, pivot, other] = await Promise.all([rig.boot(0, {}, rig.url(route)), rig.connect(), rig.connect()]);
 
     // A serializable reader of the changes would have to come both before the first and after the second.
     await pivot.query('BEGIN; TABLE event; INSERT INTO tick VALUES (1)');

@@ -21,6 +21,7 @@ export const FOLLOW_GUARDS = [
   ['follow-at-boot', 'sql/database', 'await database.follower.catchUp();', '', follow('was open when the last one stopped')],
   ['follow-own-write', 'sql/follow/follower', 'await this.timers.within(PATIENCE, this.catchUp())', 'true', follow('before it returns, on postgres')],
   ['follow-open-transaction', LOG, 'running IS NOT NULL', 'false', follow('was open when the last one stopped')],
+  ['follow-many-rows', TRIGGERS, 'cardinality(named) <> 1', 'false', follow('rows of a statement')],
   ['follow-trimmed', POSITION, 'isBefore(last.snapshot, reading.keptSince)', 'false', follow('it was trimmed')],
   ['follow-dropped', POSITION, 'last.dropped !== reading.dropped', 'false', follow('it was only counted')],
   ['follow-horizon', POSITION, 'return countRunning(last.snapshot, last.horizon) !==', 'return false &&', follow('found the table full')],

@@ -29,6 +29,7 @@ export const OUR_TRIGGERS = `pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid AND
 /**
  * A template for `format`: 1 and 2 are the old and the new rows, 3 a row's keys, 4 its columns, 5 the names of those that
  * differ, and 6 the keys' names. However old and new rows are paired, the columns that differ turn the one set into the other.
+ * One row, the usual case, is paired without the cost of numbering and hashing: only one of each gives a single pair.
  * The insert is outside the block that catches errors, where it would cost a subtransaction's id.
  *
  * Any role may put the function on a table of its own, with no transition tables. Their names could then stand for that
@@ -37,8 +38,7 @@ export const OUR_TRIGGERS = `pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid AND
 const BODY = `
 #variable_conflict use_column
 DECLARE
-  row_count bigint;
-  named json;
+  named json[];
   unused text;
 BEGIN
   IF starts_with(TG_TABLE_SCHEMA, 'pg_temp_') OR ${IS_NOTED_WHOLE} THEN RETURN NULL; END IF;
@@ -46,23 +46,25 @@ BEGIN
     IF TG_OP = 'TRUNCATE' OR coalesce(to_regclass('old_rows'), to_regclass('new_rows')) IS NOT NULL THEN
       NULL;
     ELSIF TG_OP = 'UPDATE' THEN
-      SELECT CASE WHEN count(o.i) = count(n.i) THEN count(*) END, json_agg(json_build_array(o.keys || n.keys, %5$s))
-      INTO row_count, named
-      FROM (SELECT row_number() OVER () AS i, %3$s AS keys %4$s FROM %1$s r LIMIT ${MAX_ROWS + 1}) o
-      FULL JOIN (SELECT row_number() OVER () AS i, %3$s AS keys %4$s FROM %2$s r LIMIT ${MAX_ROWS + 1}) n ON o.i = n.i;
+      named := ARRAY(SELECT json_build_array(o.keys || n.keys, %5$s)
+        FROM (SELECT %3$s AS keys %4$s FROM %1$s r) o, (SELECT %3$s AS keys %4$s FROM %2$s r) n LIMIT 2);
+      IF cardinality(named) <> 1 THEN
+        SELECT CASE WHEN count(o.i) = count(n.i) THEN coalesce(array_agg(json_build_array(o.keys || n.keys, %5$s)), '{}') END
+        INTO named
+        FROM (SELECT row_number() OVER () AS i, %3$s AS keys %4$s FROM %1$s r LIMIT ${MAX_ROWS + 1}) o
+        FULL JOIN (SELECT row_number() OVER () AS i, %3$s AS keys %4$s FROM %2$s r LIMIT ${MAX_ROWS + 1}) n ON o.i = n.i;
+      END IF;
     ELSIF TG_OP = 'INSERT' THEN
-      SELECT count(*), json_agg(json_build_array(n.keys)) INTO row_count, named
-      FROM (SELECT %3$s AS keys FROM %2$s r LIMIT ${MAX_ROWS + 1}) n;
+      named := ARRAY(SELECT json_build_array(%3$s) FROM %2$s r LIMIT ${MAX_ROWS + 1});
     ELSE
-      SELECT count(*), json_agg(json_build_array(o.keys)) INTO row_count, named
-      FROM (SELECT %3$s AS keys FROM %1$s r LIMIT ${MAX_ROWS + 1}) o;
+      named := ARRAY(SELECT json_build_array(%3$s) FROM %1$s r LIMIT ${MAX_ROWS + 1});
     END IF;
   EXCEPTION WHEN OTHERS THEN
-    row_count := NULL;
+    named := NULL;
   END;
-  IF row_count = 0 THEN RETURN NULL; END IF;
+  IF cardinality(named) = 0 THEN RETURN NULL; END IF;
   unused := ${SCHEMA}.note(TG_RELID,
-    CASE WHEN row_count <= ${MAX_ROWS} THEN json_build_array(TG_OP, %6$L::json, named)::text END);
+    CASE WHEN cardinality(named) <= ${MAX_ROWS} THEN json_build_array(TG_OP, %6$L::json, named)::text END);
   RETURN NULL;
 END`;
 
@@ -110,11 +112,11 @@ BEGIN
     -- With OLD.* a session would keep the columns' numbers, and read NULL for one that has been replaced since.
     string_agg(format('OLD.%I', attname), ', ') AS old_row,
     string_agg(format('NEW.%I', attname), ', ') AS new_row,
-    string_agg(format('CASE WHEN pg_column_size(n.c%1$s) > ${MAX_COMPARED}'
-      ' OR NOT record_image_eq(ROW(o.c%1$s), ROW(n.c%1$s)) THEN %2$L END', i, attname), ', ') AS updated
+    string_agg(format('CASE WHEN ' || CASE WHEN attlen < 0 THEN 'pg_column_size(n.c%1$s) > ${MAX_COMPARED} OR ' ELSE '' END
+      || 'record_image_ne(ROW(o.c%1$s), ROW(n.c%1$s)) THEN %2$L END', i, attname), ', ') AS updated
   INTO shape
   FROM (
-    SELECT attname, row_number() OVER (ORDER BY attnum) AS i,
+    SELECT attname, attlen, row_number() OVER (ORDER BY attnum) AS i,
       atttypid IN (${[...KEY_KINDS.keys()].join(', ')})
       AND (atttypid NOT IN (${TEXT_TYPES.join(', ')}) OR getdatabaseencoding() = 'UTF8')
       AND (EXISTS (SELECT FROM pg_index WHERE indrelid = root AND indisunique AND attnum = ANY (indkey[0:indnkeyatts - 1]))
