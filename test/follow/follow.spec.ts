@@ -3,6 +3,7 @@ import { commandTests } from './command.js';
 import { installedTests } from './installed.js';
 import { lossTests } from './losses.js';
 import { migrationTests } from './migrations.js';
+import { readTests } from './reads.js';
 import { useRig } from './rig.js';
 import { writerTests } from './writers.js';
 
@@ -13,5 +14,6 @@ describe('every writer', () => writerTests(rig));
 describe('no change is lost', () => lossTests(rig));
 describe('migrations', () => migrationTests(rig));
 describe('what is installed', () => installedTests(rig));
+describe('reading the changes', () => readTests(rig));
 describe('the command', () => commandTests(rig));
 describe('chaos', () => chaosTests(rig));

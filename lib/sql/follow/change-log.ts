@@ -25,6 +25,8 @@ const GENERATION_AGE = '1 hour';
 const MAX_OF_TRANSACTION = 1000;
 /** A reader that is further behind is told only which tables have changed. */
 const MAX_OF_READ = 10_000;
+/** This many changes are within that, whatever their sizes. */
+export const FEW = MAX_OF_READ / MAX_OF_TRANSACTION;
 
 /** No role can put objects of its own in the way of a function that runs with its owner's rights. */
 export const SAFE_PATH = 'SET search_path = pg_catalog, pg_temp';
@@ -42,10 +44,11 @@ function countUp(sequence: 'used' | 'dropped', by = '1'): string {
 /** A dump of the schema alone restores the sequences with no value. */
 const USED = `coalesce(pg_sequence_last_value('${SCHEMA}.used'), 0)`;
 const ALLOWED = `coalesce(pg_sequence_last_value('${SCHEMA}.allowed'), ${CAPACITY})`;
+const DROPPED = `coalesce(pg_sequence_last_value('${SCHEMA}.dropped'), 0)::text`;
 /** A row that was restored from a dump has another `xmin`, and its snapshots are of another server or time. */
-const STATE = `SELECT * INTO state FROM ${SCHEMA}.state s WHERE s.xmin = s.written_by::xid`;
+const STATE = `${SCHEMA}.state s WHERE s.xmin = s.written_by::xid`;
 /** Differs once the changes were truncated, and in a copy of the database, whose rows keep their `xmin`. */
-const FILE = `(pg_relation_filenode('${SCHEMA}.changes')::int8 + (SELECT oid::int8 FROM pg_database WHERE datname = current_database()))`;
+const EPOCH = `epoch || '.' || pg_relation_filepath('${SCHEMA}.changes')`;
 const IS_TRIM_DUE = `(state.epoch IS NULL OR state.next_at < now() - interval '${GENERATION_AGE}'
       OR ${USED} >= least(state.next_used + ${GENERATION}, ${ALLOWED} - ${GENERATION}))`;
 
@@ -78,11 +81,15 @@ BEGIN
   END LOOP;
 END $$;`;
 
-/** Key values are data, so a role sees those of the tables that it may read in full. A partition counts as its root. */
+/**
+ * Key values are data, so a role sees those of the tables that it may read in full. A partition counts as its root.
+ * `pg_identify_object` costs less than a subquery. IS TRUE keeps a dropped table from it, on which PostgreSQL 13 would fail.
+ */
 const VIEW = `CREATE OR REPLACE VIEW ${SCHEMA}.readable_changes AS
   SELECT xid, root AS relation, size,
-    CASE WHEN has_table_privilege(root, 'SELECT') AND NOT row_security_active(root)
-      AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = root), 'USAGE') THEN named END AS named
+    CASE WHEN has_table_privilege(root, 'SELECT') IS TRUE AND NOT row_security_active(root)
+      AND has_schema_privilege(to_regnamespace((pg_identify_object('pg_class'::regclass, root, 0)).schema), 'USAGE')
+    THEN named END AS named
   FROM (SELECT *, coalesce(pg_partition_root(relation)::oid, relation) AS root FROM ${SCHEMA}.changes) c;`;
 
 /** Appends a change, whose rows are `named`, or NULL for any. It runs under a trigger's rights and path. */
@@ -91,6 +98,7 @@ DECLARE
   size int := (${ROW_OVERHEAD} + coalesce(octet_length(named), 0)) / ${BLOCK} + 1;
   spent int := size + coalesce(nullif(current_setting('${SCHEMA}.spent', true), ''), '0')::int;
   unused text;
+  used bigint;
 BEGIN
   IF named IS NULL OR spent > ${MAX_OF_TRANSACTION} THEN
     named := NULL;
@@ -105,46 +113,75 @@ BEGIN
     unused := ${countUp('dropped')};
     RETURN;
   END IF;
-  unused := ${countUp('used', 'size')};
+  used := ${countUp('used', 'size')};
   INSERT INTO ${SCHEMA}.changes VALUES (pg_current_xact_id(), relation, size, named);
 END $$;`;
 
+/** What the snapshot in $1 didn't see is of transactions that began after it, or were running at it. */
+const LATER = `${SCHEMA}.readable_changes WHERE xid >= pg_snapshot_xmax($1) AND xid < pg_snapshot_xmax(pg_current_snapshot())`;
+const RUNNING = `${SCHEMA}.readable_changes WHERE xid = ANY (concat('{', split_part($1::text, ':', 3), '}')::xid8[])`;
 /** With OR in place of the union, the plan that is kept may scan the whole index. */
-const UNSEEN = `(
-      SELECT * FROM ${SCHEMA}.readable_changes WHERE xid >= pg_snapshot_xmax(since) AND xid < pg_snapshot_xmax(snapshot)
-      UNION ALL SELECT * FROM ${SCHEMA}.readable_changes WHERE running IS NOT NULL AND xid = ANY (running)) c`;
+const UNSEEN = `(SELECT * FROM ${LATER} UNION ALL SELECT * FROM ${RUNNING}) c`;
+const CHANGE = 'json_build_array(xid::text, relation::bigint, named)';
 
-/** Gives a `Reading`. It is STABLE, so all of it sees one snapshot; `dropped` is read after that was taken. */
+function firstOf(changes: string): string {
+  return `ARRAY(SELECT ${CHANGE} FROM ${changes} LIMIT ${FEW + 1})`;
+}
+
+/** Planning costs more than running. A plan that is made while the table is empty must suit it when it is full. */
+export const PLAN_ONCE = [
+  ['plan_cache_mode', 'force_generic_plan'],
+  ['enable_seqscan', 'off'],
+  ['enable_bitmapscan', 'off'],
+  ['jit', 'off'],
+] as const;
+
+/**
+ * Gives a `Reading`. It is STABLE, so all of it sees one snapshot; `dropped` is read after that was taken.
+ * Starting a query costs more than running it, so the one for the state brings the first changes too.
+ */
 const READ = `CREATE OR REPLACE FUNCTION ${SCHEMA}.changes_since(since pg_snapshot) RETURNS json LANGUAGE plpgsql STABLE
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+${PLAN_ONCE.map(([name, value]) => `SET ${name} = ${value}`).join(' ')} AS $$
 DECLARE
-  snapshot pg_snapshot := pg_current_snapshot();
-  running xid8[] := nullif(concat('{', split_part(since::text, ':', 3), '}'), '{}');
   state record;
-  change record;
-  total int := 0;
-  changes json[] := '{}';
 BEGIN
-  ${STATE};
-  IF since::text <> snapshot::text THEN
-    FOR change IN SELECT * FROM ${UNSEEN}
-    LOOP
-      total := total + change.size;
-      EXIT WHEN total > ${MAX_OF_READ};
-      changes := changes || json_build_array(change.xid::text, change.relation::bigint, change.named);
-    END LOOP;
-  END IF;
-  IF total > ${MAX_OF_READ} THEN
-    changes := ARRAY(SELECT json_build_array(NULL, relation::bigint, NULL) FROM ${UNSEEN} GROUP BY relation);
+  SELECT *, ${EPOCH} AS full_epoch, ${firstOf(LATER)} AS changes INTO state FROM ${STATE};
+  IF pg_snapshot_xmin(since) < pg_snapshot_xmax(since) THEN state.changes := state.changes || ${firstOf(RUNNING)}; END IF;
+  IF cardinality(state.changes) > ${FEW} THEN
+    DECLARE
+      change record;
+      total int := 0;
+      changes json[] := '{}';
+    BEGIN
+      FOR change IN SELECT size, ${CHANGE} AS item FROM ${UNSEEN} LOOP
+        total := total + change.size;
+        EXIT WHEN total > ${MAX_OF_READ};
+        changes := changes || change.item;
+      END LOOP;
+      IF total > ${MAX_OF_READ} THEN
+        changes := ARRAY(SELECT json_build_array(NULL, relation::bigint, NULL) FROM ${UNSEEN} GROUP BY relation);
+      END IF;
+      state.changes := changes;
+    END;
   END IF;
   RETURN json_build_object(
-    'epoch', state.epoch || '.' || ${FILE},
+    'epoch', state.full_epoch,
     'keptSince', state.kept_since::text,
-    'snapshot', snapshot::text,
-    'dropped', coalesce(pg_sequence_last_value('${SCHEMA}.dropped'), 0)::text,
+    'snapshot', pg_current_snapshot()::text,
+    'dropped', ${DROPPED},
     'isTrimDue', ${IS_TRIM_DUE},
-    'changes', changes);
+    'changes', coalesce(state.changes, '{}'));
 END $$;`;
+
+/**
+ * Most of `changes_since($1)` at less cost, to be prepared under `PLAN_ONCE`. With more than `FEW` changes, some may be missing.
+ * It gives no row unless the epoch is $2, which it never is with the function of an earlier `follow`.
+ */
+export function glanceSql(wasAnyRunning: boolean): string {
+  const changes = wasAnyRunning ? `${firstOf(LATER)} || ${firstOf(RUNNING)}` : firstOf(LATER);
+  return `SELECT kept_since::text AS "keptSince", pg_current_snapshot()::text AS snapshot, ${DROPPED} AS dropped,
+    array_to_json(${changes}) AS changes FROM ${STATE} AND ${EPOCH} = $2`;
+}
 
 /** Begins an epoch if there is none, or else drops the older generation if that is due. So anybody may call it. */
 const TRIM = `CREATE OR REPLACE FUNCTION ${SCHEMA}.trim_changes() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
@@ -153,7 +190,7 @@ DECLARE
   state record;
 BEGIN
   PERFORM pg_advisory_xact_lock(hashtext('${SCHEMA}'), 1);
-  ${STATE};
+  SELECT * INTO state FROM ${STATE};
   IF NOT ${IS_TRIM_DUE} THEN RETURN; END IF;
   DELETE FROM ${SCHEMA}.changes c WHERE state.epoch IS NULL OR pg_visible_in_snapshot(c.xid, state.next_since);
   -- A prepared transaction outlasts a crash, but its changes don't.

@@ -6,6 +6,7 @@ import { type Reading, SCHEMA } from './change-log.js';
 import { changesIn, tableTagIn } from './change-tags.js';
 import { DIGEST, FACTS, IS_INSTALLED, type Shape, shapeOf } from './followed-tables.js';
 import { Line } from './line.js';
+import { LogReader } from './log-reader.js';
 import { countRunning, hasGap, parsePosition, type Position } from './position.js';
 
 /** What following needs of a database. */
@@ -40,6 +41,7 @@ export class DatabaseFeed implements ChangeFeed {
   /** The snapshot of the reading after which the shape was last looked at. */
   private shapeSnapshot: string | undefined;
   private readonly line: Line;
+  private readonly log: LogReader;
   private trimming: Promise<unknown> | undefined;
 
   constructor(
@@ -47,6 +49,7 @@ export class DatabaseFeed implements ChangeFeed {
     private readonly database: Followed,
   ) {
     this.line = new Line(() => database.newClient());
+    this.log = new LogReader(this.line);
   }
 
   async read(text: string | undefined, maxTags: number): Promise<Read> {
@@ -115,14 +118,13 @@ export class DatabaseFeed implements ChangeFeed {
   }
 
   private async readLog(last: Position | undefined): Promise<Reading> {
-    const sql = `SELECT ${SCHEMA}.changes_since(${last ? `'${last.snapshot}'` : 'NULL'})`;
-    const reading = JSON.parse(await this.line.ask(sql)) as Reading;
+    const reading = await this.log.since(last);
     if (reading.epoch !== null) {
       if (reading.isTrimDue) this.trimming ??= this.trim().finally(() => (this.trimming = undefined));
       return reading;
     }
     await this.line.ask(TRIM);
-    const again = JSON.parse(await this.line.ask(sql)) as Reading;
+    const again = await this.log.since(last);
     if (again.epoch === null) throw new Error(`${SCHEMA}.state was emptied again.`);
     return again;
   }

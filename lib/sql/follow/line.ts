@@ -1,36 +1,45 @@
-import type { Client } from 'pg';
+import type { Client, CustomTypesConfig, QueryConfig } from 'pg';
 import { ask } from '../connection.js';
+import { PLAN_ONCE } from './change-log.js';
 
 /** A connection that has died in silence is given up after this long. */
 const DEADLINE = 5000;
 /** Whatever the role's defaults. A serializable reader could make a writer fail. */
 const PLAINLY = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED READ WRITE; ';
+/** For the prepared statements, of which none writes. */
+const SETTINGS = [['default_transaction_isolation', 'read committed'], ...PLAN_ONCE];
+/** Those would slow the queries of the catalog. */
+const PLAN_AS_USUAL = PLAN_ONCE.map(([name]) => `SET LOCAL ${name} TO DEFAULT; `).join('');
+/** The app may have given `pg` parsers of its own. */
+const AS_TEXT = { getTypeParser: () => String } as CustomTypesConfig;
 
 type Socket = { ref(): void; unref(): void };
 
-/** One connection of the cache's own, made when it is needed. It keeps no state in its session, so it works through a pooler. */
+interface Open {
+  readonly client: Client;
+  readonly ready: Promise<unknown>;
+  /** Whether a session of the server is its own for good. Missing until that matters. */
+  isDirect?: boolean;
+}
+
+/** One connection of the cache's own, made when it is needed. Through a pooler it keeps no state in its session. */
 export class Line {
-  private open: { readonly client: Client; readonly ready: Promise<unknown> } | undefined;
+  private open: Open | undefined;
   private isClosed = false;
 
   constructor(private readonly newClient: () => Client) {}
 
-  /** One may run at a time. The process stays alive for it, and for nothing else here. */
-  async ask(sql: string): Promise<string> {
-    if (this.isClosed) throw new Error('The cache is closed.');
-    const { client, ready } = (this.open ??= this.connect());
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(new Error(`No answer within ${DEADLINE} ms.`)), DEADLINE);
+  /** Gives the first value of the last statement. */
+  ask(sql: string): Promise<string> {
+    return this.use(({ client, isDirect }) => ask(client, PLAINLY + (isDirect ? PLAN_AS_USUAL : '') + sql));
+  }
+
+  /** Gives the row of a read that has a name, as text. Through a pooler it is not run, and gives none. */
+  askPrepared<Row extends object>(statement: QueryConfig): Promise<Row | undefined> {
+    return this.use(async (open) => {
+      if (!(open.isDirect ??= await claimSession(open.client))) return undefined;
+      return (await open.client.query<Row>({ ...statement, types: AS_TEXT })).rows[0];
     });
-    try {
-      return await Promise.race([ready.then(() => ask(client, PLAINLY + sql)), late]);
-    } catch (error) {
-      if ((error as { severity?: unknown }).severity !== 'ERROR') this.drop(client);
-      throw error;
-    } finally {
-      clearTimeout(timer);
-    }
   }
 
   close(): void {
@@ -38,7 +47,25 @@ export class Line {
     if (this.open) this.drop(this.open.client);
   }
 
-  private connect(): NonNullable<Line['open']> {
+  /** One may run at a time. The process stays alive for it, and for nothing else here. */
+  private async use<T>(work: (open: Open) => Promise<T>): Promise<T> {
+    if (this.isClosed) throw new Error('The cache is closed.');
+    const open = (this.open ??= this.connect());
+    let timer: NodeJS.Timeout | undefined;
+    const late = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => reject(new Error(`No answer within ${DEADLINE} ms.`)), DEADLINE);
+    });
+    try {
+      return await Promise.race([open.ready.then(() => work(open)), late]);
+    } catch (error) {
+      if ((error as { severity?: unknown }).severity !== 'ERROR') this.drop(open.client);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  private connect(): Open {
     const client = this.newClient();
     client.on('error', () => this.drop(client));
     // pg never settles an attempt that was called off.
@@ -54,4 +81,15 @@ export class Line {
     client.end().catch(() => {});
     client.connection?.stream.destroy();
   }
+}
+
+/**
+ * Gives the session its settings if it is this client's alone, and says so. A pooler makes up the id that a client is told on
+ * connecting. PGlite, which Emscripten compiles, has one session for all.
+ */
+async function claimSession(client: Client): Promise<boolean> {
+  const { processID } = client as Client & { processID?: number };
+  const set = SETTINGS.map(([name, value]) => `set_config('${name}', '${value}', false)`).join(' || ');
+  const isDirect = `pg_backend_pid() = ${processID ?? 'NULL'} AND version() NOT LIKE '%emcc%'`;
+  return (await ask(client, `${PLAINLY}SELECT CASE WHEN ${isDirect} THEN ${set} END IS NOT NULL`)) === 't';
 }
