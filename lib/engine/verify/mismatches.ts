@@ -113,9 +113,11 @@ export class Mismatches {
 
 function messageOf({ name, verify: { rate, ignore } }: Policy, { path, pattern }: Difference): string {
   const excuse = `If that path may differ, write verify: { rate: ${rate}, ignore: ${JSON.stringify([...ignore, pattern])} }.`;
+  // With no field in it, such as `[]`, the pattern would leave nothing to compare.
+  const hasField = pattern.replaceAll('[]', '') !== '';
   return (
     `${name}: a cached value differed from the origin's ${path ? `at ${path}` : 'as a whole'}, and no invalidation ` +
     `explains that, so its entry was ended. Look for a write that doesn't invalidate it, or an input that its key lacks. ` +
-    (path ? excuse : 'If the value may be out of date, write verify: 0.')
+    (hasField ? excuse : 'If the value may be out of date, write verify: 0.')
   );
 }

@@ -73,6 +73,15 @@ describe('verify', () => {
     expect(app.warnings[0]).not.toContain('987');
   });
 
+  it('does not suggest ignoring every item of a list', async () => {
+    row = [1];
+    await read();
+    row = [1, 2];
+    await read(VERIFIED);
+    await settle();
+    expect(app.warnings).toEqual([expect.stringMatching(/at \[1\], .* write verify: 0\.$/)]);
+  });
+
   it('excuses the paths in ignore', async () => {
     await findDifference({ verify: { rate: 1, ignore: ['lines[].price'] } });
     await settle();
