@@ -80,6 +80,19 @@ describe('G10: the arguments of a load', () => {
     expect(service.loads).toBe(4);
   });
 
+  it('give their tags as they were at the call to a load that starts later', async () => {
+    const { service, cache } = await bootWith(Catalogue);
+    const query = { page: 1 };
+    await service.list(query);
+    await cache.of(service, service.list).markStale(query);
+    const stale = service.list(query);
+    query.page = 2;
+    await stale;
+    await cache.idle();
+
+    expect(await cache.of(service, service.list).entry({ page: 1 })).toMatchObject({ stale: false, tags: ['page:1'] });
+  });
+
   it('that change while it runs keep its result from the store and from other callers', async () => {
     const { service } = await bootWith(Catalogue);
     const query = { page: 1 };

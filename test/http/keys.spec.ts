@@ -120,15 +120,15 @@ describe.each(PLATFORMS)('the key of a response, on %s', (platform) => {
     });
 
     it("keeps a user's entries apart by a cookie, though a CDN is told of that header anyway", async () => {
-      const { get } = await page(platform, { private: () => 'ann', cacheControl: true }, (request, response, run) => {
+      const { get } = await page(platform, { private: () => 'ann', cacheControl: true }, (_request, response, run) => {
         response.header('Vary', 'Cookie');
-        return `${request.headers.cookie} ${run}`;
+        return `run ${run}`;
       });
 
       const texts = [];
       for (const cookie of ['in=eur', 'in=usd', 'in=eur']) texts.push((await get('/page', { cookie })).text);
 
-      expect(texts).toEqual(['in=eur 1', 'in=usd 2', 'in=eur 1']);
+      expect(texts).toEqual(['run 1', 'run 2', 'run 1']);
     });
 
     it("still names the route's headers, on a miss as on a hit", async () => {

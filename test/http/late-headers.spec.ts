@@ -27,6 +27,7 @@ describe.each<[Platform, string, (late: Late) => (app: any) => unknown]>([
       '/page/a': ['Cache-Control', 'no-store'],
       '/page/b': ['Cache-Control', 'private, max-age=5'],
       '/page/c': ['Vary', '*'],
+      '/page/d': ['Set-Cookie', 'id=1'],
     };
     const { get, together } = await page(platform, { cacheControl: true, private: false }, undefined, {
       prepare: hook(({ req }, set) => set(...headers[req.originalUrl ?? req.url])),
@@ -42,7 +43,8 @@ describe.each<[Platform, string, (late: Late) => (app: any) => unknown]>([
   });
 
   it('keeps variants apart, but for encodings', async () => {
-    const { get, together, handler } = await page(platform, '1m', ({ headers }) => headers['accept-language'], {
+    // It reads no header, so only `Vary` tells.
+    const { get, together } = await page(platform, '1m', (_request, _response, run) => `run ${run}`, {
       prepare: hook((_response, set) => set('Vary', 'Accept-Language, Accept-Encoding')),
     });
     let asked = 0;
@@ -51,6 +53,8 @@ describe.each<[Platform, string, (late: Late) => (app: any) => unknown]>([
 
     const answers = [...(await together(ask('en'), ask('fr'))), await ask('fr')(), await ask('en')()];
 
-    expect([answers.map(({ text }) => text), handler.runs]).toEqual([['en', 'fr', 'fr', 'en'], 2]);
+    const [en, fr, ...later] = answers.map(({ text }) => text);
+    expect([en, fr].sort()).toEqual(['run 1', 'run 2']);
+    expect(later).toEqual([fr, en]);
   });
 });

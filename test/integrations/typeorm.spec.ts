@@ -84,6 +84,16 @@ describe('TypeORM 1', () => {
 
     await a.run(async ({ state }) => void (await state.authors.repository.update(1, { name: 'Changed' })));
     expect(await get(`${second}/cached`)).toContain('Changed');
+
+    const loadsInTransaction = await b.run(async ({ state: { authors } }) => {
+      const before = authors.loads;
+      const runner = authors.repository.manager.connection.createQueryRunner();
+      await runner.startTransaction();
+      await authors.find();
+      await runner.rollbackTransaction().finally(() => runner.release());
+      return authors.loads - before;
+    });
+    expect(loadsInTransaction).toBe(1);
   });
 
   it('a value that waits for a commit which fails is deleted, since the commit may have happened', async () => {

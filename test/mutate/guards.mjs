@@ -93,8 +93,8 @@ export const GUARDS = [
   {
     name: 'copy-before-pause',
     file: 'lib/engine/load/results.ts',
-    replace: 'const pending = this.begin(',
-    with: 'await this.pacer.turn(); const pending = this.begin(',
+    replace: 'pending.finish()',
+    with: 'this.begin(loaded, dependencies).finish()',
     checks: [spec('test/e2e/wrong-key.spec.ts', 'in the pause')],
   },
   {
@@ -122,7 +122,7 @@ export const GUARDS = [
     name: 'copy-confirmation',
     file: 'lib/engine/lookup/local-tier.ts',
     replace: 'now - copy.confirmedAt < this.maxLag ?',
-    with: 'true',
+    with: 'true ?',
     checks: [simulation('G4')],
   },
   {
@@ -333,7 +333,7 @@ export const GUARDS = [
     name: 'arguments-of-tags',
     file: 'lib/engine/common/tags.ts',
     replace: 'held?.asCalled()',
-    with: 'held?.forLoad()',
+    with: 'undefined',
     checks: [spec('test/e2e/wrong-arguments.spec.ts', 'G10')],
   },
   {

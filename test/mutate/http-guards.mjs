@@ -1,7 +1,6 @@
 import { spec } from './checks.mjs';
 
 const test = (file, title) => spec(`test/http/${file}.spec.ts`, title);
-const COOKIES = test('users', 'with a cookie');
 const PASSING = test('keys', 'pass by');
 const COPIES = test('loads', 'G10');
 const RANDOM = test('random-routes', 'on Express');
@@ -17,12 +16,12 @@ export const HTTP_GUARDS = [
   ['raw-user', 'platform', 'user || raw?.user', 'user', test('users', 'middleware has found')],
   ['late-user', 'handler-run', '!hasKey || ', '', test('users', 'after the lookup')],
   ['guard', 'declaration', 'options.private === undefined', 'false', test('loads', 'for a guard')],
-  ['late-cookie', 'watch', "['set-cookie', ", '[', COOKIES],
+  ['late-cookie', 'watch', "['set-cookie', ", '[', test('late-headers', 'forbids that')],
   ['late-no-store', 'watch', '...CACHE_CONTROLS, ', '', test('late-headers', 'forbids that')],
   ['late-vary', 'handler-run', 'lateVary.length === 0', 'true', test('late-headers', 'variants apart')],
   ['status', 'stored-response', "if (status !== 200) return 'status';", '', SPOILT],
   ['no-store', 'stored-response', "return 'cache-control';", ';', SPOILT],
-  ['side-by-side', 'exchange', 'setHint(reason);', ';', SPOILT],
+  ['side-by-side', 'exchange', 'setHint(reason);', ';', test('responses', '203 is not shared')],
   ['vary', 'exchange', 'value.variant && !matches(this.call, value.variant)', 'false', test('keys', 'own Vary')],
   ['variant-refresh', 'exchange', 'hint && !matches(this.call, hint)', 'false', test('keys', 'own Vary')],
   [

@@ -21,14 +21,20 @@ export function describeQueries(fleet: Fleet, orm: OrmUnderTest): void {
         session.startTransaction();
         return session;
       })();
-      await orm.writes.renameAuthor(session, 101);
+      // In a context of its own, which joins the transaction in place of this one.
+      await new Promise((resolve) => setImmediate(() => resolve(orm.writes.renameAuthor(session, 101))));
       const [author] = await cache.getOrSet('authors', () => orm.reads.authors(session));
       const keepsSession = author.$session() === session;
-      await session.endSession();
-      return { name: author.name, keepsSession, stored: await cache.get('authors') };
+      // No transaction is open by the time that this one returns.
+      await cache.getOrSet('ended', async () => {
+        const { length } = await orm.reads.authors(session);
+        await session.endSession();
+        return length;
+      });
+      return { name: author.name, keepsSession, stored: [await cache.get('authors'), await cache.get('ended')] };
     });
 
-    expect(seen).toEqual({ name: 'name 101', keepsSession: true, stored: undefined });
+    expect(seen).toEqual({ name: 'name 101', keepsSession: true, stored: [undefined, undefined] });
   });
 
   it('invalidates once for a write or a transaction, and not for what changes no document', async () => {
