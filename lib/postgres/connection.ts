@@ -1,5 +1,6 @@
-import type { Client, ClientConfig } from 'pg';
+import type { Client } from 'pg';
 import { missingPackage } from '../policy/checks.js';
+import { AS_TEXT, claimSessionSql, PLAN_ONCE } from '../sql/own-session.js';
 import type { Server } from './options.js';
 
 /** Each field is the server's own text. */
@@ -7,12 +8,6 @@ export type Row = readonly string[];
 
 /** What went wrong, with its SQLSTATE or system `code`. */
 export type Failure = Error & { readonly code?: string };
-
-/** The app may have given `pg` parsers of its own. */
-const AS_TEXT = { getTypeParser: () => (text: string) => text } as ClientConfig['types'];
-
-/** Planning costs more than running. A plan that is made while the table is empty must suit it when it is full. */
-const PLAN_ONCE = 'SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off';
 
 /** Gives the function that starts a connection. `pg` is loaded here, so that its absence can be explained. */
 export async function loadDriver({ options }: Server): Promise<() => Connection> {
@@ -82,10 +77,8 @@ export class Connection {
   }
 
   private async setUp(): Promise<void> {
-    const [processId] = (await this.query('SELECT pg_backend_pid()'))[0]!;
-    // A pooler makes up the id that a client is told on connecting.
-    this.isDirect = Number(processId) === (this.client as Client & { processID: number }).processID;
-    if (this.isDirect) await this.query(PLAN_ONCE);
+    const [claimed] = await this.query(claimSessionSql(this.client, PLAN_ONCE));
+    this.isDirect = claimed![0] === 't';
   }
 }
 

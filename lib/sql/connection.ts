@@ -1,11 +1,9 @@
-import type { Client, CustomTypesConfig, QueryArrayResult } from 'pg';
+import type { Client, QueryArrayResult } from 'pg';
 import type { Catalog } from './catalog.js';
 import type { Effect } from './effect.js';
+import { AS_TEXT } from './own-session.js';
 import { Session } from './session.js';
 import { OWN_COMMENT, type TappedClient, type TappedQuery, type TappedResult } from './tap.js';
-
-/** The app may have given `pg` parsers of its own. */
-const AS_TEXT = { getTypeParser: () => (text: string) => text } as CustomTypesConfig;
 
 /** A standby has its primary's. */
 export const SERVER_ID = '(SELECT system_identifier FROM pg_catalog.pg_control_system())';

@@ -121,6 +121,17 @@ export function lossTests(rig: Rig): void {
     expect((await (await rig.boot(1)).read('SELECT offer()')).rows).toEqual([{ offer: 'Opening' }]);
   });
 
+  it('G4: when a table that is not followed comes to hide one that is', async () => {
+    const before = await rig.boot(1);
+    await before.store(product(1));
+    await before.replica.close();
+
+    // The search path begins with the user's own schema.
+    await rig.sql(`CREATE SCHEMA postgres; CREATE TABLE postgres.product AS SELECT 1 AS id, 'Hammer' AS name`);
+
+    expect((await (await rig.boot(1)).read(product(1))).rows).toEqual([{ id: 1, name: 'Hammer' }]);
+  });
+
   it('G4: when it found the table full, which then grows no more', async () => {
     await storeBoth();
     const count = 'SELECT count(*) FROM nestjs_stampede.changes';

@@ -5,7 +5,6 @@ const store = (title) => spec('test/postgres/store.spec.ts', title);
 const fleet = (title) => spec('test/postgres/fleet.spec.ts', title);
 const RACE = store('a write loses');
 const HEAP_FILE = 'test/http/heap.spec.ts';
-const HEAP = spec(HEAP_FILE, 'PostgreSQL');
 const LOCKED = store('keeps no session waiting');
 
 /** @type {import('./guards.mjs').Guard[]} */
@@ -20,7 +19,7 @@ export const POSTGRES_GUARDS = [
   ['table-wait', 'postgres/table', 'lock_timeout = ${timeout}', 'lock_timeout = 0', LOCKED],
   ['no-room', 'postgres/pool', 'if (this.connections.size > 0) this', 'if (false) this', store('no room for more')],
   ['isolation', 'postgres/pool', 'MAX_ATTEMPTS = 20', 'MAX_ATTEMPTS = 1', store('serializable')],
-  ['plans', 'postgres/connection', 'enable_seqscan = off', 'enable_seqscan = on', store('by its index')],
+  ['plans', 'sql/own-session', "['enable_seqscan', 'off'],", '', store('by its index')],
   ['pooler', 'postgres/listen', '!connection.isDirect', 'false', store('left listening')],
   [
     'message',
@@ -29,7 +28,7 @@ export const POSTGRES_GUARDS = [
     'this.channel.send',
     fleet('message is out'),
   ],
-  ['full-reply', 'postgres/statements', '>= ${FULL_REPLY}', '< 0', HEAP],
+  ['full-reply', 'postgres/statements', '>= ${FULL_REPLY}', '< 0', store('puts off')],
   ['parked', 'protocol/parked', 'PARKED_FROM = 8 * 1024', 'PARKED_FROM = Infinity', spec(HEAP_FILE, 'Redis, 200')],
   ['late-set', 'backends/generic/records', 'record.isContested = isContested;', '', fleet('held up')],
 ].map(guardOfRow('postgres-'));

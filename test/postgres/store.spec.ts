@@ -394,3 +394,13 @@ it.each([undefined, '1'])('an entry with the version %s is confirmed without its
     await client.store.close();
   }
 });
+
+it('G7: a read puts off the values past 4 MiB', async () => {
+  const store = await open(postgres.server.url, { table: newName() });
+  const names = ['a', 'b', 'c', 'd'];
+  await store.write(names.map((key) => ({ ...record(key), value: 'x'.repeat(3_000_000) })));
+
+  const lengths = (await store.read(names)).map((found) => found!.value.length);
+
+  expect(lengths.sort()).toEqual([1, 1, 3_000_000, 3_000_000]);
+});

@@ -8,6 +8,7 @@
  * The tables are unlogged, so no publication takes them, and a crash or a failover leaves them empty. That begins a new
  * epoch, which also ends everything: the database may have gone back in time.
  */
+import { PLAN_ONCE } from '../own-session.js';
 
 /** Everything that `follow` installs is in this schema, but for the triggers themselves. */
 export const SCHEMA = 'nestjs_stampede';
@@ -128,14 +129,6 @@ function firstOf(changes: string): string {
   return `ARRAY(SELECT ${CHANGE} FROM ${changes} LIMIT ${FEW + 1})`;
 }
 
-/** Planning costs more than running. A plan that is made while the table is empty must suit it when it is full. */
-export const PLAN_ONCE = [
-  ['plan_cache_mode', 'force_generic_plan'],
-  ['enable_seqscan', 'off'],
-  ['enable_bitmapscan', 'off'],
-  ['jit', 'off'],
-] as const;
-
 /**
  * Gives a `Reading`. It is STABLE, so all of it sees one snapshot; `dropped` is read after that was taken.
  * Starting a query costs more than running it, so the one for the state brings the first changes too.
@@ -175,7 +168,7 @@ END $$;`;
 
 /**
  * Most of `changes_since($1)` at less cost, to be prepared under `PLAN_ONCE`. With more than `FEW` changes, some may be missing.
- * It gives no row unless the epoch is $2, which it never is with the function of an earlier `follow`.
+ * It gives no row unless the epoch is still $2.
  */
 export function glanceSql(wasAnyRunning: boolean): string {
   const changes = wasAnyRunning ? `${firstOf(LATER)} || ${firstOf(RUNNING)}` : firstOf(LATER);

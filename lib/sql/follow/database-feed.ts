@@ -105,7 +105,7 @@ export class DatabaseFeed implements ChangeFeed {
     const isDue = performance.now() >= this.shapeDueAt && snapshot !== this.shapeSnapshot;
     const shape = this.shape && !isStrange && !isDue ? this.shape : await this.readShape(snapshot);
 
-    // A function may have been replaced while no replica ran. One that runs ends everything as it reads a new catalog.
+    // A name may have come to mean another table while no replica ran. One that runs ends everything as it reads a new catalog.
     const catalog = this.catalogDigest;
     const isSameCatalog = text === this.lastPosition || last?.catalog === catalog;
     const isWhole = last !== undefined && isSameCatalog && !hasGap(last, reading, shape.digest);

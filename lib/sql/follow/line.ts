@@ -1,17 +1,15 @@
-import type { Client, CustomTypesConfig, QueryConfig } from 'pg';
+import type { Client, QueryConfig } from 'pg';
 import { ask } from '../connection.js';
-import { PLAN_ONCE } from './change-log.js';
+import { AS_TEXT, claimSessionSql, PLAN_ONCE } from '../own-session.js';
 
 /** A connection that has died in silence is given up after this long. */
 const DEADLINE = 5000;
 /** Whatever the role's defaults. A serializable reader could make a writer fail. */
 const PLAINLY = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED READ WRITE; ';
 /** For the prepared statements, of which none writes. */
-const SETTINGS = [['default_transaction_isolation', 'read committed'], ...PLAN_ONCE];
+const SETTINGS = [['default_transaction_isolation', 'read committed'], ...PLAN_ONCE] as const;
 /** Those would slow the queries of the catalog. */
 const PLAN_AS_USUAL = PLAN_ONCE.map(([name]) => `SET LOCAL ${name} TO DEFAULT; `).join('');
-/** The app may have given `pg` parsers of its own. */
-const AS_TEXT = { getTypeParser: () => String } as CustomTypesConfig;
 
 type Socket = { ref(): void; unref(): void };
 
@@ -37,7 +35,8 @@ export class Line {
   /** Gives the row of a read that has a name, as text. Through a pooler it is not run, and gives none. */
   askPrepared<Row extends object>(statement: QueryConfig): Promise<Row | undefined> {
     return this.use(async (open) => {
-      if (!(open.isDirect ??= await claimSession(open.client))) return undefined;
+      open.isDirect ??= (await ask(open.client, PLAINLY + claimSessionSql(open.client, SETTINGS))) === 't';
+      if (!open.isDirect) return undefined;
       return (await open.client.query<Row>({ ...statement, types: AS_TEXT })).rows[0];
     });
   }
@@ -81,15 +80,4 @@ export class Line {
     client.end().catch(() => {});
     client.connection?.stream.destroy();
   }
-}
-
-/**
- * Gives the session its settings if it is this client's alone, and says so. A pooler makes up the id that a client is told on
- * connecting. PGlite, which Emscripten compiles, has one session for all.
- */
-async function claimSession(client: Client): Promise<boolean> {
-  const { processID } = client as Client & { processID?: number };
-  const set = SETTINGS.map(([name, value]) => `set_config('${name}', '${value}', false)`).join(' || ');
-  const isDirect = `pg_backend_pid() = ${processID ?? 'NULL'} AND version() NOT LIKE '%emcc%'`;
-  return (await ask(client, `${PLAINLY}SELECT CASE WHEN ${isDirect} THEN ${set} END IS NOT NULL`)) === 't';
 }
