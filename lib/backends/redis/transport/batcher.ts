@@ -123,8 +123,9 @@ export class Batcher {
           if (error.kind === 'CROSSSLOT') return this.splitBySlot(operation, items, deadline);
           // An invalidation that gives up is an outage, so it waits for its slot to arrive.
           const mayWait = error.kind === 'TRYAGAIN' && operation !== MGET && operation.invalidates;
-          if (mayWait && performance.now() < deadline) redirects--;
-          else if (redirects === MAX_REDIRECTS) throw new CacheUnavailableError("the key's slot is being moved");
+          if (mayWait ? performance.now() >= deadline : redirects === MAX_REDIRECTS)
+            throw new CacheUnavailableError("the key's slot is being moved");
+          if (mayWait) redirects--;
           if (error.kind === 'TRYAGAIN') {
             await pause(TRY_AGAIN_PAUSE);
             continue;
