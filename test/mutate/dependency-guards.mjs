@@ -125,6 +125,20 @@ export const DEPENDENCY_GUARDS = [
     checks: [suited('may wait no longer')],
   },
   {
+    name: 'no-claim-beside-a-miss',
+    file: 'lib/engine/load/flights.ts',
+    replace: '!this.misses.has(address.id)',
+    with: 'true',
+    checks: [suited('calls that keep coming')],
+  },
+  {
+    name: 'only-new-entries-count',
+    file: 'lib/engine/load/flights.ts',
+    replace: 'found.address.id === last.address.id && found.id !== last.id',
+    with: 'true',
+    checks: [suited('over slow connections')],
+  },
+  {
     name: 'misplaced-load',
     file: 'lib/engine/lookup/finder.ts',
     replace: '!isTakenFrom(request, found)',

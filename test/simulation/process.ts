@@ -111,7 +111,13 @@ export class Process {
     if (this.state === 'closing') history.leftovers.push(`process ${this.id} never finished closing`);
     if (this.state !== 'running') return;
     this.reportLocks();
-    const held = leftovers(engine, this.connection.store);
+    const look = () => leftovers(engine, this.connection.store);
+    let held = look();
+    if (held.length > 0) {
+      // A store's heartbeat may be on its way. It is back within this time, and the next has not begun.
+      await this.clock.advance(2 * history.scenario.longestTrip);
+      held = look();
+    }
     if (await Promise.race([engine.idle(), Promise.resolve('busy')])) held.push('work under way');
     if (engine.health().status !== 'up') held.push('an outage');
     history.leftovers.push(...held.map((what) => `process ${this.id} is left with ${what}`));

@@ -58,6 +58,8 @@ export interface Answer {
 /** Has a key loaded once at a time in this process, and decides who may share the outcome. The load is in load.ts. */
 export class Flights {
   private readonly flights = new SingleFlight<Flight>((flight) => this.isOvertaken(flight));
+  /** By entry: how many callers are in `answer`. */
+  private readonly misses = new Map<string, number>();
 
   constructor(
     private readonly loads: Loads,
@@ -86,6 +88,7 @@ export class Flights {
     let useless = 0;
     let retries = 0;
     this.pending.add();
+    this.countMiss(request, 1);
     try {
       for (; ; firstFlight = undefined) {
         if (wait && budget.allowsWaiting) {
@@ -119,13 +122,16 @@ export class Flights {
         if (result.kind !== 'found' && (!outcome.entry || this.finder.suits(request, outcome.entry))) {
           return this.shared(request, result, outcome.inheritance);
         }
+        const last = found;
         found = await (result.kind === 'found' && result.found
           ? this.finder.settle(request, result.found)
           : this.finder.inStore(request));
         if (found.entry && accepts(found.entry)) return this.shared(request, { kind: 'entry', entry: found.entry });
-        useless++;
+        // A caller that is sent to its build's other record, or finds the same entry again, has met no new one.
+        if (found.address.id === last.address.id && found.id !== last.id) useless++;
       }
     } finally {
+      this.countMiss(request, -1);
       this.pending.done();
     }
   }
@@ -159,14 +165,21 @@ export class Flights {
     return this.loads.loadAlone(request, this.enter(request), true);
   }
 
-  /** The flight whose claim can stand in for the request's read. There is none if its load might have to wait. */
+  /**
+   * The flight whose claim can stand in for the request's read. There is none if its load might have to wait, and no new one
+   * beside a miss. It replaces no entry, so: 1. a caller finds one that is of no use; 2. the next starts such a flight;
+   * 3. the first joins that, and finds the entry again; 4. so it goes on, for as long as calls come.
+   */
   claimAtOnce(request: CacheRequest): Flight | undefined {
     const { address } = request;
     const running = this.flights.get(flightIdOf(request));
     const mayClaim =
       running && !this.isOvertaken(running)
         ? running.found !== undefined
-        : !this.waits.get(address.id) && !this.backOff.knows(address) && this.runs.hasRoom(request);
+        : !this.misses.has(address.id) &&
+          !this.waits.get(address.id) &&
+          !this.backOff.knows(address) &&
+          this.runs.hasRoom(request);
     if (!mayClaim) return undefined;
     return this.join(request, { address, entry: undefined }, { replaces: NO_ENTRY, force: false }, new Deferred());
   }
@@ -180,6 +193,12 @@ export class Flights {
   /** Nobody joins such a flight, and the next caller starts another. */
   private isOvertaken({ plan, startedSeq }: Flight): boolean {
     return this.log.isInvalidated(startedSeq, plan.address.key, plan.tags);
+  }
+
+  private countMiss({ address: { id } }: CacheRequest, change: number): void {
+    const count = (this.misses.get(id) ?? 0) + change;
+    if (count > 0) this.misses.set(id, count);
+    else this.misses.delete(id);
   }
 
   private enter(request: CacheRequest): Run {

@@ -1,5 +1,6 @@
+import { seeded } from '../../chaos/workload.mjs';
 import type { App, Options } from '../support/app.js';
-import { app, clock, newReplica, origin, read, times } from '../support/rig.js';
+import { app, clock, newReplica, origin, read, times, watch } from '../support/rig.js';
 
 describe('an entry answers only its own code', () => {
   const by = (code: string, reader: App, options: Options = {}) =>
@@ -23,6 +24,46 @@ describe('an entry answers only its own code', () => {
     origin.takes = 100;
     const answers = await clock.run(Promise.all(readers().map((reader, index) => by('ab'[index % 2]!, reader))));
     expect(answers).toEqual(times(3, () => ['a:v1', 'b:v2']).flat());
+  });
+
+  // With the last two, a caller is sent back and forth between the two records.
+  it.each([...times(30, (index) => index + 1), 272, 1148])(
+    'G1: and so they do over slow connections, as their invalidated entries expire (seed %i)',
+    async (seed) => {
+      const { between, pick } = seeded(seed);
+      const replicas = times(4, () => newReplica());
+      const load: typeof origin.load = (context) => ((origin.takes = between(0, 80)), origin.load(context));
+      const call = (index: number) =>
+        replicas[index]!.read('k', load, { ttl: 1500, tags: ['t'], beta: 0, jitter: 0, code: 'ab'[index % 2] });
+      for (const index of [0, 1]) await clock.run(call(index)).then(() => clock.advance(between(0, 300)));
+      await clock.run(app.invalidateTags('t'));
+      await clock.advance(between(1200, 1500) - clock.now());
+      for (const { connection } of replicas) {
+        const longest = pick([3, 10, 25, 60]);
+        connection.delays = () => between(0, longest);
+      }
+
+      await clock.run(Promise.all(times(4, (index) => clock.sleep(between(0, 200)).then(() => call(index)))));
+      for (const index of [0, 1]) await clock.run(call(index));
+
+      expect(origin.loads).toBe(4);
+    },
+  );
+
+  it.each([
+    ['a tag has ended', () => run('new', app, { tags: ['t'] }).then(() => clock.run(app.invalidateTags('t')))],
+    ['lacks a tag', () => run('new', app)],
+    ['other code has built', () => run('old', app, { tags: ['t'] })],
+  ])('G3: calls that keep coming do not hold up the load for an entry that %s', async (_why, store) => {
+    await store();
+    const replica = newReplica();
+    replica.connection.delays = () => 5;
+    const call = () => watch(by('new', replica, { tags: ['t'] }));
+
+    const first = call();
+    for (let tick = 0; tick < 100; tick++) await clock.advance(1).then(call);
+
+    expect([first.value, origin.loads]).toEqual(['new:v2', 2]);
   });
 
   it('shares no error with other code, at once or by errorTtl', async () => {
