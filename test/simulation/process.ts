@@ -115,7 +115,7 @@ export class Process {
     let held = look();
     if (held.length > 0) {
       // A store's heartbeat may be on its way. It is back within this time, and the next has not begun.
-      await this.clock.advance(2 * history.scenario.longestTrip);
+      await this.world.clock.advance(2 * history.scenario.longestTrip);
       held = look();
     }
     if (await Promise.race([engine.idle(), Promise.resolve('busy')])) held.push('work under way');
