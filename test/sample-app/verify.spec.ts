@@ -110,12 +110,19 @@ describe('verification of the sample app', () => {
     ]);
     expect(await site.page('/articles/3')).toContain('By hand');
   });
+});
 
-  it.concurrent('finds nothing in the app as it is', async () => {
+// By itself, since it follows the others' writes, which would end its entries.
+describe('verification of the sample app as it is', () => {
+  it('finds nothing', async () => {
     const { site, cache, mismatches } = await plant('sound');
     for (const title of ['First', 'Second']) {
       await site.request('/articles/4', 'PUT', { ...CORRECTION, title });
-      for (const path of ['/articles/4', '/articles/4', '/sections/sport', '/sections/sport']) await site.page(path);
+      for (const path of ['/articles/4', '/articles/4', '/sections/sport', '/sections/sport']) {
+        await site.page(path);
+        // A miss is answered before it is stored.
+        await cache.idle();
+      }
     }
     expect(await mismatches()).toEqual([]);
     expect(cache.stats().names['NewsController.article']!.verified).toBeGreaterThan(0);
