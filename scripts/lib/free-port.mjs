@@ -6,6 +6,7 @@ import { createServer } from 'node:net';
 const FIRST_PORT = 10_000;
 const PORT_COUNT = 10_000;
 const MAX_ATTEMPTS = 100;
+const MAX_STARTS = 5;
 
 const handedOut = new Set();
 
@@ -18,6 +19,27 @@ export async function freePort() {
     if (await canListen(port)) return port;
   }
   throw new Error(`Found no free port on 127.0.0.1 in ${MAX_ATTEMPTS} attempts.`);
+}
+
+/**
+ * Starts the server that `make` gives for a free port.
+ *
+ * @template {{ restart(): Promise<void>, stop(): Promise<void> }} Server
+ * @param {(port: number) => Server} make
+ * @returns {Promise<Server>}
+ */
+export async function startOnFreePort(make) {
+  for (let attempt = 1; ; attempt++) {
+    const server = make(await freePort());
+    try {
+      await server.restart();
+      return server;
+    } catch (error) {
+      await server.stop();
+      // Another program can take a port between our look at it and the server's start.
+      if (attempt === MAX_STARTS || !/Address (already )?in use/.test(error.message)) throw error;
+    }
+  }
 }
 
 function canListen(port) {

@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { chownSync, existsSync, readdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { atExit, endChild, ownedDirectory, spawnOwned, untilOutput } from './child.mjs';
-import { freePort } from './free-port.mjs';
+import { startOnFreePort } from './free-port.mjs';
 import { chosenProgram, condaPrefix, findProgram } from './programs.mjs';
 
 // Debian and Homebrew keep the server off the PATH, in a folder named for its version.
@@ -46,9 +46,7 @@ export function unprivilegedDirectory(name) {
 export async function startPostgres({ settings = {} } = {}) {
   const program = findPostgresServer();
   if (!program) throw new Error('Found no PostgreSQL. "npm test" installs one, or set POSTGRES_SERVER to its path.');
-  const server = new PostgresServer(program, await freePort(), settings);
-  await server.restart();
-  return server;
+  return startOnFreePort((port) => new PostgresServer(program, port, settings));
 }
 
 export class PostgresServer {

@@ -1,11 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { endChild, ownedDirectory, spawnOwned, untilOutput } from './child.mjs';
-import { freePort } from './free-port.mjs';
+import { startOnFreePort } from './free-port.mjs';
 import { chosenProgram, condaPrefix, findProgram } from './programs.mjs';
 
 const READY = /Ready to accept connections|Sentinel ID is/;
-const MAX_PORT_ATTEMPTS = 5;
 
 /**
  * The server to run: the one that REDIS_SERVER names (REDIS_SERVER=/path/to/redis-server, or valkey-server), else the
@@ -33,21 +32,8 @@ export async function startRedis({ args = [], config = '', durable = false } = {
   if (!program) throw new Error('Found no redis-server. "npm test" installs one, or set REDIS_SERVER to its path.');
   const persistence = durable ? ['--appendonly', 'yes', '--appendfsync', 'no'] : [];
 
-  for (let attempt = 1; ; attempt++) {
-    const port = await freePort();
-    const server = new RedisServer(program, port, config, [
-      ...persistence,
-      ...(typeof args === 'function' ? args(port) : args),
-    ]);
-    try {
-      await server.restart();
-      return server;
-    } catch (error) {
-      await server.stop();
-      // Another program can take a port between our look at it and the server's start.
-      if (attempt === MAX_PORT_ATTEMPTS || !/Address (already )?in use/.test(error.message)) throw error;
-    }
-  }
+  const argsFor = (port) => [...persistence, ...(typeof args === 'function' ? args(port) : args)];
+  return startOnFreePort((port) => new RedisServer(program, port, config, argsFor(port)));
 }
 
 export class RedisServer {
